@@ -6,14 +6,19 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['InputError', 'FitWarning', 'warn', 'listing', 'suggest', 'require_choice', 'require_count', 'reading']
+__all__ = ['InputError', 'FitWarning', 'warn', 'listing', 'suggest', 'require_choice', 'require_count', 'wrong_form',
+           'require_type', 'as_number', 'as_path', 'reading']
 
 # %% ../../nbs/data/errors.ipynb #db0a4312
 import difflib
+import math
+import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
 
 # %% ../../nbs/data/errors.ipynb #7f3e2e67
 class InputError(ValueError):
@@ -52,6 +57,32 @@ def require_count(what: str, value: object, least: int = 1) -> None:
     """Refuse anything but a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+
+# %% ../../nbs/data/errors.ipynb #6543b912
+def wrong_form(what: str, value: object, form: str) -> InputError:
+    """The refusal of an argument that should have looked like `form`."""
+    brief = value is None or isinstance(value, Real | str | list | tuple | dict)
+    shown = repr(value) if brief and len(repr(value)) < 50 else f"a {type(value).__name__}"
+    return InputError(f"{what} must be {form}, not {shown}.")
+
+
+def require_type(what: str, value: object, kind: Any, form: str) -> None:
+    """Refuse a value that is not an instance of `kind`."""
+    if not isinstance(value, kind):
+        raise wrong_form(what, value, form)
+
+
+def as_number(what: str, value: object) -> float:
+    """A finite number of any numeric type, as a plain float."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise wrong_form(what, value, "a finite number")
+    return float(value)
+
+
+def as_path(what: str, value: Any) -> Path:
+    """The name of a file or folder, as a path."""
+    require_type(what, value, str | os.PathLike, 'a path, like "results/run"')
+    return Path(value)
 
 # %% ../../nbs/data/errors.ipynb #f837977f
 @contextmanager

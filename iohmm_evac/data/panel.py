@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Coding', 'Panel']
+__all__ = ['Coding', 'Origin', 'Panel']
 
 # %% ../../nbs/data/panel.ipynb #be1cff9e
 from collections.abc import Mapping, Sequence
@@ -14,11 +14,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .clock import Step
 from .values import Array
 
 # %% ../../nbs/data/panel.ipynb #850630c2
@@ -28,7 +29,10 @@ class Coding:
 
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # text inputs
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # categorical outputs
-    step: tuple[float, str] | None = None
+    step: Step | None = None
+    unseen: Mapping[str, Mapping[str, tuple[str, ...]]] = field(
+        default_factory=dict
+    )  # by regression and input
 
     def _factors(self, terms: Sequence[str]) -> list[tuple[tuple[str, int | None], ...]]:
         """For each design column, its (input, level) factors. A number has no level."""
@@ -52,6 +56,24 @@ class Coding:
             for factors in self._factors(terms)
         )
 
+    def seen(self, regression: str, name: str) -> list[int]:
+        """The codes of the levels that a regression met. The first is its reference."""
+        unseen = self.unseen.get(regression, {}).get(name, ())
+        return [code for code, level in enumerate(self.levels[name]) if level not in unseen]
+
+    def has_slope(self, regression: str, terms: Sequence[str]) -> list[bool]:
+        """For each design column after the intercept, whether this regression can estimate it."""
+        products = {frozenset(), *(frozenset(term.split(":")) for term in terms)}
+
+        def estimable(name: str, level: int, others: frozenset[str]) -> bool:
+            seen = self.seen(regression, name)  # a reference's effect is in the term without it
+            return level in (seen[1:] if others in products else seen)
+
+        return [
+            all(estimable(n, i, frozenset(dict(factors)) - {n}) for n, i in factors if i)
+            for factors in self._factors(terms)
+        ]
+
     def design(self, terms: Sequence[str], inputs: Mapping[str, Array], rows: Array) -> Array:
         """The design at `rows`, shape (1 + columns, rows), with ones for the intercept first."""
         columns = self._factors(terms)
@@ -62,6 +84,16 @@ class Coding:
         return design
 
 # %% ../../nbs/data/panel.ipynb #99fb78e0
+class Origin(NamedTuple):
+    """The choices with which a panel was made, to tell whether it suits another model."""
+
+    columns: Mapping[str, str | None]  # by role: id, time, weights and cluster
+    reference: Mapping[str, str]
+    filled: bool  # whether any step was filled in
+    missing_first: frozenset[str]  # the inputs that were missing in a sequence's first row
+    missing_later: frozenset[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
     """Sequences as arrays. Make one with `make_panel`."""
@@ -75,6 +107,7 @@ class Panel:
     coding: Coding
     source: str
     source_rows: Array  # (rows,) the user's row numbers, for messages
+    origin: Origin
 
     _public = ("index", "n_sequences", "n_rows", "lengths")  # the other members may change
 
@@ -106,6 +139,11 @@ class Panel:
         return np.logical_or.reduce([~np.isnan(values) for values in self.outputs.values()])
 
     @property
+    def observed_lengths(self) -> Array:
+        """Each sequence's number of rows, up to the last that has an output."""
+        return np.maximum.reduceat((self.steps + 1) * self.observed, self.offsets[:-1])
+
+    @property
     def counted(self) -> Panel:
         """The panel without its sequences of weight 0, which are decoded but inform nothing."""
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
@@ -115,14 +153,18 @@ class Panel:
         """Room for what is derived from these arrays and is slow to derive again."""
         return {}
 
+    def cell(self, column: str, row: int) -> str:
+        """Where a value stands in the user's table, for a message."""
+        return f"{self.source}, column '{column}', row {self.source_rows[row]}"
+
     def design(self, terms: Sequence[str], rows: Array | None = None) -> Array:
         """The design of `terms` at `rows` (default all), shape (1 + columns, rows)."""
         rows = np.arange(self.n_rows) if rows is None else rows
         return self.coding.design(terms, self.inputs, rows)
 
-    def take(self, sequences: Array) -> Panel:
-        """The panel of the given sequences."""
-        lengths = self.lengths[sequences]
+    def take(self, sequences: Array, lengths: Array | None = None) -> Panel:
+        """The panel of the given sequences, or of the first `lengths` rows of each."""
+        lengths = self.lengths[sequences] if lengths is None else lengths
         offsets = np.append(0, np.cumsum(lengths))
         rows = np.repeat(self.offsets[sequences] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return replace(

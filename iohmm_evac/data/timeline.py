@@ -6,89 +6,18 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_GAP', 'MAX_FILLED_ROWS', 'Timeline', 'make_timeline']
+__all__ = ['MAX_GAP', 'MAX_FILLED_ROWS', 'check_step', 'Timeline', 'make_timeline']
 
 # %% ../../nbs/data/timeline.ipynb #7788294a
-import warnings
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
+from .clock import Step, in_words, read_clock, times_at
 from .errors import InputError, warn
-from .reading import Table
-from .values import Array, distinct, first, identifiers, is_text, numbers
-
-# %% ../../nbs/data/timeline.ipynb #4d602d4c
-_ZONE = r" ?(?:Z|[+-][0-9:]{2,5})$"
-
-
-def _read_dates(table: Table, name: str) -> pd.Series:
-    codes, texts = distinct(table.frame[name])
-    times = texts.str.extract(f"(:[0-9:.]+)({_ZONE})").assign(hour=texts.str[11:13]).nunique()
-    if times[1] > 1 and times[0] == times["hour"] == 1:  # one time of day, as the clocks change
-        texts = texts.str.replace(_ZONE, "", regex=True)
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [guess_datetime_format(texts[0], dayfirst=day) for day in (True, False)]
-    short_year = [texts[0][2:3].join(order) for order in (("%d", "%m", "%y"), ("%m", "%d", "%y"))]
-    formats = ["ISO8601", *(f for f in guesses if f and not f.startswith("%Y-%d")), *short_year]
-    zoned = bool(texts.str.contains(":[0-9.]+" + _ZONE).any())
-    readings = [pd.to_datetime(texts, format=f, errors="coerce", utc=zoned) for f in formats]
-    complete = [dates for dates in readings if dates.notna().all()]
-    if not complete:
-        bad = first(min(readings, key=lambda dates: dates.isna().sum()).isna())
-        problem = f"'{texts[bad]}' is not a number or a date like the others."
-        raise table.error(name, first(codes == bad), problem)
-    differ = complete[0] != complete[-1]
-    if differ.any() and readings[0].isna().any():
-        problem = f"the date '{texts[first(differ)]}' is ambiguous. Write dates as 2024-12-31."
-        raise table.error(name, first(codes == first(differ)), problem)
-    return complete[0].reindex(codes).reset_index(drop=True)
-
-# %% ../../nbs/data/timeline.ipynb #fbe4c886
-class _Clock(NamedTuple):
-    values: pd.Series
-    ticks: Array
-    unit: str
-
-
-def _read_clock(table: Table, name: str) -> _Clock:
-    values = table.frame[name].reset_index(drop=True)
-    if isinstance(values.dtype, pd.PeriodDtype):
-        values = values.dt.to_timestamp()
-    elif values.dtype.kind == "m":
-        values = values.dt.total_seconds()
-    elif values.dtype.kind != "M" and is_text(table, name):
-        values = _read_dates(table, name)
-    elif values.dtype.kind not in "iuM":
-        values = pd.Series(numbers(table, name))
-    if values.isna().any():
-        raise table.error(name, first(values.isna()), "the time is missing.")
-    if values.dtype.kind != "M":
-        whole = values.dtype.kind == "f" and (values % 1 == 0).all() and values.abs().max() < 2**53
-        values = values.astype(np.int64) if whole else values
-        return _Clock(values, (values - values.min()).to_numpy(np.float64), "")
-    wall = values.dt.tz_localize(None)
-    daily = (wall - wall.dt.normalize()).nunique() == 1
-    if daily and (wall.dt.day.nunique() == 1 or wall.dt.is_month_end.all()):
-        return _Clock(values, (wall.dt.year * 12 + wall.dt.month).to_numpy(np.float64), "months")
-    moments = wall if daily else values
-    return _Clock(values, (moments - moments.min()).dt.total_seconds().to_numpy(), "seconds")
-
-
-def _advance(clock: _Clock, times: pd.Series, ticks: Array) -> pd.Series:
-    """`times`, each moved on by its number of ticks."""
-    if clock.unit == "seconds":
-        return times + pd.to_timedelta(ticks, unit="s")
-    if clock.unit == "months":
-        offset = pd.offsets.MonthEnd if times.dt.is_month_end.all() else None
-        moved = times.copy()
-        for months in np.unique(ticks[ticks > 0]).astype(int).tolist():
-            moved[ticks == months] += offset(months) if offset else pd.DateOffset(months=months)
-        return moved
-    return (times + ticks).astype(times.dtype)
+from .table import Table
+from .values import Array, first, identifiers
 
 # %% ../../nbs/data/timeline.ipynb #1caccbd9
 def _off_grid(differences: Array, step: float) -> Array:
@@ -105,12 +34,37 @@ def _find_step(differences: Array, unit: str) -> float:
     return float(sizes[np.argmax(counts)] if _off_grid(sizes, sizes[0]).any() else sizes[0])
 
 # %% ../../nbs/data/timeline.ipynb #544892bf
+def check_step(found: Step, fitted: Step, where: str) -> None:
+    """Refuse data whose step is not the fit's, or warn if the two cannot be compared."""
+    if bool(found[1]) != bool(fitted[1]):
+        kinds = ("dates", "plain numbers") if found[1] else ("plain numbers", "dates")
+        warn(
+            f"unknown_step: {where}: these times are {kinds[0]}, and the fit's were {kinds[1]}. "
+            f"A step of {in_words(found)} here was taken for its step of {in_words(fitted)}."
+        )
+    elif found[1] != fitted[1] or not np.isclose(found[0], fitted[0], rtol=1e-3, atol=0):
+        raise InputError(
+            f"{where}: the step is {in_words(found)}, and the fit's is {in_words(fitted)}. "
+            "Put the rows on the fit's step, or fit these data."
+        )
+
+# %% ../../nbs/data/timeline.ipynb #797b49a7
 MAX_GAP = 100_000
 MAX_FILLED_ROWS = 10_000_000
 
 
+def _new_years(times: Array) -> Array:
+    """Where sorted numbers like 202052, a year and a part of it, pass into another year."""
+    digits = len(str(times.max())) if times.dtype.kind in "iu" else 0
+    if parts := {5: 4, 6: 53, 7: 366}.get(digits):
+        year, part = np.divmod(times, 10 ** (digits - 4))
+        if ((year >= 1900) & (year <= 2100) & (part >= 1) & (part <= parts)).all():
+            return np.diff(year) > 0
+    return np.zeros(len(times) - 1, bool)
+
+
 def _strides(
-    table: Table, name: str, order: Array, gaps: Array, within: Array, step: float, fill: bool
+    table: Table, name: str, order: Array, gaps: Array, within: Array, step: Step, fill: bool
 ) -> Array:
     """Steps from each sorted row to the next, given the ticks `gaps` between them."""
 
@@ -120,23 +74,25 @@ def _strides(
         jump = f"time goes from {times.iloc[before]} to {times.iloc[after]}"
         return table.error(name, after, f"{jump}, {problem}")
 
-    if (off := within & _off_grid(gaps, step)).any():
-        raise refuse(off, "which is off the regular grid of the other steps.")
-    strides = np.where(within, np.rint(gaps / step), 1)
-    skipped = strides.sum() - len(strides)
+    if (off := within & _off_grid(gaps, step[0])).any():
+        raise refuse(off, f"which is off the regular grid, whose step is {in_words(step)}.")
+    strides = np.where(within, np.rint(gaps / step[0]), 1)
+    skipped, longest = strides.sum() - len(strides), strides.max(initial=1)
     if skipped and not fill:
-        raise refuse(strides > 1, 'which is a gap. Add the rows, or set gaps = "fill".')
-    if skipped > MAX_FILLED_ROWS or strides.max(initial=1) > MAX_GAP:
+        advice = 'Add the rows, or set gaps = "fill".'
+        raise refuse(strides > 1, f"which is a gap, as the step is {in_words(step)}. {advice}")
+    if skipped > MAX_FILLED_ROWS or longest > MAX_GAP:
         raise refuse(
-            strides == strides.max(),
-            f"a gap of {strides.max():,.0f} steps. Is the time mistyped? The limits are "
+            strides == longest,
+            f"a gap of {longest:,.0f} steps. Is the time mistyped? The limits are "
             f"{MAX_GAP:,} steps in one gap and {MAX_FILLED_ROWS:,} filled rows in all.",
         )
-    if strides.max(initial=1) > max(len(order), 100):
-        warn(f"long_gap: {refuse(strides == strides.max(), 'a gap longer than all the data.')}")
+    if longest > max(len(order), 100):
+        problem = f"so {longest - 1:,.0f} steps were filled in, in a table of {len(order):,} rows."
+        warn(f"long_gap: {refuse(strides == longest, problem)} Is the time mistyped?")
     return np.append(strides, 1).astype(np.int64)
 
-# %% ../../nbs/data/timeline.ipynb #5cd568b6
+# %% ../../nbs/data/timeline.ipynb #7263236a
 @dataclass(frozen=True)
 class Timeline:
     """The rows of a panel, sorted by id and time."""
@@ -145,7 +101,7 @@ class Timeline:
     offsets: Array  # sequence i holds the rows offsets[i]:offsets[i + 1]
     positions: Array  # the table row that each row comes from, or follows if filled
     filled: Array  # whether the row stands for a skipped step
-    step: tuple[float, str]  # the ticks in one step, and their unit
+    step: Step
 
 
 def make_timeline(
@@ -153,12 +109,12 @@ def make_timeline(
     id: str | None,
     time: str | None,
     fill: bool = False,
-    step: tuple[float, str] | None = None,
+    step: Step | None = None,
 ) -> Timeline:
     """Sort a table into sequences. `step` is that of an earlier fit, for new data."""
     count = len(table.frame)
     codes, ids = identifiers(table, id) if id else (np.zeros(count, np.int64), None)
-    clock = _read_clock(table, time) if time else None
+    clock = read_clock(table, time, codes, step) if time else None
     order = np.lexsort((clock.ticks, codes)) if clock else np.argsort(codes, kind="stable")
     within = np.diff(codes[order]) == 0
     strides, found = np.ones(count, np.int64), (1.0, "")
@@ -170,16 +126,28 @@ def make_timeline(
             hint = "" if id else " If the table has several sequences, give the model an id."
             problem = f"{key} is repeated from row {table.frame.index[earlier]}.{hint}"
             raise table.error(time, row, problem)
-        known = step is not None and step[1] == clock.unit
-        found = step if step and known else (_find_step(gaps[within], clock.unit), clock.unit)
-        strides = _strides(table, time, order, gaps, within, found[0], fill)
+        found, where = (
+            (_find_step(gaps[within], clock.unit), clock.unit),
+            f"{table.source}, column '{time}'",
+        )
+        if step and step[1] != clock.unit:
+            check_step(found, step, where)
+        elif step:
+            found = step
+        strides = _strides(table, time, order, gaps, within, found, fill)
+        if (strides > 1).any() and (
+            _new_years(clock.values.to_numpy()[order]) & (strides[:-1] > 1)
+        ).any():
+            warn(
+                f"coded_times: {where} was filled as plain numbers. If each is a year and a part "
+                "of it, steps were invented at New Year. Use dates, or number the steps."
+            )
     starts = np.cumsum(strides) - strides
     positions = np.repeat(order, strides)
     ahead = np.arange(len(positions)) - np.repeat(starts, strides)
     offsets = np.append(starts[np.append(True, ~within)], len(positions))
     index = {} if ids is None else {id: ids[codes[positions]]}
     if time and clock:
-        times = clock.values.iloc[positions].reset_index(drop=True)
-        index[time] = _advance(clock, times, ahead * found[0]) if ahead.any() else times
+        index[time] = times_at(clock, positions, ahead * found[0])
     frame = pd.DataFrame(index, index=pd.RangeIndex(len(positions)), copy=False)
     return Timeline(frame, offsets, positions, ahead > 0, found)

@@ -6,37 +6,74 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Array', 'distinct', 'first', 'numbers', 'is_text', 'labels', 'identifiers']
+__all__ = ['Array', 'distinct', 'any_number', 'first', 'numbers', 'missing_words', 'labels_like_missing', 'is_text', 'labels',
+           'identifiers']
 
 # %% ../../nbs/data/values.ipynb #e3470462
 import re
+from collections.abc import Collection
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .reading import Table
+from .errors import warn
+from .table import Table
 
 # %% ../../nbs/data/values.ipynb #7e8c546f
 Array: TypeAlias = NDArray[Any]
 
 _MISSING = ("", "na", "n/a", "nan", "null", ".", "#n/a", "<na>")
-_TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 _NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
-def distinct(column: pd.Series, missing: tuple[str, ...] = _MISSING) -> tuple[Array, pd.Series]:
-    """Each row's code, and the distinct texts that the codes index."""
+def _decimal_text(value: object) -> object:
+    """A decimal without the zeros that its column's type adds, so that 0E-10 is 0."""
+    return (
+        re.sub(r"(\.\d*?)0*$", r"\1", f"{value:f}").rstrip(".")
+        if isinstance(value, Decimal)
+        else value
+    )
+
+
+def distinct(
+    column: pd.Series, missing: Collection[str] = _MISSING, keep: Collection[str] = ()
+) -> tuple[Array, pd.Series]:
+    """Each row's code, and the distinct texts that the codes index. `keep` is never missing."""
     codes, values = pd.factorize(column)
+    if len(values) and isinstance(values[0], Decimal):
+        values = values.map(_decimal_text)
     texts = pd.Series(values.astype(str), dtype="string").str.strip()
-    merged, kept = pd.factorize(texts.mask(texts.str.lower().isin(missing)))
+    absent = texts.str.lower().isin(missing) & ~texts.isin(keep)
+    merged, kept = pd.factorize(texts.mask(absent))
     return np.append(merged, -1)[codes], pd.Series(kept, dtype="string")
+
+
+def any_number(texts: pd.Series) -> bool:
+    """Whether any of the texts spells a number."""
+    return bool(texts.str.fullmatch(_NUMBER).any())
 
 
 def first(flags: Any) -> int:
     """The position of the first true flag."""
     return int(np.argmax(flags))
+
+# %% ../../nbs/data/values.ipynb #9037cc21
+_TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+_UNLIKE = ({"t", "y"}, {"t", "yes"}, {"true", "y"}, {"f", "n"}, {"f", "no"}, {"false", "n"})
+
+
+def _truth_values(texts: pd.Series) -> Array:
+    """1 or 0 for each text that is a word for true or false in this column, and otherwise NaN."""
+    words = texts.str.lower()
+    used = set(words[words.isin(_TRUTH)])
+    if not used or any(pair <= used for pair in _UNLIKE):
+        return np.full(len(texts), np.nan)
+    if any_number(texts[~texts.str.fullmatch(r"[01](?:[.,]0*)?")]):
+        return np.full(len(texts), np.nan)
+    return words.map(_TRUTH).to_numpy(np.float64, na_value=np.nan, copy=True)
 
 # %% ../../nbs/data/values.ipynb #8687cb8b
 def _check_decimal_mark(table: Table, name: str, codes: Array, texts: pd.Series) -> None:
@@ -59,16 +96,28 @@ def _check_decimal_mark(table: Table, name: str, codes: Array, texts: pd.Series)
         )
 
 
+def _under_labels(table: Table, name: str) -> Array:
+    """The numbers of a Stata column whose labels are words."""
+    values = table.coded[name].loc[table.frame.index].to_numpy(np.float64)
+    if values[last := np.nanargmax(np.abs(values))] not in (0, 1):
+        warn(
+            f"labelled_values: {table.source}, column '{name}' was read as the numbers under its "
+            f"labels, such as {values[last]:g} for '{table.frame[name].iloc[last]}'."
+        )
+    return values
+
+
 def numbers(table: Table, name: str, hint: str = "") -> Array:
     """A column as floats, with NaN where missing. True and yes are 1; false and no are 0."""
     column = table.frame[name]
-    if pd.api.types.is_numeric_dtype(column):
+    if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
         codes, texts = distinct(column)
-        parsed = texts.str.lower().map(_TRUTH).to_numpy(np.float64, na_value=np.nan, copy=True)
-        numeric = texts.str.fullmatch(_NUMBER).to_numpy(bool)
+        parsed, numeric = _truth_values(texts), texts.str.fullmatch(_NUMBER).to_numpy(bool)
         if (bad := np.isnan(parsed) & ~numeric).any():
+            if name in table.coded:
+                return _under_labels(table, name)
             if re.fullmatch(r"[+-]?\d{1,3}([\s,.']\d{3})+([.,]\d+)?", text := texts[first(bad)]):
                 hint = "Save the column without thousands separators."
             problem = f"'{text}' is not a number. {hint}".strip()
@@ -81,20 +130,40 @@ def numbers(table: Table, name: str, hint: str = "") -> Array:
     return values
 
 # %% ../../nbs/data/values.ipynb #eb01324d
+def _all_truths(texts: pd.Series) -> bool:
+    return not np.isnan(_truth_values(texts)).any()
+
+
+def missing_words(table: Table, name: str) -> list[str]:
+    """The column's texts that spell a missing value, such as NA."""
+    texts = distinct(table.frame[name], missing=("",))[1]
+    return texts[texts.str.lower().isin(_MISSING) & ~texts.isin(("nan", "<NA>"))].tolist()
+
+
+def labels_like_missing(table: Table, name: str) -> list[str]:
+    """Those of the `missing_words` that the column's type shows to be labels."""
+    column = table.frame[name]
+    if not table.typed or column.dtype.kind in "biuf" or not (words := missing_words(table, name)):
+        return []
+    others = distinct(column)[1]
+    wordy = not any_number(others) and not _all_truths(others)
+    return words if wordy or isinstance(column.dtype, pd.CategoricalDtype) else []
+
+
 def is_text(table: Table, name: str) -> bool:
     """Whether a column holds categories rather than numbers or truth values."""
     column = table.frame[name]
-    if pd.api.types.is_numeric_dtype(column):
+    if column.dtype.kind in "biuf":
         return False
-    texts = distinct(column)[1]
-    if texts.str.lower().isin(_TRUTH).all():
+    texts = distinct(column, keep=labels_like_missing(table, name))[1]
+    if _all_truths(texts):
         return False
-    return isinstance(column.dtype, pd.CategoricalDtype) or not texts.str.fullmatch(_NUMBER).any()
+    return isinstance(column.dtype, pd.CategoricalDtype) or not any_number(texts)
 
 
-def labels(table: Table, name: str) -> tuple[Array, tuple[str, ...]]:
-    """Each row's code (-1 where missing) and the sorted levels."""
-    codes, texts = distinct(table.frame[name])
+def labels(table: Table, name: str, keep: Collection[str] = ()) -> tuple[Array, tuple[str, ...]]:
+    """Each row's code (-1 where missing) and the sorted levels. `keep` is never missing."""
+    codes, texts = distinct(table.frame[name], keep=keep)
     texts = texts.str.normalize("NFC").str.replace(r"^(-?[0-9]+)[.,]0+$", r"\1", regex=True)
     levels = sorted(set(texts))
     if texts.str.fullmatch(_NUMBER).all():
@@ -105,7 +174,7 @@ def labels(table: Table, name: str) -> tuple[Array, tuple[str, ...]]:
 def identifiers(table: Table, name: str) -> tuple[Array, pd.Index]:
     """Each row's code, and the sorted ids that the codes index."""
     column = table.frame[name]
-    if pd.api.types.is_numeric_dtype(column):
+    if column.dtype.kind in "biuf":
         codes, ids = pd.factorize(column, sort=True)
     else:
         codes, texts = distinct(column, missing=("",))

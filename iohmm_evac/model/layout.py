@@ -9,6 +9,7 @@ from __future__ import annotations
 __all__ = ['NEVER', 'MAX_PARAMETERS', 'Part', 'Entry', 'is_slope', 'inverse_link', 'Softmax', 'Layout']
 
 # %% ../../nbs/model/layout.ipynb #b9e6ab69
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from ..data.errors import InputError, listing, require_choice
 from ..data.panel import Coding
 from ..data.values import Array
 from .families import Predictor
-from .specification import Model, Output
+from .specification import Model, Output, regressions
 
 # %% ../../nbs/model/layout.ipynb #b72264f8
 NEVER = -1e200
@@ -183,7 +184,16 @@ class Layout:
         entries = list(_chain_entries(model, self.initial, self.transitions))
         for output, part in zip(model.outputs, self.emissions, strict=True):
             entries += _output_entries(model, coding, output, part)
+        sloped = np.ones(self.size, bool)
+        for regression, part in zip(regressions(model), self.parts, strict=True):
+            part.of(sloped)[:, 1:] = coding.has_slope(regression, part.terms)
+        entries = [entry for entry in entries if sloped[entry.position]]
         self.entries = {entry.name(model.states): entry for entry in entries}
+        if len(self.entries) < len(entries):
+            (twice, _), *_ = Counter(entry.name(model.states) for entry in entries).most_common(1)
+            raise InputError(
+                f"two parameters would be named '{twice}'. Rename a state or a column."
+            )
         self.links = np.array([entry.link for entry in entries])
         self.positions = np.array([entry.position for entry in entries])
         self.softmaxes = list(self._find_softmaxes())

@@ -6,21 +6,23 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FitParameters', 'log_initial', 'log_moves', 'predictors', 'log_emissions', 'renamed', 'relabel']
+__all__ = ['FitParameters', 'require_parameters', 'log_initial', 'log_moves', 'predictors', 'log_emissions', 'renamed', 'relabel']
 
 # %% ../../nbs/model/parameters.ipynb #e9cf32c2
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..data.errors import InputError
+from ..data.errors import InputError, require_type
 from ..data.panel import Coding, Panel
 from ..data.values import Array
 from .layout import Layout, inverse_link
-from .specification import Model
+from .specification import Model, require_model
 
 # %% ../../nbs/model/parameters.ipynb #8fac7a83
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,11 @@ class FitParameters:
         cls, model: Model, values: Mapping[str, float], coding: Coding | None = None
     ) -> FitParameters:
         """Parameters by name. Those left out are 0 on their link scale."""
+        require_model(model)
+        require_type("coding", coding, Coding | None, "a fit's own, like fit.parameters.coding")
+        require_type("values", values, Mapping | pd.Series, 'numbers by name, like {"mu[y,S1]": 2}')
+        for name, value in values.items():
+            require_type(f"the value of {name!r}", value, Real, "a number")
         layout = Layout(model, coding or Coding())
         return cls(layout, layout.assign(np.zeros(layout.size), values))
 
@@ -80,6 +87,11 @@ class FitParameters:
     def beta(self) -> Array:
         """Transition slopes, shape (from, to, input): 0 for staying and for forbidden moves."""
         return _square(self)[:, :, 1:]
+
+
+def require_parameters(what: str, value: object) -> None:
+    """Refuse an argument that is not a `FitParameters`."""
+    require_type(what, value, FitParameters, "a FitParameters, like fit.parameters")
 
 
 def _moving(model: Model) -> Array:
@@ -132,7 +144,11 @@ def renamed(layout: Layout, values: Mapping[str, float], perm: Array) -> dict[st
 def relabel(parameters: FitParameters, permutation: ArrayLike) -> FitParameters:
     """The same distribution, with state k now labelled permutation[k]."""
     old, model, perm = parameters.layout, parameters.model, np.asarray(permutation)
-    if perm.dtype.kind not in "iu" or sorted(perm.tolist()) != list(range(model.n_states)):
+    if (
+        perm.dtype.kind not in "iu"
+        or perm.ndim != 1
+        or sorted(perm.tolist()) != list(range(model.n_states))
+    ):
         raise InputError(f"{perm.tolist()} is not a permutation of {model.n_states} states.")
     labels, source = [model.states[k] for k in perm], np.argsort(perm)
     same_reference = perm[model.initial_states[0]] == perm[list(model.initial_states)].min()

@@ -6,68 +6,40 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_LEVELS', 'make_panel']
+__all__ = ['make_panel', 'panel_to_decode']
 
 # %% ../../nbs/model/preparation.ipynb #92e049b7
-from collections.abc import Sequence
-from unicodedata import normalize
+from dataclasses import replace
 
 import numpy as np
 
-from ..data.errors import InputError, listing, suggest
-from ..data.panel import Coding, Panel
-from ..data.reading import Data, Table, read_table
+from ..data.errors import InputError, listing, require_type
+from ..data.panel import Coding, Origin, Panel
+from ..data.reading import Data, read_table
+from ..data.table import Table
 from ..data.timeline import Timeline, make_timeline
-from ..data.values import Array, first, identifiers, is_text, labels, numbers
-from .specification import Model, Output, term_columns
+from ..data.values import Array, first, identifiers, is_text, numbers
+from .levels import find_levels, find_unseen, level_codes, require_seen
+from .reuse import reused
+from .specification import Model, Output, regressions, require_model, term_columns
 
-# %% ../../nbs/model/preparation.ipynb #5c9c12c4
-MAX_LEVELS = 200
-
-
-def _codes(table: Table, name: str, known: Sequence[str]) -> Array:
-    """A text column as positions in `known`, with NaN where missing."""
-    codes, levels = labels(table, name)
-    for code, level in enumerate(levels):
-        if level not in known:
-            problem = f"the level '{level}' was not in the fitted data, which had {listing(known)}."
-            raise table.error(name, first(codes == code), problem)
-    return np.array([*map(known.index, levels), np.nan])[codes]
-
-
-def _levels(table: Table, name: str, reference: str | None = None) -> tuple[str, ...]:
-    levels, where = labels(table, name)[1], f"{table.source}, column '{name}'"
-    if len(levels) > MAX_LEVELS:
-        raise InputError(f"{where}: {len(levels):,} levels are over the limit of {MAX_LEVELS}.")
-    if len(levels) < 2:
-        raise InputError(f"{where}: it is constant, and text needs at least two levels.")
-    folded = [normalize("NFKC", level).casefold().rstrip(".\0") for level in levels]
-    if twins := [
-        repr(name) for name, key in zip(levels, folded, strict=True) if folded.count(key) > 1
-    ]:
-        raise InputError(
-            f"{where}: {listing(twins)} differ only in letter case, form or a full stop."
-        )
-    if reference is not None and reference not in levels:
-        raise InputError(f"{where}: no reference level '{reference}'. {suggest(reference, levels)}")
-    return tuple(sorted(levels, key=lambda level: level != reference))
-
-
+# %% ../../nbs/model/preparation.ipynb #711b5dbf
 def _learn_coding(table: Table, model: Model, timeline: Timeline) -> Coding:
     text = [name for name in model.inputs if name in model.reference or is_text(table, name)]
     return Coding(
-        {name: _levels(table, name, model.reference.get(name)) for name in text},
-        {o.name: _levels(table, o.name) for o in model.outputs if o.family.has_levels},
+        {name: find_levels(table, name, model.reference.get(name)) for name in text},
+        {o.name: find_levels(table, o.name) for o in model.outputs if o.family.has_levels},
         timeline.step,
     )
 
-# %% ../../nbs/model/preparation.ipynb #711b5dbf
-def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Timeline) -> Array:
+
+def _input(table: Table, name: str, coding: Coding) -> Array:
     if name in coding.levels:
-        values = _codes(table, name, coding.levels[name])
-    else:
-        values = numbers(table, name, "If the column is text, give it a level under `reference`.")
-    values = values[timeline.positions]
+        return level_codes(table, name, coding.levels[name])
+    return numbers(table, name, "If the column is text, give it a level under `reference`.")
+
+
+def _completed(table: Table, name: str, values: Array, model: Model, timeline: Timeline) -> Array:
     if not (missing := np.isnan(values)).any():
         return values
     opens = np.zeros(len(values), bool)
@@ -78,7 +50,9 @@ def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Time
     if (missing & needed).any():
         position = timeline.positions[first(missing & needed)]
         advice = "Fill it in, or drop the row if it is its sequence's first, as with a lag."
-        raise table.error(name, position, f"this input is missing. {advice}")
+        cell = table.frame[name].iloc[position]
+        spelling = f", as '{cell}' says" if isinstance(cell, str) and cell.strip() else ""
+        raise table.error(name, position, f"this input is missing{spelling}. {advice}")
     present, rows = np.flatnonzero(~missing), np.arange(len(values))
     if not len(present):
         return np.zeros(len(values))
@@ -88,13 +62,9 @@ def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Time
 
 def _output(table: Table, output: Output, coding: Coding, timeline: Timeline) -> Array:
     if output.family.has_levels:
-        values = _codes(table, output.name, coding.categories[output.name])
+        values = level_codes(table, output.name, coding.categories[output.name])
     else:
         values = numbers(table, output.name)
-    if (bad := ~np.isnan(values) & ~output.family.allows(values)).any():
-        needs = f"a {output.family_name} output must be {output.family.domain}"
-        kind = "is negative" if values[first(bad)] < 0 else "is out of range"
-        raise table.error(output.name, first(bad), f"{values[first(bad)]:g} {kind}: {needs}.")
     values = values[timeline.positions]
     values[timeline.filled] = np.nan
     return values
@@ -115,53 +85,94 @@ def _weights(table: Table, name: str, timeline: Timeline) -> Array:
         raise table.error(name, first(bad), "weights must be present, 0 or more, and not all 0.")
     return _per_sequence(table, name, values, timeline)
 
+# %% ../../nbs/model/preparation.ipynb #56a74474
+def _from_table(data: Data, model: Model, coding: Coding | None, cluster: str | None) -> Panel:
+    roles = {"id": model.id, "time": model.time, "weights": model.weights, "cluster": cluster}
+    named = [*roles.values(), *model.inputs, *(output.name for output in model.outputs)]
+    columns = list(dict.fromkeys(name for name in named if name))
+    table = read_table(data, columns, keyed=bool(model.id or model.time))
+    fill, step = model.gaps == "fill", coding.step if coding else None
+    timeline = make_timeline(table, model.id, model.time, fill, step)
+    coding, opening = coding or _learn_coding(table, model, timeline), timeline.offsets[:-1]
+    clusters = np.arange(len(opening))
+    if cluster:
+        clusters = _per_sequence(table, cluster, identifiers(table, cluster)[0], timeline)
+    inputs, at_first, later = {}, set(), set()
+    for name in model.inputs:
+        values = _input(table, name, coding)[timeline.positions]
+        missing = np.isnan(values)
+        at_first |= {name} if missing[opening].any() else set()
+        later |= {name} if missing.sum() > missing[opening].sum() else set()
+        inputs[name] = _completed(table, name, values, model, timeline)
+    filled = bool(timeline.filled.any())
+    return Panel(
+        index=timeline.index,
+        offsets=timeline.offsets,
+        inputs=inputs,
+        outputs={o.name: _output(table, o, coding, timeline) for o in model.outputs},
+        weights=_weights(table, model.weights, timeline)
+        if model.weights
+        else np.ones(len(opening)),
+        clusters=clusters,
+        coding=coding,
+        source=table.source,
+        source_rows=table.frame.index.to_numpy(np.int32)[timeline.positions],
+        origin=Origin(roles, model.reference, filled, frozenset(at_first), frozenset(later)),
+    )
 
-def _check_exclusive(table: Table, model: Model, panel: Panel, timeline: Timeline) -> None:
+# %% ../../nbs/model/preparation.ipynb #533920dd
+def _check_values(panel: Panel, model: Model) -> None:
+    for output in model.outputs:
+        values = panel.outputs[output.name]
+        if (bad := ~np.isnan(values) & ~output.family.allows(values)).any():
+            cell, value = panel.cell(output.name, first(bad)), values[first(bad)]
+            kind = "is negative" if value < 0 else "is out of range"
+            needs = f"a {output.family_name} output must be {output.family.domain}"
+            raise InputError(f"{cell}: {value:g} {kind}: {needs}.")
     for group in model.exclusive:
-        total = np.zeros(panel.n_rows)
+        total, later = np.zeros(panel.n_rows), panel.steps > 0
         for name in group:
             total += (values := panel.inputs[name])
-            bad = ((values != 0) & (values != 1)) | ((total > 1) & (panel.steps > 0))
-            if bad.any():
+            if (bad := ((values != 0) & (values != 1)) | ((total > 1) & later)).any():
                 problem = f"{listing(group)} are exclusive: each is 0 or 1, and at most one is 1."
-                raise table.error(name, timeline.positions[first(bad)], problem)
+                raise InputError(f"{panel.cell(name, first(bad))}: {problem}")
 
-# %% ../../nbs/model/preparation.ipynb #56a74474
+
+def _prepared(
+    data: Data | Panel, model: Model, coding: Coding | None, cluster: str | None, weighted: bool
+) -> Panel:
+    if isinstance(data, Panel):
+        panel = reused(data, model, coding, cluster, weighted)
+    else:
+        panel = _from_table(
+            data, model if weighted else model.replace(weights=None), coding, cluster
+        )
+    unseen = coding.unseen if coding else find_unseen(panel, model)
+    if unseen != panel.coding.unseen:
+        panel = replace(panel, coding=replace(panel.coding, unseen=unseen))
+    for regression in regressions(model):
+        require_seen(panel, regression)
+    if (checked := (model.outputs, model.exclusive)) not in panel.cache:
+        _check_values(panel, model)
+        panel.cache[checked] = True
+    return panel
+
+
 def make_panel(
     data: Data | Panel, model: Model, coding: Coding | None = None, *, cluster: str | None = None
 ) -> Panel:
     """Check a DataFrame or file against a model, and return it as arrays.
 
     Give a fit's `coding` (`fit.parameters.coding`) to code new data as the fitted data was.
-    `cluster` names a column that groups the sequences. A `Panel` is returned as it is.
+    `cluster` names a column that groups the sequences. A `Panel` is accepted if it gives what
+    its table would have given, and is refused otherwise.
     """
-    if isinstance(data, Panel):
-        if coding and (coding.levels, coding.categories) != (
-            data.coding.levels,
-            data.coding.categories,
-        ):
-            raise InputError("the panel's levels are not the fit's. Make it with the fit's coding.")
-        return data
-    named = [model.id, model.time, model.weights, cluster, *model.inputs]
-    named += [output.name for output in model.outputs]
-    table = read_table(data, list(dict.fromkeys(name for name in named if name)))
-    fill, step = model.gaps == "fill", coding.step if coding else None
-    timeline = make_timeline(table, model.id, model.time, fill, step)
-    coding = coding or _learn_coding(table, model, timeline)
-    count = len(timeline.offsets) - 1
-    clusters = np.arange(count)
-    if cluster:
-        clusters = _per_sequence(table, cluster, identifiers(table, cluster)[0], timeline)
-    panel = Panel(
-        index=timeline.index,
-        offsets=timeline.offsets,
-        inputs={name: _input(table, name, model, coding, timeline) for name in model.inputs},
-        outputs={o.name: _output(table, o, coding, timeline) for o in model.outputs},
-        weights=_weights(table, model.weights, timeline) if model.weights else np.ones(count),
-        clusters=clusters,
-        coding=coding,
-        source=table.source,
-        source_rows=table.frame.index.to_numpy(np.int32)[timeline.positions],
-    )
-    _check_exclusive(table, model, panel, timeline)
-    return panel
+    require_model(model)
+    require_type("coding", coding, Coding | None, "a fit's own, like fit.parameters.coding")
+    require_type("cluster", cluster, str | None, 'the name of a column, like "county"')
+    return _prepared(data, model, coding, cluster, weighted=True)
+
+
+def panel_to_decode(data: Data | Panel, model: Model, coding: Coding) -> Panel:
+    """`make_panel` for a result about each sequence alone, in which weights play no part."""
+    return _prepared(data, model, coding, None, weighted=False)

@@ -6,21 +6,27 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_STATES', 'Output', 'Model', 'term_columns']
+__all__ = ['MAX_STATES', 'Output', 'Model', 'term_columns', 'regressions', 'require_model']
 
 # %% ../../nbs/model/specification.ipynb #b6dce304
-import math
 import os
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
-from pathlib import Path
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.errors import InputError, reading, require_choice, require_count
+from iohmm_evac.data.errors import (
+    InputError,
+    as_number,
+    as_path,
+    reading,
+    require_choice,
+    require_count,
+    require_type,
+)
 from ..data.values import Array
 from .families import FAMILIES, Family
 
@@ -44,12 +50,19 @@ def _table(value: Any, what: str, keys: Collection[str] | None = None) -> Mappin
     if value is not None and not isinstance(value, Mapping):
         raise InputError(f"{what} must be a table of keys and values, not {value!r}.")
     for key in value or ():
+        require_type(f"a key in {what}", key, str, "a name in quotes")
         if keys is not None:
             require_choice(f"key in {what}:", key, keys)
     return value or {}
 
 
+def _listed(value: Any) -> Any:
+    """An array of NumPy or pandas as a plain list, and anything else as it is."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _names(value: Any, what: str) -> tuple[str, ...]:
+    value = _listed(value)
     if not isinstance(value, list | tuple) or not all(isinstance(v, str) and v for v in value):
         raise InputError(f'{what} must be a list of names, like ["a", "b"], not {value!r}.')
     if repeated := [name for name in value if value.count(name) > 1]:
@@ -62,14 +75,8 @@ def _terms(table: Mapping[str, Any], what: str) -> tuple[str, ...]:
     return tuple(":".join(name.strip() for name in term.split(":")) for term in terms)
 
 
-def _number(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{what} must be a finite number, not {value!r}.")
-    return float(value)
-
-
 def _values(table: Any, what: str) -> Mapping[str, float]:
-    return _Frozen({k: _number(v, f"{what} '{k}'") for k, v in _table(table, what).items()})
+    return _Frozen({k: as_number(f"{what} '{k}'", v) for k, v in _table(table, what).items()})
 
 # %% ../../nbs/model/specification.ipynb #e89864ba
 def _states(states: Any) -> tuple[str, ...]:
@@ -160,7 +167,7 @@ class Model:
         start: Mapping[str, float] | None = None,
         fixed: Mapping[str, float] | None = None,
     ) -> None:
-        names = _states(states)
+        names = _states(_listed(states))
         initial = _table(initial, "[initial]", ("allowed", "inputs"))
         transitions = _table(transitions, "[transitions]", ("allowed", "inputs", "ridge"))
         first = _names(initial.get("allowed", names), "[initial] allowed")
@@ -180,7 +187,7 @@ class Model:
             initial_inputs=_terms(initial, "[initial]"),
             moves=_moves(transitions.get("allowed"), names),
             transition_inputs=_terms(transitions, "[transitions]"),
-            ridge=_number(transitions.get("ridge", 0), "[transitions] ridge"),
+            ridge=as_number("[transitions] ridge", transitions.get("ridge", 0)),
             outputs=tuple(_output(*item) for item in _table(emissions, "[emissions]").items()),
             start=_values(start, "[start]"),
             fixed=_values(fixed, "[fixed]"),
@@ -235,8 +242,9 @@ class Model:
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Model:
         """Read a model file."""
+        path = as_path("the model file", path)
         with reading(path, "a model file"):
-            content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         try:
             _table(content, "the model", _KEYS + _TABLES)
             if "states" not in content:
@@ -249,6 +257,17 @@ class Model:
 def term_columns(terms: Sequence[str]) -> tuple[str, ...]:
     """The distinct columns that some terms use, in order."""
     return tuple(dict.fromkeys(name for term in terms for name in term.split(":")))
+
+
+def regressions(model: Model) -> dict[str, tuple[str, ...]]:
+    """The terms of each of the model's regressions, by the name of its table in a model file."""
+    chain = {"initial": model.initial_inputs, "transitions": model.transition_inputs}
+    return chain | {f"emissions.{output.name}": output.inputs for output in model.outputs}
+
+
+def require_model(model: object) -> None:
+    """Refuse an argument that is not a `Model`."""
+    require_type("model", model, Model, 'a Model, like ie.Model.from_toml("model.toml")')
 
 
 def _check(model: Model) -> None:
