@@ -63,19 +63,30 @@ website:
               - nbs/model/families.ipynb
               - nbs/model/layout.ipynb
               - nbs/model/preparation.ipynb
+              - nbs/model/levels.ipynb
+              - nbs/model/reuse.ipynb
               - nbs/model/symmetry.ipynb
               - nbs/model/sampling.ipynb
               - nbs/model/examples.ipynb
           - section: Data
             contents:
               - nbs/data/reading.ipynb
+              - nbs/data/table.ipynb
+              - nbs/data/text_files.ipynb
+              - nbs/data/workbooks.ipynb
+              - nbs/data/typed_tables.ipynb
               - nbs/data/values.ipynb
+              - nbs/data/dates.ipynb
+              - nbs/data/clock.ipynb
               - nbs/data/timeline.ipynb
               - nbs/data/panel.ipynb
               - nbs/data/errors.ipynb
+              - nbs/data/arguments.ipynb
+              - nbs/data/locks.ipynb
           - section: Fitting
             contents:
               - nbs/inference/recursions.ipynb
+              - nbs/inference/compiling.ipynb
               - nbs/inference/softmax.ipynb
               - nbs/inference/sweeps.ipynb
               - nbs/inference/log_sweeps.ipynb
@@ -83,16 +94,21 @@ website:
               - nbs/inference/coordinates.ipynb
               - nbs/inference/expectation.ipynb
               - nbs/inference/em.ipynb
+              - nbs/inference/collapse.ipynb
               - nbs/inference/starts.ipynb
               - nbs/inference/search.ipynb
               - nbs/inference/information.ipynb
               - nbs/inference/health.ipynb
+              - nbs/inference/extremes.ipynb
+              - nbs/inference/penalty.ipynb
+              - nbs/inference/counting.ipynb
               - nbs/inference/uncertainty.ipynb
               - nbs/inference/result.ipynb
               - nbs/inference/estimation.ipynb
           - section: Using a fit
             contents:
               - nbs/inference/posterior.ipynb
+              - nbs/inference/boundaries.ipynb
               - nbs/inference/prediction.ipynb
               - nbs/inference/interventions.ipynb
               - nbs/inference/effects.ipynb
@@ -106,11 +122,15 @@ website:
             contents:
               - nbs/diagnostics/verdicts.ipynb
               - nbs/diagnostics/replication.ipynb
+              - nbs/diagnostics/resuming.ipynb
+              - nbs/diagnostics/workers.ipynb
+              - nbs/diagnostics/cluster.ipynb
               - nbs/diagnostics/monte_carlo.ipynb
               - nbs/diagnostics/dml.ipynb
               - nbs/diagnostics/bootstrap.ipynb
               - nbs/diagnostics/identifiability.ipynb
               - nbs/diagnostics/residuals.ipynb
+              - nbs/diagnostics/observation.ipynb
               - nbs/diagnostics/comparison.ipynb
           - section: Workflows
             contents:
@@ -124,6 +144,8 @@ website:
           - section: Storage
             contents:
               - nbs/storage/files.ipynb
+              - nbs/storage/folders.ipynb
+              - nbs/storage/bundles.ipynb
               - nbs/storage/tables.ipynb
               - nbs/storage/simulations.ipynb
               - nbs/storage/fits.ipynb

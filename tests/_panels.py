@@ -79,3 +79,23 @@ def everything(people=400, seed=0):
     values |= {"beta[low->mid,push]": 1, "initial[mid,age]": 0.5, "slope[grade=c,mid,age]": 0.4}
     table = drawn(EVERYTHING, values, table, seed)
     return table[(rng.random(len(rows)) > 0.05) & (table["t"] < 16 - table["id"] % 5)]
+
+
+SWITCH = ie.Model(2, id="id", time="t", transitions={"inputs": ["x"]}, emissions={"y": "gaussian"})
+
+
+def switching(people=150, steps=8, gap=40.0, seed=0):
+    """Two states `z`, drawn without the package. A `gap` of 40 SDs makes them visible in `y`."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(1, 2, (people, steps)), rng.integers(2, size=(people, 1)).repeat(steps, 1)
+    for t in range(1, steps):
+        logit = np.where(z[:, t - 1], -1 - 0.3 * x[:, t], -1.5 + 0.5 * x[:, t])
+        z[:, t] = z[:, t - 1] ^ (rng.logistic(size=people) < logit)
+    rows = np.arange(z.size)
+    table = pd.DataFrame({"id": rows // steps, "t": rows % steps, "x": x.ravel(), "z": z.ravel()})
+    return table.assign(y=gap * table["z"] + rng.normal(size=z.size))
+
+
+def by_name(result):
+    """A fit's or a bootstrap's table, indexed by the parameters' names."""
+    return (result.summary() if isinstance(result, ie.Fit) else result.table).set_index("name")

@@ -134,9 +134,10 @@ def test_bundles_of_format_1_open_whole():
 def test_a_study_of_format_1_can_be_extended(tmp_path):
     folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
     stored = ie.load_study(folder).estimates
-    study = ie.validate(
-        households=300, feedback=0, start="truth", replications=4, workers=1, output=folder
-    )
+    with pytest.warns(ie.FitWarning, match=r"other_version: .* 1\.0\.0"):
+        study = ie.validate(
+            households=300, feedback=0, start="truth", replications=4, workers=1, output=folder
+        )
     assert study.estimates["estimate"][: len(stored)].tolist() == stored["estimate"].tolist()
     assert study.estimates["replication"].max() == 3
 

@@ -6,9 +6,6 @@ import pytest
 from _panels import EVERYTHING, SURVEY, drawn, everything, survey
 
 import iohmm_evac as ie
-from iohmm_evac.inference.expectation import Problem
-from iohmm_evac.inference.interventions import change_inputs
-from iohmm_evac.inference.prediction import occupancy
 
 full = pytest.mark.full
 TWO = ie.Model(2, id="id", emissions={"y": "gaussian"})
@@ -93,11 +90,15 @@ def test_whatif_at_the_truth_is_the_simulators_mean():
     baseline, earlier = (
         ie.simulate(s, households=8_000, feedback=0) for s in ("baseline", "earlier-orders")
     )
-    model, truth = baseline.model, baseline.parameters
-    panel = ie.make_panel(baseline.data, model)
-    shifted = change_inputs(panel, model, {"voluntary": -12, "mandatory": -12}, {})
-    for inputs, simulation in ((panel, baseline), (shifted, earlier)):
-        expected = occupancy(Problem(truth.layout, inputs), truth, panel.steps)
+    held = {
+        name: v
+        for name, v in baseline.parameters.to_dict().items()
+        if name != "mu[displacement,SH]"
+    }
+    fit = ie.fit(baseline.data, baseline.model.replace(fixed=held), starts=1)
+    result = ie.whatif(fit, baseline.data, shift={"voluntary": -12, "mandatory": -12})
+    for column, simulation in (("baseline", baseline), ("changed", earlier)):
+        expected = result.occupancy[column].to_numpy().reshape(-1, 5)
         error = np.sqrt(expected * (1 - expected) / 8_000) + 1 / 8_000
         assert (np.abs(np.eye(5)[simulation.states].mean(axis=0) - expected) < 4 * error).all()
 

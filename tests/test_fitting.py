@@ -76,7 +76,7 @@ def test_a_collapsing_variance_is_named():
     assert fit.converged
 
 
-def test_a_separated_slope_is_named_and_a_ridge_cures_it():
+def test_a_separated_slope_is_named_with_or_without_a_ridge():
     model = TWO.replace(transitions={"inputs": ["u"]})
     table = pd.DataFrame({"id": np.arange(900) // 30, "u": np.arange(900) % 2, "y": 0.0})
     table = drawn(
@@ -84,7 +84,8 @@ def test_a_separated_slope_is_named_and_a_ridge_cures_it():
     )
     with pytest.warns(ie.FitWarning, match=r"separation: beta\[S1->S2,u\] cannot"):
         assert_finite(ie.fit(table, model))
-    assert not ie.fit(table, TWO.replace(transitions={"inputs": ["u"], "ridge": 1})).warnings
+    with pytest.warns(ie.FitWarning, match=r"penalised: .*beta\[S1->S2,u\]"):
+        assert_finite(ie.fit(table, TWO.replace(transitions={"inputs": ["u"], "ridge": 1})))
 
 
 @pytest.mark.parametrize("value", [1e3, -1e9, 1e40])

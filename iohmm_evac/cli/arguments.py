@@ -45,7 +45,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "fit": ("FOLDER", str, "a fit bundle"),
     "households": ("N", int, "the number of households (default: the scenario's)"),
     "id": ("ID", str, "the sequence to draw (default: the first)"),
-    "input": ("DATA", str, "a CSV, Parquet, Excel or Stata table"),
+    "input": ("DATA", str, "a CSV, Parquet, Excel or Stata table, or a Parquet folder"),
     "max-iterations": ("M", int, "the most EM iterations in one start (default 1000)"),
     "method": ("METHOD", str, "viterbi (default), mode, smoothed, filtered or sample"),
     "model": ("FILE", str, "a model file; a simulation bundle needs none"),

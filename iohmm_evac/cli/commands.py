@@ -11,7 +11,8 @@ __all__ = ['protect_inputs', 'demo', 'simulate', 'fit', 'decode', 'forecast', 'w
            'report_recovery_confusion', 'report_parameter_recovery', 'report_ll_trace', 'report_fit_summary',
            'report_coverage', 'report_transitions', 'report_effects', 'report_sequence']
 
-# %% ../../nbs/cli/commands.ipynb #0042232f
+# %% ../../nbs/cli/commands.ipynb #1d3675ac
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,11 @@ from ..data.errors import InputError
 from ..diagnostics.comparison import wald_for_dropped
 from ..inference.effects import inputs_at
 from ..model.specification import term_columns
+from ..report.style import check_figure_path
 from ..report.tables import check_table_path, readable, write_table
-from iohmm_evac.storage.files import (
-    FORMAT_VERSION,
-    check_folder,
-    check_ours,
-    new_bundle,
-    write_toml,
-)
-from ..storage.fits import FIT_FILES, replaced_files, save_bootstrap
+from ..storage.bundles import Bundle
+from ..storage.files import check_folder, write_toml
+from ..storage.fits import FIT, beside_fit, check_room_for_fit, save_bootstrap
 from ..workflows.fitting import resolve_model
 
 # %% ../../nbs/cli/commands.ipynb #00d00ea4
@@ -48,7 +45,7 @@ def protect_inputs(options: dict[str, Any]) -> None:
         Path(options[key]) for key in ("input", "truth", "model", "scenario") if key in options
     ]
     if isinstance(options.get("fit"), str):
-        sources += [Path(options["fit"], name) for name in ("fit.toml", *FIT_FILES)]
+        sources += [Path(options["fit"], name) for name in (FIT.manifest, *FIT.files)]
     if output.is_file() and any(source.exists() and output.samefile(source) for source in sources):
         raise InputError(f"{output} is an input of this command. Choose another output.")
 
@@ -83,7 +80,7 @@ def fit(
     input: str, output: str, model: str | None = None, start_from: str | None = None, **options: Any
 ) -> None:
     specification = resolve_model(model, input)
-    replaced_files(output, specification)
+    check_room_for_fit(output, specification)
     earlier = ie.load_fit(start_from) if start_from else None
     result = ie.fit(input, specification, start_from=earlier, progress=True, **options)
     ie.save_fit(result, output)
@@ -103,19 +100,15 @@ def forecast(fit: str, input: str, output: str) -> None:
 
 
 def whatif(fit: str, input: str, output: str, shift: Any = None, set: Any = None) -> None:
-    files = ("occupancy.csv", "occupancy.png", "whatif.toml")
-    check_ours(output, "whatif.toml", files)
+    bundle = Bundle("whatif.toml", ("occupancy.csv", "occupancy.png"))
+    bundle.check_room(output)
     result = ie.whatif(
         ie.load_fit(fit), input, shift=_once_each(shift), set=_once_each(set), progress=True
     )
     table, settings = result.occupancy, {"shift": result.shift, "set": result.set}
-    with new_bundle(output, files) as folder:
+    with bundle.write(output, {"warnings": result.warnings} | settings) as folder:
         write_table(table, folder / "occupancy.csv")
         report.save_figure(report.plot_whatif(result), folder / "occupancy.png")
-        write_toml(
-            {"format_version": FORMAT_VERSION, "warnings": result.warnings} | settings,
-            folder / "whatif.toml",
-        )
     print(f"The shares at the last time, with {result.change}:")
     _show(table.tail(table["label"].nunique()))
     print(f"The whole table and its figure are in {output}")
@@ -139,8 +132,10 @@ def compare(fit: list[str]) -> None:
 def bootstrap(fit: str, input: str, **options: Any) -> None:
     check_folder(fit)
     result = ie.bootstrap(ie.load_fit(fit), input, progress=True, **options)
-    save_bootstrap(result, fit)
-    _show(result.table)
+    try:
+        save_bootstrap(result, fit)
+    finally:  # if it cannot be saved, the work is at least on the screen
+        _show(result.table)
 
 
 def validate(
@@ -160,29 +155,35 @@ def _toml_path(name: str, fit: str, output: str | None) -> Path:
     return check_folder(path) / f"{name}.toml"
 
 
-def _record(result: Any, path: Path) -> None:
-    write_toml(result.to_dict(), path)
-    print(result)
+def _record(result: Any, fit: ie.Fit, folder: str, path: Path, picture: Path | None = None) -> None:
+    """Write and print a diagnostic of `fit`, which was loaded from `folder`."""
+    inside = Path(folder).resolve() in [file.parent.resolve() for file in (path, picture) if file]
+    try:
+        with beside_fit(folder, fit.parameters.to_dict()) if inside else nullcontext():
+            if picture:
+                report.save_figure(report.plot_residuals(result), picture)
+            write_toml(result.to_dict(), path)
+    finally:
+        print(result)
 
 
 def diagnose_recovery(fit: str, truth: str, output: str | None = None) -> None:
-    path = _toml_path("recovery", fit, output)
-    _record(ie.diagnose_recovery(ie.load_fit(fit), truth), path)
+    path, fitted = _toml_path("recovery", fit, output), ie.load_fit(fit)
+    _record(ie.diagnose_recovery(fitted, truth), fitted, fit, path)
 
 
 def diagnose_identifiability(fit: str, input: str, output: str | None = None) -> None:
-    path = _toml_path("identifiability", fit, output)
-    _record(ie.diagnose_identifiability(ie.load_fit(fit), input, progress=True), path)
+    path, fitted = _toml_path("identifiability", fit, output), ie.load_fit(fit)
+    _record(ie.diagnose_identifiability(fitted, input, progress=True), fitted, fit, path)
 
 
 def diagnose_residuals(
     fit: str, input: str, output: str | None = None, figure: str | None = None, **options: Any
 ) -> None:
-    path = _toml_path("residuals", fit, output)
-    result = ie.diagnose_residuals(ie.load_fit(fit), input, progress=True, **options)
-    picture = figure or path.with_suffix(".png")
-    report.save_figure(report.plot_residuals(result), picture)
-    _record(result, path)
+    path, fitted = _toml_path("residuals", fit, output), ie.load_fit(fit)
+    check_figure_path(picture := Path(figure or path.with_suffix(".png")))
+    result = ie.diagnose_residuals(fitted, input, progress=True, **options)
+    _record(result, fitted, fit, path, picture)
     print(f"The figure is {picture}")
 
 # %% ../../nbs/cli/commands.ipynb #059f69e3

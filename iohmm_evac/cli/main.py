@@ -8,16 +8,39 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/cli/main.ipynb #16c856f4
+# %% ../../nbs/cli/main.ipynb #c4d6e105
+import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from .arguments import build_parser
 from ..data.errors import InputError
+
+# %% ../../nbs/cli/main.ipynb #9c938e73
+class _Terminated(BaseException):
+    """The process was asked to end."""
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    def end(*details: object) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 # %% ../../nbs/cli/main.ipynb #1e9dc4cd
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
@@ -28,12 +51,14 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = vars(build_parser().parse_args(arguments))
         name = options.pop("command").replace(" ", "_").replace("-", "_")
         commands = import_module("iohmm_evac.cli.commands")
         commands.protect_inputs(options)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _ending_tidily():
             warnings.showwarning = _show_warning
             getattr(commands, name)(**options)
         sys.stdout.flush()
@@ -48,4 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
+    except _Terminated:
+        print("terminated", file=sys.stderr)
+        return 143
     return 0

@@ -13,7 +13,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError
+from ..data.arguments import as_array
+from iohmm_evac.data.errors import (
+    InputError,
+    require_count,
+    require_type,
+)
 from ..data.values import Array
 from ..inference.result import Fit
 from ..model.parameters import FitParameters, relabel
@@ -21,7 +26,8 @@ from ..model.parameters import FitParameters, relabel
 # %% ../../nbs/diagnostics/alignment.ipynb #90ae2cf1
 def count_pairs(true_states: ArrayLike, fit_states: ArrayLike, k: int | None = None) -> Array:
     """How often each true state (row) got each label (column), shape (k, k)."""
-    true, fitted = np.asarray(true_states), np.asarray(fit_states)
+    form = "the states' numbers, like [0, 1, 1]"
+    true, fitted = (as_array("a path", path, form) for path in (true_states, fit_states))
     if true.shape != fitted.shape:
         raise InputError(f"the paths have different shapes, {true.shape} and {fitted.shape}.")
     if true.dtype.kind not in "iu" or fitted.dtype.kind not in "iu":
@@ -32,6 +38,7 @@ def count_pairs(true_states: ArrayLike, fit_states: ArrayLike, k: int | None = N
     true, fitted = true[real].astype(np.int64), fitted[real].astype(np.int64)
     highest = int(max(true.max(), fitted.max()))
     k = highest + 1 if k is None else k
+    require_count("k", k)
     if highest >= k:
         raise InputError(f"the paths hold state {highest}, but k is {k}.")
     return np.bincount(true * k + fitted, minlength=k * k).reshape(k, k)
@@ -47,4 +54,6 @@ def align_states(true_states: ArrayLike, fit_states: ArrayLike, k: int | None = 
 # %% ../../nbs/diagnostics/alignment.ipynb #536ef42e
 def align_fit_to_truth(fit: Fit | FitParameters, perm: ArrayLike) -> FitParameters:
     """A fit's parameters with its state j relabelled perm[j]. The likelihood is unchanged."""
+    require_type("fit", fit, Fit | FitParameters, "a Fit or its parameters")
+    perm = as_array("perm", perm, "each state's new number, like [1, 0]")
     return relabel(fit.parameters if isinstance(fit, Fit) else fit, perm)

@@ -16,22 +16,22 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from ..data.errors import InputError, warn
+from ..data.errors import InputError, listing, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from .alignment import count_pairs
 from .replication import replicate
-from ..inference.em import climb
+from ..inference.collapse import maximise
 from ..inference.expectation import Problem, using_threads
 from ..inference.health import check_estimable
 from ..inference.information import information
 from ..inference.posterior import viterbi_states
-from ..inference.result import Fit, require_same_data
+from ..inference.result import Fit, require_fit, require_same_data, warn_of_ridge
 from ..inference.starts import interior
 from ..inference.uncertainty import FEW_CLUSTERS, count_clusters
 from ..model.parameters import FitParameters, relabel
-from ..model.preparation import make_panel
+from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_panel
 from ..model.symmetry import best_symmetry
 
@@ -76,7 +76,7 @@ class _Refit:
         sample = sample_panel(estimate, panel, rng) if self.parametric else _resample(panel, rng)
         with using_threads(1):
             check_estimable(problem := Problem(estimate.layout, sample))
-            run = climb(problem, interior(problem, estimate), 1e-3, primer=self.primer)
+            run = maximise(problem, interior(problem, estimate), 1e-3, 1_000, primer=self.primer)
             if run.stop_reason != "tolerance":
                 raise ArithmeticError(f"EM stopped with {run.stop_reason}")
             return {"values": list(self.unswitch(problem.space.to_user(run.x)).to_dict().values())}
@@ -112,8 +112,10 @@ def bootstrap(
     progress: bool = False,
 ) -> Bootstrap:
     """Percentile intervals for a fit, from refits to resamples of its own data."""
+    require_fit(fit)
     estimate, states = fit.parameters, np.arange(fit.model.n_states)
-    cluster = cluster or fit.settings.cluster
+    if cluster is None:
+        cluster = fit.settings.cluster or cluster_of(data)
     panel = make_panel(data, fit.model, estimate.coding, cluster=cluster)
     require_same_data(fit, panel)
     panel = panel.counted
@@ -149,12 +151,19 @@ def bootstrap(
     lower, upper = percentile_interval(draws.to_numpy())
     table = {"name": list(values), "estimate": list(values.values()), "se": draws.std().to_numpy()}
     summary = pd.DataFrame(table | {"ci_lower": lower, "ci_upper": upper})
-    summary.loc[summary["name"].isin(estimate.layout.held), ["se", "ci_lower", "ci_upper"]] = np.nan
+    warn_of_ridge(fit, "so the bootstrap gives no interval there")
+    if unbounded := fit._noted("separated", "collapsed", "empty", "flat"):
+        warn(
+            f"lost_parameters: the data do not determine {listing(unbounded)}. Their intervals "
+            "show only where the refits stopped."
+        )
+    blank = summary["name"].isin([*estimate.layout.held, *fit._noted("penalised")])
+    summary.loc[blank, ["se", "ci_lower", "ci_upper"]] = np.nan
     return Bootstrap(
         summary,
         draws,
         pd.DataFrame(failed, columns=["replication", "reason"]),
         method,
         cluster,
-        seed,
+        int(seed),
     )

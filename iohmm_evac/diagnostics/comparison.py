@@ -9,14 +9,14 @@ from __future__ import annotations
 __all__ = ['ChiSquareTest', 'compare', 'wald_test', 'wald_for_dropped']
 
 # %% ../../nbs/diagnostics/comparison.ipynb #be1cff9e
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from ..data.errors import InputError, require_choice, warn
-from ..inference.result import Fit
+from ..data.errors import InputError, as_number, require_choice, require_type, warn
+from ..inference.result import Fit, require_fit
 from ..model.layout import is_slope
 
 # %% ../../nbs/diagnostics/comparison.ipynb #e4fd58bd
@@ -71,6 +71,8 @@ def _not_nested(small: Fit, large: Fit) -> str:
 
 def compare(first: Fit, second: Fit) -> ChiSquareTest:
     """The likelihood-ratio test of two nested fits to the same data, given in either order."""
+    require_fit(first, "the first argument")
+    require_fit(second, "the second argument")
     small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
     if small.model.n_states != large.model.n_states:
         raise InputError(
@@ -113,12 +115,18 @@ def wald_test(
     fit: Fit, hypothesis: str | Sequence[str] | Mapping[str, float], *, equal: bool = False
 ) -> ChiSquareTest:
     """Test that named parameters are all 0, have the given values, or are `equal`."""
+    require_fit(fit)
+    form = 'a name, a list of names or values by name, like {"beta[S1->S2,x]": 0.5}'
+    require_type("the hypothesis", hypothesis, Iterable, form)
+    if equal and isinstance(hypothesis, Mapping):
+        raise InputError("give values to test, or names with equal=True, but not both.")
     layout, notes = fit.parameters.layout, fit.summary().set_index("name")["note"]
     names = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
+    for name in names:
+        require_choice("parameter", name, layout.entries)
     if len(set(names)) < max(len(names), 1 + equal):
         raise InputError(f"name at least {1 + equal} parameters, each once.")
     for name in names:
-        require_choice("parameter", name, layout.entries)
         if notes[name]:
             raise InputError(f"'{name}' has no standard error: {notes[name]}.")
     rows = notes.index.get_indexer(names)
@@ -129,7 +137,8 @@ def wald_test(
             raise InputError("parameters can be tested for equality only if they are of one kind.")
         gap, root = np.diff(gap), np.diff(root, axis=0)
     else:
-        null = np.array([hypothesis[n] if isinstance(hypothesis, Mapping) else 0.0 for n in names])
+        given = hypothesis if isinstance(hypothesis, Mapping) else dict.fromkeys(names, 0)
+        null = np.array([as_number(f"the value of '{name}'", given[name]) for name in names])
         with np.errstate(all="ignore"):
             gap -= np.select(
                 [links == "log", links == "logit"], [np.log(null), special.logit(null)], null

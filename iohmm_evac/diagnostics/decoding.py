@@ -13,17 +13,19 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from ..inference.posterior import state_probabilities, viterbi_states
-from ..model.parameters import FitParameters
-from ..model.preparation import make_panel
+from ..model.parameters import FitParameters, require_parameters
+from ..model.preparation import panel_to_decode
 
 # %% ../../nbs/diagnostics/decoding.ipynb #b5da59a1
 def viterbi(parameters: FitParameters, panel: Panel | Data) -> Array:
     """The most probable path of each sequence: int64, (sequences, steps), padded with -1."""
-    panel = make_panel(panel, parameters.model, parameters.coding)
+    require_parameters("parameters", parameters)
+    panel = panel_to_decode(panel, parameters.model, parameters.coding)
     return panel.pad(viterbi_states(parameters, panel))
 
 # %% ../../nbs/diagnostics/decoding.ipynb #9cee0b44
 def posterior_mode(parameters: FitParameters, panel: Panel | Data) -> Array:
     """The most probable state at each step: int64, (sequences, steps), padded with -1."""
-    panel = make_panel(panel, parameters.model, parameters.coding)
+    require_parameters("parameters", parameters)
+    panel = panel_to_decode(panel, parameters.model, parameters.coding)
     return panel.pad(state_probabilities(parameters, panel, "smoothed").argmax(axis=1))

@@ -11,17 +11,24 @@ __all__ = ['Learner', 'Ridge', 'DMLResult', 'structural_dml']
 # %% ../../nbs/diagnostics/dml.ipynb #cf948e30
 import copy
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from tqdm import tqdm
 
-from ..data.errors import InputError, require_count, warn
+from iohmm_evac.data.errors import (
+    InputError,
+    require_count,
+    require_type,
+    warn,
+    wrong_form,
+)
 from ..data.values import Array
 
-# %% ../../nbs/diagnostics/dml.ipynb #313766ae
+# %% ../../nbs/diagnostics/dml.ipynb #0604e1d4
+@runtime_checkable
 class Learner(Protocol):
     """A regression method."""
 
@@ -98,9 +105,13 @@ def structural_dml(
     learner: Learner | None = None,
 ) -> DMLResult:
     """The constant effect of T on Y given X, by cross-fitted double machine learning."""
+    require_type("family", family, str, "'linear'")
     if family != "linear":
         raise InputError(f"the family '{family}' is not supported. Only 'linear' is.")
     require_count("n_folds", n_folds, 2)
+    require_count("seed", seed, 0)
+    if learner is not None and (isinstance(learner, type) or not isinstance(learner, Learner)):
+        raise wrong_form("learner", learner, "an object with fit and predict, like LassoCV()")
     targets, covariates = _arrays(Y, T, X)
     if n_folds > (count := len(covariates)):
         raise InputError(f"n_folds is {n_folds}, but there are only {count} rows.")

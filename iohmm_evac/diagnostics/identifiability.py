@@ -18,16 +18,17 @@ import pandas as pd
 from scipy import linalg
 from tqdm import tqdm
 
-from ..data.errors import listing
+from ..data.errors import listing, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from .verdicts import LEAST_EIGENVALUE
-from ..inference.em import climb
+from ..inference.collapse import maximise
 from ..inference.expectation import Problem, using_threads
-from ..inference.health import causes, spectrum
+from ..inference.health import causes, spectrum, tempered_eigen
 from ..inference.information import Information, information
-from ..inference.result import Fit, require_same_data
+from ..inference.posterior import state_probabilities
+from ..inference.result import Fit, require_fit, require_same_data
 from ..inference.starts import expected_counts, from_counts, interior
 from ..model.layout import Layout, is_slope
 from ..model.parameters import FitParameters
@@ -45,7 +46,7 @@ def flattest(problem: Problem, x: Array, known: Information) -> tuple[float, Arr
     matrix = (
         known.observed + problem.space.bend(x, complete.gradient) - np.diag(problem.space.ridge)
     )
-    values, vectors = np.linalg.eigh(tangent.T @ matrix @ tangent / problem.panel.weights.sum())
+    values, vectors = tempered_eigen(tangent.T @ matrix @ tangent / problem.panel.weights.sum())
     return float(values[0]), tangent @ vectors[:, 0]
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #81e948f2
@@ -88,17 +89,33 @@ def _merged(
     return tied, interior(tied, tied.space.restate(start, {}))
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #b45608f0
+def _overlap(before: Array, after: Array, pair: tuple[int, int]) -> float:
+    """How alike the new labels are, between the rows of two old states. Both are smoothed."""
+    likeliest, labels = before.argmax(axis=1), after.argmax(axis=1)
+    shares = []
+    for k in pair:
+        weights = before[:, k] * ((likeliest == k) + 1e-9)  # a state may be nowhere the likeliest
+        shares.append(np.bincount(labels, weights, after.shape[1]) / (weights.sum() or 1))
+    return float(np.minimum(*shares).sum())
+
+
 def _pairs(fit: Fit, problem: Problem, x: Array, progress: bool) -> pd.DataFrame:
     counts, rows, unit = expected_counts(problem, x), [], problem.panel.weights.mean()
+    objective = fit.log_likelihood - (problem.space.ridge * x) @ x / 2
+    before = state_probabilities(fit.parameters, problem.panel, "smoothed")
     pairs = list(combinations(range(problem.n_states), 2))
     for pair in tqdm(pairs, "Pairs of states", disable=not progress, leave=False):
         tied, start = _merged(problem, fit.parameters, counts, pair)
-        saved = max(fit.n_parameters - int(tied.layout.free.sum()), 1)
-        price = saved * np.log(fit.data_summary.n_observations) / 2
-        run = climb(tied, start, 0.01, 200, rival=fit.log_likelihood - 2 * price * unit)
-        loss = (fit.log_likelihood - run.statistics.log_likelihood) / unit
-        rows.append((*(fit.model.states[k] for k in pair), loss, float(price)))
-    return pd.DataFrame(rows, columns=["first", "second", "loss", "threshold"])
+        saved = max(int(problem.layout.free.sum() - tied.layout.free.sum()), 1)
+        price = float(saved * np.log(fit.data_summary.n_observations) / 2)
+        run = maximise(tied, start, 0.01, 200, rival=objective - 2 * price * unit)
+        loss, overlap = (objective - run.objectives[-1]) / unit, np.nan
+        if loss < price:
+            after = state_probabilities(tied.space.to_user(run.x), problem.panel, "smoothed")
+            overlap = _overlap(before, after, pair)
+        rows.append((*(fit.model.states[k] for k in pair), loss, price, overlap))
+    table = pd.DataFrame(rows, columns=["first", "second", "loss", "threshold", "overlap"])
+    return table.astype(dict.fromkeys(table.columns[2:], float))
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #bc223264
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,11 +128,21 @@ class Identifiability:
     boundary: dict[str, float]  # by name, the estimate
     occupancy: dict[str, float]  # by state, the expected rows
     rare_states: list[str]
-    pairs: pd.DataFrame  # first, second, loss, threshold
+    pairs: pd.DataFrame  # first, second, loss, threshold, overlap
+    penalised: tuple[str, ...] = ()  # the parameters that the ridge determines
 
     @property
     def indistinguishable(self) -> list[list[str]]:
-        return self.pairs.query("loss < threshold")[["first", "second"]].to_numpy().tolist()
+        alike = self.pairs.query("loss < threshold and overlap > 0.5")
+        return alike[["first", "second"]].to_numpy().tolist()
+
+    def _better_fit(self) -> list[str]:
+        if not (gain := -self.pairs["loss"].min()) > 0.01:
+            return []
+        return [
+            f"A better fit exists: with one state fewer, the log-likelihood is {gain:.2f} higher. "
+            "Refit with more starts. If that fails, the mask or the fixed values are at fault."
+        ]
 
     @property
     def weak_parameters(self) -> list[str]:
@@ -136,20 +163,28 @@ class Identifiability:
                 "The data cannot tell apart: {}. Fit fewer states, or add an output that differs.",
             ),
             (self.rare_states, "Hardly visited: {}. Check for outliers, or fit fewer states."),
-            (self.weak, "Weak: {}. More sequences would help, as would fewer inputs or a ridge."),
-            (separated, "No finite estimate: {}. Drop the input, fix the slope or set a ridge."),
+            (
+                self.penalised,
+                "Set by the ridge, and not by the data: {}. Do not report their size.",
+            ),
+            (self.weak, "Weak: {}. More sequences would help, as would fewer inputs."),
+            (separated, "No finite estimate: {}. Drop the input, or fix the slope."),
             (
                 [name for name in self.boundary if name not in separated],
                 "On a boundary, which is no failure: {}. Consider fixing them there.",
             ),
         ]
-        return [text.format(listing(names)) for names, text in kinds if names]
+        found = self._better_fit() + [text.format(listing(names)) for names, text in kinds if names]
+        if not self.indistinguishable and (self.pairs["loss"] < self.pairs["threshold"]).any():
+            found.append("No two states are alike, but one state fewer fits about as well.")
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         """The content of identifiability.toml."""
         top = ("min_eigenvalue", "indistinguishable", "weak_parameters", "boundary_parameters")
         evidence = ("direction", "weak", "boundary", "occupancy")
         content = {key: getattr(self, key) for key in (*top, "rare_states", *evidence)}
+        content["penalised"] = list(self.penalised)
         return content | {"advice": self.findings(), "pairs": self.pairs.to_dict("records")}
 
     def __repr__(self) -> str:
@@ -163,6 +198,7 @@ def diagnose_identifiability(
     fit: Fit, data: Data | Panel, *, progress: bool = False
 ) -> Identifiability:
     """Look for flat directions, weak parameters, and states that could be merged."""
+    require_fit(fit)
     panel, layout = make_panel(data, fit.model, fit.parameters.coding), fit.parameters.layout
     require_same_data(fit, panel)
     with using_threads(None):
@@ -180,7 +216,7 @@ def diagnose_identifiability(
     errors[((slopes @ flat) ** 2).sum(axis=1) > 4e-4] = np.inf
     loadings = (slopes @ direction).sort_values(key=abs, ascending=False)
     rows = pd.Series(known.complete.occupancy / panel.weights.mean(), list(fit.model.states))
-    return Identifiability(
+    report = Identifiability(
         least,
         loadings[loadings.abs() > 0.3 * loadings.abs().max()].to_dict(),
         errors[errors > 1].to_dict(),
@@ -188,4 +224,8 @@ def diagnose_identifiability(
         rows.to_dict(),
         rows.index[rows < max(10, 0.001 * panel.n_rows)].tolist(),
         pairs,
+        tuple(fit._noted("penalised")),
     )
+    for finding in report._better_fit():
+        warn(f"not_at_maximum: {finding}")
+    return report

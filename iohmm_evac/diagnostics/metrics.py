@@ -16,22 +16,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError
+from ..data.arguments import as_array, require_matching, require_table, values_by_name
+from iohmm_evac.data.errors import (
+    require_count,
+)
 
 # %% ../../nbs/diagnostics/metrics.ipynb #ca559890
 def compute_coverage(mu_true: ArrayLike, ci_lower: ArrayLike, ci_upper: ArrayLike) -> Any:
     """Whether the interval holds the truth, ends included: a bool, or elementwise for arrays."""
+    given = {"mu_true": mu_true, "ci_lower": ci_lower, "ci_upper": ci_upper}
+    require_matching(**{name: as_array(name, value) for name, value in given.items()})
     covered = np.less_equal(ci_lower, mu_true) & np.less_equal(mu_true, ci_upper)
     return bool(covered) if np.ndim(covered) == 0 else covered
 
 
 def compute_se_ratio(estimated_se: ArrayLike, empirical_se: ArrayLike) -> Any:
     """Estimated over empirical SE. An array of estimated SEs is first averaged over axis 0."""
-    claimed = np.asarray(estimated_se, dtype=float)
+    claimed, real = as_array("estimated_se", estimated_se), as_array("empirical_se", empirical_se)
+    claimed = claimed.mean(axis=0) if claimed.ndim else claimed
+    require_matching(estimated_se=claimed, empirical_se=real)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = (claimed.mean(axis=0) if claimed.ndim else claimed) / np.asarray(
-            empirical_se, float
-        )
+        ratio = claimed / real
     return float(ratio) if np.ndim(ratio) == 0 else ratio
 
 # %% ../../nbs/diagnostics/metrics.ipynb #5610c1fa
@@ -71,10 +76,10 @@ def performance_table(
     replication. The metrics use the `n` rows with an interval, and `no_interval` counts the rest.
     """
     needed = ["estimate", "se", "ci_lower", "ci_upper"]
-    if lacking := [column for column in ["name", *needed] if column not in estimates]:
-        raise InputError(f"the estimates have no column '{lacking[0]}'.")
+    require_table("estimates", estimates, ["name", *needed], "a table like study.estimates")
+    require_count("ddof", ddof, 0)
     groups, rows = dict(list(estimates.groupby("name"))), []
-    for name, true in truth.items():
+    for name, true in values_by_name("truth", truth).items():
         runs = groups.get(name, estimates[:0])
         usable = runs.dropna(subset=needed)
         counts = {

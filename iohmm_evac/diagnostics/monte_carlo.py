@@ -19,7 +19,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.errors import listing
+from ..data.arguments import values_by_name
+from iohmm_evac.data.errors import (
+    listing,
+    require_type,
+)
 from .metrics import performance_table
 from .replication import replicate
 from .verdicts import Verdict, chance_in_band, judge, replications_needed
@@ -146,8 +150,11 @@ def run_monte_carlo(
     With a `checkpoint` file, an interrupted study resumes. The file records the seed and the
     truth but not the functions, so use a new one when they change.
     """
-    named = truth.items() if isinstance(truth, Mapping | pd.Series) else [("mu", truth)]
-    values = {name: float(value) for name, value in named}
+    require_type("draw", draw, Callable, "a function, like lambda rng: rng.normal(size=100)")
+    require_type("estimate", estimate, Callable, "a function of what draw returns")
+    require_type("checkpoint", checkpoint, str | os.PathLike | None, 'a file, like "log.jsonl"')
+    named = truth if isinstance(truth, Mapping | pd.Series) else {"mu": truth}
+    values = values_by_name("truth", named)
     records = replicate(
         lambda rng: as_record(estimate(draw(rng)), list(values)),
         replications,

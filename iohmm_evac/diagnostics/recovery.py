@@ -16,11 +16,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError, warn
+from iohmm_evac.data.errors import (
+    InputError,
+    warn,
+)
 from ..data.values import Array
 from .alignment import count_pairs
 from ..model.layout import Entry
-from ..model.parameters import FitParameters
+from ..model.parameters import FitParameters, require_parameters
 
 # %% ../../nbs/diagnostics/recovery.ipynb #088c910d
 def state_recovery_accuracy(true_states: ArrayLike, aligned_states: ArrayLike) -> float:
@@ -63,6 +66,8 @@ class ParameterRecoveryReport:
 
 def parameter_recovery(truth: FitParameters, fit_aligned: FitParameters) -> ParameterRecoveryReport:
     """Compare an aligned fit with the truth, over the parameters that both have."""
+    require_parameters("truth", truth)
+    require_parameters("fit_aligned", fit_aligned)
     if truth.model.n_states != fit_aligned.model.n_states:
         raise InputError("the truth and the fit have different numbers of states.")
     if not np.array_equal(truth.mask, fit_aligned.mask):

@@ -6,15 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Task', 'replicate']
+__all__ = ['Task', 'check_running', 'replicate']
 
-# %% ../../nbs/diagnostics/replication.ipynb #bf431aea
-import json
-import os
+# %% ../../nbs/diagnostics/replication.ipynb #9645c860
+import errno
 import warnings
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import as_completed
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,89 +21,36 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ..data.errors import FitWarning, InputError, reading, require_count
+from ..data.errors import FitWarning, InputError, require_count, require_type
+from .cluster import run_on_cluster
+from .resuming import Result, open_log
+from .workers import WorkerError, run_locally
 
 # %% ../../nbs/diagnostics/replication.ipynb #9b3bf139
 Task: TypeAlias = Callable[[np.random.Generator], Mapping[str, Any]]
-_Results: TypeAlias = Generator[dict[str, Any], None, None]
 
 
-def _run(task: Task, seed: int, index: int) -> dict[str, Any]:
+def _run(task: Task, seed: int, index: int) -> Result:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
     try:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=FitWarning):
             return {**task(rng), "replication": index}
+    except MemoryError:
+        raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+            raise MemoryError(str(error)) from error
         return {"replication": index, "failure": f"{type(error).__name__}: {error}"}
 
-# %% ../../nbs/diagnostics/replication.ipynb #8b599c76
-_received: list[Task] = []
-
-
-def _receive(task: Task) -> None:
-    _received[:] = [task]
-
-
-def _run_received(seed: int, index: int) -> dict[str, Any]:
-    return _run(_received[0], seed, index)
-
-
-def _locally(task: Task, seed: int, indices: Sequence[int], workers: int | None) -> _Results:
-    from loky import ProcessPoolExecutor, cpu_count
-
-    count = min(workers or cpu_count(), len(indices))
-    if count <= 1:
-        yield from (_run(task, seed, index) for index in indices)
-        return
-    pool = ProcessPoolExecutor(count, initializer=_receive, initargs=(task,))
-    try:
-        for future in as_completed([pool.submit(_run_received, seed, index) for index in indices]):
-            yield future.result()
-    except BaseException:  # an interruption should not wait for the queue
-        pool.shutdown(kill_workers=True)
-        raise
-    pool.shutdown()
-
-# %% ../../nbs/diagnostics/replication.ipynb #b17f7ad0
-def _on_cluster(task: Task, seed: int, indices: Sequence[int], address: str) -> _Results:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError('a scheduler needs Dask: pip install "dask[distributed]"') from None
-    try:
-        client = distributed.Client(address, timeout=4, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}. Is it running?") from error
-    with client, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        if not client.nthreads():
-            warnings.warn(f"no_workers: waiting for a worker to join {address}.", FitWarning, 2)
-        shared = client.submit(lambda: task, pure=False)
-        futures = [client.submit(_run, shared, seed, index, pure=False) for index in indices]
-        for future in distributed.as_completed(futures, loop=client.loop):
-            yield future.result()
-
-# %% ../../nbs/diagnostics/replication.ipynb #559cfed3
-def _resume(path: Path, header: Mapping[str, Any]) -> dict[int, dict[str, Any]]:
-    """The results that the log already holds. Leaves it ready to append to."""
-    content = path.read_bytes() if path.exists() else b""
-    whole, header = content[: content.rfind(b"\n") + 1], json.loads(json.dumps(header))
-    if json.dumps(header).encode().startswith(content):  # nothing yet, or a header cut short
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(header) + "\n")
-        return {}
-    with reading(path, "a log of replications"):
-        if not whole:
-            raise ValueError("it holds something else. Choose another name.")
-        earlier, *results = map(json.loads, whole.splitlines())
-        if changed := [key for key in {**header, **earlier} if header.get(key) != earlier.get(key)]:
-            raise InputError(
-                f"{path} belongs to a study with another {changed[0]}. "
-                "Choose another output, or delete this one to start again."
-            )
-        done = {result["replication"]: result for result in results}
-    os.truncate(path, len(whole))
-    return done
+# %% ../../nbs/diagnostics/replication.ipynb #4f4bd7f8
+def check_running(replications: int, seed: int, workers: int | None, scheduler: str | None) -> None:
+    """Refuse settings with which no study can run."""
+    require_count("replications", replications, 2)
+    require_count("seed", seed, 0)
+    require_count("workers", 1 if workers is None else workers)
+    require_type("scheduler", scheduler, str | None, 'an address, like "tcp://127.0.0.1:8786"')
+    if workers and scheduler:
+        raise InputError("give either workers or a scheduler, not both.")
 
 
 def replicate(
@@ -117,26 +63,25 @@ def replicate(
     log: Path | None = None,
     identity: Mapping[str, Any] | None = None,
     progress: bool = False,
-) -> list[dict[str, Any]]:
+) -> list[Result]:
     """Each replication's result, in order. `identity` is what must match to resume from `log`."""
-    require_count("replications", replications, 2)
-    require_count("workers", 1 if workers is None else workers)
-    require_count("seed", seed, 0)
-    if workers and scheduler:
-        raise InputError("give either workers or a scheduler, not both.")
-    header = {"format_version": 1, "seed": int(seed), **(identity or {})}
-    done = _resume(log, header) if log else {}
-    left = [index for index in range(replications) if index not in done]
-    source = (
-        _on_cluster(task, seed, left, scheduler)
-        if scheduler
-        else _locally(task, seed, left, workers)
-    )
-    with ExitStack() as stack:
-        file = stack.enter_context(log.open("a", buffering=1)) if log else None
+    check_running(replications, seed, workers, scheduler)
+    job, header = partial(_run, task, seed), {"format_version": 1, "seed": int(seed)}
+    with open_log(log, header | dict(identity or {}), replications) as (done, append):
+        left = [index for index in range(replications) if index not in done]
+        source = (
+            run_on_cluster(job, left, scheduler) if scheduler else run_locally(job, left, workers)
+        )
         bar = {"total": replications, "initial": replications - len(left), "disable": not progress}
-        for result in tqdm(stack.enter_context(closing(source)), "Replications", **bar):
-            done[result["replication"]] = result
-            if file:
-                file.write(json.dumps(result) + "\n")
+        try:
+            with closing(source), tqdm(source, "Replications", **bar) as results:
+                for result in results:
+                    done[result["replication"]] = result
+                    append(result)
+        except (WorkerError, MemoryError) as error:
+            if not log:
+                raise
+            kept = f"{len(done)} replications are kept in {log}, and the same command resumes."
+            kind = MemoryError if isinstance(error, MemoryError) else WorkerError
+            raise kind(f"{error} {kept}".strip()) from None
     return [done[index] for index in range(replications)]

@@ -17,24 +17,26 @@ import pandas as pd
 from scipy import special
 from tqdm import trange
 
-from ..data.errors import require_count
+from ..data.errors import require_count, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
-from ..inference.posterior import sampled_states, state_probabilities
+from .observation import Forecasts, forecasts, uneven_observation
+from ..inference.posterior import sampled_states
 from ..inference.prediction import times
-from ..inference.result import Fit, by_row
+from ..inference.result import Fit, by_row, require_fit
 from ..model.parameters import FitParameters, log_moves, predictors
 from ..model.preparation import make_panel
 from ..model.sampling import sample_outputs, sample_states
 
 # %% ../../nbs/diagnostics/residuals.ipynb #98321b4f
 def pseudo_residuals(
-    parameters: FitParameters, panel: Panel, rng: np.random.Generator
+    parameters: FitParameters, found: Forecasts, rng: np.random.Generator
 ) -> dict[str, Array]:
     """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
-    predicted, residuals = state_probabilities(parameters, panel, "predicted").T, {}
+    panel, residuals = found.checked, {}
     for i, output in enumerate(parameters.model.outputs):
+        predicted = found.states[i].T
         y, eta, family = panel.outputs[output.name], predictors(parameters, panel, i), output.family
         values, back = np.nan_to_num(y), np.arange(len(y))
         if not output.inputs:  # the distribution function is then needed once per distinct value
@@ -110,24 +112,35 @@ def _spells(states: Array, steps: Array, count: int) -> Array:
 
 # %% ../../nbs/diagnostics/residuals.ipynb #2d04e15f
 def _against_simulations(
-    fit: Fit, panel: Panel, path: Array, periods: Array, rng: np.random.Generator, rounds: Any
+    fit: Fit,
+    panel: Panel,
+    final: Array,
+    path: Array,
+    periods: Array,
+    rng: np.random.Generator,
+    rounds: Any,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    def means(sample: Panel) -> pd.Series:
-        return pd.DataFrame(sample.outputs).groupby(periods).mean().unstack()
+    def means(sample: Panel, states: Array) -> pd.Series:
+        outputs = sample.hide(final[states]).outputs if final.any() else sample.outputs
+        return pd.DataFrame(outputs).groupby(periods).mean().unstack()
 
     count, steps, curves = fit.model.n_states, panel.steps, []
     observed = _spells(path, steps, count)
     expected = np.zeros_like(observed)
     for _ in rounds:
         states = sample_states(fit.parameters, panel, rng)
-        curves.append(means(sample_outputs(fit.parameters, panel, states, rng)))
+        curves.append(means(sample_outputs(fit.parameters, panel, states, rng), states))
         expected += _spells(states, steps, count)
     band = pd.concat(curves, axis=1).agg(["min", "mean", "max"], axis=1)
-    course = band.set_axis(["lowest", "simulated", "highest"], axis=1).assign(observed=means(panel))
+    course = band.set_axis(["lowest", "simulated", "highest"], axis=1).assign(
+        observed=means(panel, path)
+    )
     state, length = np.nonzero(observed + expected)
     dwell = {"state": np.array(fit.model.states)[state], "length": length + 1}
     for name, spells in {"sampled": observed, "simulated": expected}.items():
         dwell[name] = (spells / np.maximum(spells[:, :1], 1))[state, length]
+    if final.any():
+        dwell["simulated"] = np.full(len(state), np.nan)
     return course.rename_axis(["output", "time"]).reset_index(), pd.DataFrame(dwell)
 
 # %% ../../nbs/diagnostics/residuals.ipynb #ebc5597e
@@ -141,6 +154,7 @@ class Residuals:
     over_time: pd.DataFrame  # output, time, lowest, simulated, highest, observed
     dwell: pd.DataFrame  # state, length, and the share of spells that last so long
     states: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # why a check was narrowed, or may not apply
 
     def to_dict(self) -> dict[str, Any]:
         """The content of residuals.toml."""
@@ -149,6 +163,7 @@ class Residuals:
             "flagged": [
                 f"{r.subject}: {r.check}" for r in self.checks.query("flagged").itertuples()
             ],
+            "notes": list(self.notes),
             "outputs": outputs.agg(["mean", "std"]).to_dict(),
             "checks": self.checks.to_dict("records"),
         }
@@ -163,7 +178,7 @@ class Residuals:
             lines.append(
                 f"{evidence} {_ADVICE.get(row.check, 'Try another family or more states.')}"
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 _ADVICE = {
@@ -173,31 +188,46 @@ _ADVICE = {
 }
 
 
+def _checks(
+    fit: Fit, found: Forecasts, residuals: dict[str, Array], path: Array, periods: Array
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The table of checks, and the notes on it."""
+    panel = found.checked
+    rows = [
+        (name, check, *result)
+        for name, r in residuals.items()
+        if not np.isnan(r).all()
+        for check, result in _output_checks(r, panel.steps, periods).items()
+    ]
+    dwell = {} if found.notes else _dwell_checks(fit.parameters, panel, path)
+    rows += [(state, "dwell", *result) for state, result in dwell.items()]
+    checks = pd.DataFrame(rows, columns=["subject", "check", "statistic", "p_value"])
+    checks["flagged"] = checks["p_value"] < 0.05 / max(len(checks), 1)
+    failing = checks["subject"][checks["flagged"] & (checks["check"] != "dwell")].unique()
+    uneven = (uneven_observation(found, fit.model.states, name) for name in failing)
+    return checks, (*found.notes, *filter(None, uneven))
+
+
 def diagnose_residuals(
     fit: Fit, data: Data | Panel, *, simulations: int = 39, seed: int = 0, progress: bool = False
 ) -> Residuals:
     """Check a fit against data. The range of 39 simulations is a pointwise 95% band."""
+    require_fit(fit)
     require_count("simulations", simulations)
     require_count("seed", seed, 0)
     panel = make_panel(data, fit.model, fit.parameters.coding).counted
     # Not default_rng(seed) itself: if the data were simulated from that, the draws would echo them.
     rng = np.random.default_rng([seed, 1])
-    residuals, steps = pseudo_residuals(fit.parameters, panel, rng), panel.steps
+    found = forecasts(fit.parameters, panel)
+    residuals, steps = pseudo_residuals(fit.parameters, found, rng), panel.steps
     path, (codes, moments) = (
         sampled_states(fit.parameters, panel, rng)[:, 0],
         times(panel, fit.model),
     )
     width = -(-len(moments) // 150)  # at most 150 periods
-    rows = [
-        (name, check, *result)
-        for name, r in residuals.items()
-        if not np.isnan(r).all()
-        for check, result in _output_checks(r, steps, codes // width).items()
-    ]
-    rows += [
-        (s, "dwell", *result) for s, result in _dwell_checks(fit.parameters, panel, path).items()
-    ]
-    checks = pd.DataFrame(rows, columns=["subject", "check", "statistic", "p_value"])
+    checks, notes = _checks(fit, found, residuals, path, codes // width)
+    for note in notes:
+        warn(f"informative_observation: {note}")
     lags = [
         (name, lag, products.mean() / np.nanmean(r**2), len(products))
         for name, r in residuals.items()
@@ -205,14 +235,15 @@ def diagnose_residuals(
         if len(products := _lagged_products(r, steps, lag))
     ]
     rounds = trange(simulations, desc="Simulations", disable=not progress, leave=False)
-    course, dwell = _against_simulations(fit, panel, path, codes // width, rng, rounds)
+    course, dwell = _against_simulations(fit, panel, found.final, path, codes // width, rng, rounds)
     return Residuals(
         by_row(panel, fit.model, residuals),
-        checks.assign(flagged=checks["p_value"] < 0.05 / max(len(checks), 1)),
+        checks,
         pd.DataFrame(lags, columns=["output", "lag", "value", "pairs"]).astype(
             {"lag": int, "value": float, "pairs": int}
         ),
         course.assign(time=moments[course["time"] * width]),
         dwell,
         fit.model.states,
+        notes,
     )

@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..data.errors import InputError, listing, warn
+from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from .interventions import input_value
-from .result import Fit
+from .result import Fit, require_fit, warn_of_ridge
 from ..model.parameters import log_moves
 from ..model.preparation import make_panel
 from ..model.specification import term_columns
@@ -57,7 +57,8 @@ def _effect_table(fit: Fit, values: Array) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _explained(table: pd.DataFrame) -> pd.DataFrame:
+def _explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    warn_of_ridge(fit, "and so the probabilities of those moves")
     if len(moves := (table["from"] + "->" + table["to"])[table["se"].isna()].unique()):
         warn(f"lost_parameters: no interval for {listing(moves)}. The fit's notes say why.")
     return table
@@ -77,8 +78,12 @@ def inputs_at(fit: Fit, at: Mapping[str, float | str] | None) -> dict[str, Array
     chosen = {name: input_value(fit.model, coding, name, v) for name, v in (at or {}).items()}
     if any(sum(chosen.get(name, 0) for name in group) > 1 for group in fit.model.exclusive):
         raise InputError("at most one of a group of exclusive inputs can be 1.")
-    inputs = {n: np.array([0.0 if n in coding.levels else ranges[n][1]]) for n in fit.model.inputs}
+    seen = {name: coding.seen("transitions", name) for name in coding.levels}
+    inputs = {n: np.array([seen[n][0] if n in seen else ranges[n][1]]) for n in fit.model.inputs}
     for name, value in chosen.items():
+        if name in seen and value not in seen[name]:
+            level = coding.levels[name][int(value)]
+            raise InputError(f"no move in the fitted data had {name} = '{level}'.")
         inputs = _hold(fit, inputs, name, value)
     return inputs
 
@@ -88,13 +93,16 @@ def transition_probabilities(fit: Fit, at: Mapping[str, float | str] | None = No
 
     An input that `at` does not name is at its mean, or at its reference level.
     """
+    require_fit(fit)
+    require_type("at", at, Mapping | pd.Series | None, 'values by input, like {"hazard": 0.5}')
+    at = None if at is None else dict(at)
     terms, inputs = fit.model.transition_inputs, inputs_at(fit, at)
     design = fit.parameters.coding.design(terms, inputs, np.arange(1))
     table = _effect_table(fit, _mean_probabilities(fit, design, np.ones(1)))
     p = table["estimate"].clip(1e-300, 1 - 1e-16)
     reach = fit._reach * table["se"] / (p * (1 - p))
     ends = (special.expit(special.logit(p) + side * reach) for side in (-1, 1))
-    return _explained(table.assign(ci_lower=next(ends), ci_upper=next(ends)))
+    return _explained(fit, table.assign(ci_lower=next(ends), ci_upper=next(ends)))
 
 # %% ../../nbs/inference/effects.ipynb #f7965731
 def _contrasts(
@@ -105,13 +113,10 @@ def _contrasts(
     for name in term_columns(fit.model.transition_inputs):
         low, _, high = fit.data_summary.ranges[name]
         if name in panel.coding.levels:
-            for code, level in list(enumerate(panel.coding.levels[name]))[1:]:
-                yield (
-                    f"{name}={level}",
-                    _hold(fit, inputs, name, 0),
-                    _hold(fit, inputs, name, code),
-                    1,
-                )
+            reference, *others = panel.coding.seen("transitions", name)
+            for code in others:
+                sides = (_hold(fit, inputs, name, value) for value in (reference, code))
+                yield f"{name}={panel.coding.levels[name][code]}", next(sides), next(sides), 1
         elif (low, high) == (0, 1) and np.isin(inputs[name], (0, 1)).all():
             on = _hold(fit, inputs, name, 1)
             yield name, _hold(fit, on, name, 0), on, 1
@@ -123,6 +128,7 @@ def _contrasts(
 
 def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     """The average effect of each input on the probability of each move, with 95% intervals."""
+    require_fit(fit)
     if not (terms := fit.model.transition_inputs):
         raise InputError("the model has no transition inputs, so there are no effects to report.")
     panel = make_panel(data, fit.model, fit.parameters.coding)
@@ -134,6 +140,6 @@ def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
         before, after = (_mean_probabilities(fit, design, weights) for design in designs)
         tables.append(_effect_table(fit, (after - before) / distance).assign(input=name))
     table = pd.concat(tables)[["input", "from", "to", "estimate", "se"]]
-    table = _explained(table[table["from"] != table["to"]].reset_index(drop=True))
+    table = _explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
     reach = fit._reach * table["se"]
     return table.assign(ci_lower=table["estimate"] - reach, ci_upper=table["estimate"] + reach)

@@ -17,7 +17,9 @@ import numpy as np
 from ..data.errors import InputError
 from ..data.panel import Panel
 from ..data.values import Array
+from .counting import count_uninformed
 from .expectation import Problem
+from .extremes import extreme_values
 from .health import check_estimable
 from .posterior import check_possible, viterbi_states
 from .result import DataSummary, Fit, Settings, path_table
@@ -57,6 +59,7 @@ def _matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
             del values[name]
     if not values:
         raise InputError("the fit to start from has no parameter name in common with this model.")
+    values = {**layout.model.start, **values}
     for names, _, fixed, _ in layout.softmaxes:
         shares = np.array([values.pop(name, 0) + 1e-9 for name in names]) * np.isnan(fixed)
         if shares.sum() > 1e-6:
@@ -104,6 +107,17 @@ def _search_doubts(found: Search) -> list[str]:
     return messages
 
 
+def _reference_doubts(layout: Layout) -> list[str]:
+    coding = layout.coding
+    return [
+        f"unseen_reference: no row of [{regression}] has {name} = '{level}', so the reference "
+        f"there is '{coding.levels[name][coding.seen(regression, name)[0]]}'."
+        for regression, unseen in coding.unseen.items()
+        for name, level in layout.model.reference.items()
+        if level in unseen.get(name, ())
+    ]
+
+
 def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = False) -> Fit:
     """Fit a model to a panel. Warnings are recorded in the result, not issued."""
     layout = Layout(model, panel.coding)
@@ -112,12 +126,13 @@ def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = F
     found = find_maximum(problem, settings, progress)
     estimate = _in_order(problem, found.best.x)
     errors = uncertainty(problem, estimate, settings.se)
+    of_data = [*extreme_values(problem.panel, model), *_reference_doubts(layout), *few]
     return Fit(
         parameters=estimate,
         log_likelihood=found.best.statistics.log_likelihood,
         stop_reason=found.best.stop_reason,
         iterations=len(found.best.objectives) - 1,
-        warnings=(*_search_doubts(found), *errors.warnings, *few),
+        warnings=(*_search_doubts(found), *errors.warnings, *of_data),
         settings=settings,
         data_summary=DataSummary.of(panel),
         _df=errors.df,
@@ -128,4 +143,5 @@ def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = F
             "trace": found.trace,
             "starts": found.starts,
         },
+        _uninformed=0 if errors.all_determined else count_uninformed(problem, estimate),
     )

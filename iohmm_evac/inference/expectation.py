@@ -9,6 +9,7 @@ from __future__ import annotations
 __all__ = ['core_count', 'using_threads', 'over_blocks', 'Posterior', 'Problem', 'Statistics', 'expectation']
 
 # %% ../../nbs/inference/expectation.ipynb #16c856f4
+import copy
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +85,14 @@ class Problem:
         self.first = np.searchsorted(self.origin, np.arange(self.n_states + 1))
         origins = self.origin[self.origin != self.target]
         self.move_pairs = np.nonzero(np.triu(origins[:, None] == origins))
+
+    def relaxed(self, *, floor: Array | None = None, ridge: Array | None = None) -> Problem:
+        """The same problem with other floors, or another ridge, in standard units."""
+        problem = copy.copy(self)
+        problem.space = space = copy.copy(self.space)
+        space.floor = space.floor if floor is None else floor
+        space.ridge = space.ridge if ridge is None else ridge
+        return problem
 
     def graph(self, block: Block) -> tuple[Array, Array, Array]:
         """The arguments with which every sweep begins."""

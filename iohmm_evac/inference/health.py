@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FLAT', 'NOTES', 'check_estimable', 'Spectrum', 'spectrum', 'is_lost', 'empty_states', 'causes', 'doubts']
+__all__ = ['FLAT', 'NOTES', 'check_estimable', 'Spectrum', 'tempered_eigen', 'spectrum', 'is_lost', 'empty_states', 'causes',
+           'doubts']
 
 # %% ../../nbs/inference/health.ipynb #4070b918
 from typing import NamedTuple
@@ -15,7 +16,6 @@ import numpy as np
 
 from ..data.errors import InputError, listing
 from ..data.values import Array, first
-from .blocks import typical
 from .expectation import Problem, Statistics
 
 # %% ../../nbs/inference/health.ipynb #a8d9c45e
@@ -59,15 +59,24 @@ class Spectrum(NamedTuple):
     concave: bool  # false if the likelihood clearly curves upward in some direction
 
 
+def tempered_eigen(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues and directions, with the stiffest coordinates scaled down.
+
+    The small eigenvalues hardly change, and rounding would otherwise hide them.
+    """
+    scale = 1 / np.sqrt(np.maximum(np.diag(matrix) / 1e6, 1))
+    values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
+    return values, scale[:, None] * vectors
+
+
 def spectrum(problem: Problem, x: Array, gradient: Array, matrix: Array) -> Spectrum:
     """Split the free directions at `x` by how much information `matrix` gives them."""
     space, unit = problem.space, problem.panel.weights.mean()
-    tangent, resting = space.tangent(x), (x <= space.floor + 1e-6)[problem.layout.free]
+    tangent, resting = space.tangent(x), (np.abs(x - space.floor) < 1e-6)[problem.layout.free]
     moving = tangent[:, ~resting]
     reduced = moving.T @ (matrix + space.bend(x, gradient)) @ moving / unit
-    scale = 1 / np.sqrt(np.maximum(np.diag(reduced) / 1e6, 1))  # or rounding would hide the small
-    values, vectors = np.linalg.eigh(reduced * np.outer(scale, scale))
-    directions, flat = moving @ (scale[:, None] * vectors), values < FLAT
+    values, vectors = tempered_eigen(reduced)
+    directions, flat = moving @ vectors, values < FLAT
     lost = np.linalg.qr(np.hstack([directions[:, flat], tangent[:, resting]]))[0]
     informed = directions[:, ~flat] / np.sqrt(values[~flat] * unit)
     return Spectrum(informed, lost, bool(values.min(initial=0) > -0.1))
@@ -87,6 +96,7 @@ NOTES = {
     "collapsed": "on a boundary: the variance collapsed to its floor",
     "boundary": "on a boundary: the data put it at the edge of its range",
     "separated": "on a boundary: separated, with no finite estimate",
+    "penalised": "set by the ridge: the data alone do not determine it",
     "uncentred": "out of range: inputs of 0 are too far from the data",
     "flat": "no information: the likelihood is flat in this direction",
 }
@@ -121,21 +131,6 @@ def causes(problem: Problem, x: Array, statistics: Statistics) -> dict[str, str]
     return found
 
 # %% ../../nbs/inference/health.ipynb #595d8612
-def _outliers(problem: Problem) -> list[str]:
-    panel, found = problem.panel, []
-    for output in problem.layout.model.outputs:
-        y = panel.outputs[output.name]
-        far = ~typical(y) & ~np.isnan(y)
-        if not output.family.has_levels and 0 < far.sum() <= max(3, len(y) / 1_000):
-            row = first(far)
-            found.append(
-                f"outlier: {panel.source}, column '{output.name}', row {panel.source_rows[row]}: "
-                f"{y[row]:g} is far from the rest ({far.sum()} such in all), and may distort a "
-                "state. If it is a code for missing, leave the cell empty."
-            )
-    return found
-
-
 def doubts(problem: Problem, statistics: Statistics, found: dict[str, str]) -> list[str]:
     """The warnings that a fit deserves, given its `causes`."""
     states, messages = problem.layout.model.states, []
@@ -151,8 +146,15 @@ def doubts(problem: Problem, statistics: Statistics, found: dict[str, str]) -> l
     if separated := [name for name, cause in found.items() if cause == "separated"]:
         messages.append(
             f"separation: {listing(separated)} cannot be estimated, because an event always or "
-            "never happens at some inputs. Fix it, drop the input, or set [transitions] ridge."
+            "never happens at some inputs. Fix it, drop the input, or keep it finite with "
+            "[transitions] ridge."
+        )
+    if penalised := [name for name, cause in found.items() if cause == "penalised"]:
+        messages.append(
+            f"penalised: the ridge, and not the data, determines {listing(penalised)}, through "
+            "separation or too few events. Another ridge would give another value, so there is "
+            "no interval."
         )
     if far := [name for name, cause in found.items() if cause == "uncentred"]:
         messages.append(f"uncentred: {listing(far)} overflows at inputs of 0. Centre its inputs.")
-    return messages + _outliers(problem)
+    return messages

@@ -16,8 +16,8 @@ import numpy as np
 
 from ..data.values import Array
 from .blocks import Block, Observations
+from .compiling import compiled
 from .expectation import Problem, Statistics, expectation, over_blocks
-from .softmax import compiled
 
 # %% ../../nbs/inference/information.ipynb #49a025a8
 @partial(compiled, inline=True)

@@ -11,12 +11,14 @@ __all__ = ['input_value', 'change_inputs']
 # %% ../../nbs/inference/interventions.ipynb #e9cf32c2
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
-from ..data.errors import InputError, require_choice
+from ..data.errors import InputError, require_choice, require_type
 from ..data.panel import Coding, Panel
 from ..data.values import Array
+from ..model.levels import require_seen
 from ..model.specification import Model
 
 # %% ../../nbs/inference/interventions.ipynb #81e31b89
@@ -63,6 +65,7 @@ def change_inputs(
         inputs[name] = _standing(inputs[name], _later(panel.inputs, group, name), panel)
     for name, steps in shift.items():
         require_choice("input", name, model.inputs)
+        require_type(f"the shift of '{name}'", steps, Real, "a whole number of steps, like -12")
         if name in set or not float(steps).is_integer():
             raise InputError(f"shift '{name}' by a whole number of steps, and do not also set it.")
         inputs[name] = _shifted(inputs[name], panel, int(steps))
@@ -70,4 +73,7 @@ def change_inputs(
         inputs[name] = np.full(panel.n_rows, input_value(model, panel.coding, name, value), float)
     for group, name in replaceable:
         inputs[name] = inputs[name] * ~_later(inputs, group, name)
-    return replace(panel, inputs=inputs)
+    changed = replace(panel, inputs=inputs)
+    for regression in ("initial", "transitions"):
+        require_seen(changed, regression)
+    return changed

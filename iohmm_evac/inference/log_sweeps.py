@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from ..data.values import Array
-from .softmax import compiled
+from .compiling import compiled
 
 # %% ../../nbs/inference/log_sweeps.ipynb #0584ec88
 @compiled

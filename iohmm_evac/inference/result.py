@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['DataSummary', 'Settings', 'Fit', 'require_same_data', 'by_row', 'path_table']
+__all__ = ['digest', 'DataSummary', 'Settings', 'Fit', 'require_fit', 'warn_of_ridge', 'require_same_data', 'by_row',
+           'path_table']
 
 # %% ../../nbs/inference/result.ipynb #5b00d668
 import hashlib
@@ -16,16 +17,19 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError
+from ..data.clock import in_words
+from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.values import Array
+from .health import NOTES
 from .uncertainty import natural_slopes, reach
 from ..model.parameters import FitParameters
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
 # %% ../../nbs/inference/result.ipynb #f6667861
-def _digest(values: Array) -> str:
+def digest(values: Array) -> str:
+    """A short fingerprint of some numbers."""
     rounded = np.nan_to_num(np.clip(values, -1e38, 1e38).astype(np.float32), nan=np.inf) + 0
     return hashlib.sha256(rounded.astype("<f4").tobytes()).hexdigest()[:16]
 
@@ -50,8 +54,8 @@ class DataSummary:
             panel.n_sequences,
             panel.n_rows,
             int(panel.counted.observed.sum()),
-            _digest(np.append(panel.lengths, panel.weights)),
-            {name: _digest(values) for name, values in columns.items()},
+            digest(np.append(panel.lengths, panel.weights)),
+            {name: digest(values) for name, values in columns.items()},
             {n: [float(v.min()), float(v.mean()), float(v.max())] for n, v in panel.inputs.items()},
         )
 
@@ -95,6 +99,7 @@ class Fit:
     _df: float  # of the intervals' t distribution, or infinity for the normal
     _root: Array  # root @ root.T is the covariance of parameters.vector
     _tables: Mapping[str, pd.DataFrame]
+    _uninformed: int = 0  # free parameters that no row could inform
 
     def __post_init__(self) -> None:
         self._root.flags.writeable = False
@@ -114,8 +119,8 @@ class Fit:
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters."""
-        return int(self.parameters.layout.free.sum())
+        """The number of free parameters, less any that no row could inform."""
+        return int(self.parameters.layout.free.sum()) - self._uninformed
 
     @property
     def aic(self) -> float:
@@ -158,8 +163,24 @@ class Fit:
         names = table["name"].tolist()
         return pd.DataFrame(root @ root.T * np.outer(slopes, slopes), names, names)
 
+    def _noted(self, *causes: str) -> list[str]:
+        """The parameters that have no standard error for one of these causes."""
+        table = self._tables["parameters"]
+        return table["name"][table["note"].isin([NOTES[cause] for cause in causes])].tolist()
+
     def _remarks(self) -> list[str]:
         model, layout, remarks = self.model, self.parameters.layout, []
+        if model.gaps == "fill" and model.time and layout.coding.step:
+            remarks.append(
+                f"gaps in '{model.time}' are filled at a step of {in_words(layout.coding.step)}"
+            )
+        for regression, unseen in layout.coding.unseen.items():
+            for name, levels in unseen.items():
+                reference = layout.coding.levels[name][layout.coding.seen(regression, name)[0]]
+                lacking_levels = f"[{regression}] never meets {name} = {listing(levels)}"
+                remarks.append(f"{lacking_levels}; its reference is {reference}")
+        if self._uninformed:
+            remarks.append(f"parameters that no row can inform, not counted: {self._uninformed}")
         lacking = self._tables["parameters"]["se"].isna().sum() - len(layout.held)
         if lacking > 0 and self.settings.se != "none":
             remarks.append(f"parameters without a standard error: {lacking}; their notes say why")
@@ -181,6 +202,17 @@ class Fit:
             f"{ending} after {self.iterations} iterations; {self.starts_at_best} of "
             f"{self.settings.starts} starts reached the best; standard errors: {self.settings.se}"
         ) + "".join(f"\n{remark}" for remark in self._remarks())
+
+
+def require_fit(value: object, what: str = "fit") -> None:
+    """Refuse an argument that is not a `Fit`."""
+    require_type(what, value, Fit, 'a Fit, from ie.fit(data, model) or ie.load_fit("folder")')
+
+
+def warn_of_ridge(fit: Fit, consequence: str) -> None:
+    """Say so if a result rests on estimates that the ridge determines."""
+    if names := fit._noted("penalised"):
+        warn(f"penalised: the ridge, and not the data, determines {listing(names)}, {consequence}.")
 
 
 def require_same_data(fit: Fit, panel: Panel, problem: str = "is not the data of this fit") -> None:

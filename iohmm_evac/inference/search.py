@@ -18,6 +18,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..data.values import Array
+from .collapse import maximise, near_floor
 from .em import Climb, climb
 from .expectation import Problem
 from .starts import interior, starting_points
@@ -38,14 +39,7 @@ def _sample(problem: Problem, rng: np.random.Generator) -> Problem:
 
 # %% ../../nbs/inference/search.ipynb #8ab65070
 def _merit(problem: Problem, run: Climb) -> tuple[bool, float]:
-    sparse = run.statistics.occupancy < 5 * problem.panel.weights.mean()
-    collapsed = run.x <= problem.space.floor + 2
-    spurious = any(
-        (collapsed[part.span].reshape(len(sparse), -1).any(axis=1) & sparse).any()
-        for output, part in zip(problem.layout.model.outputs, problem.layout.emissions, strict=True)
-        if not output.family.discrete
-    )
-    return not spurious, run.objectives[-1]
+    return not near_floor(problem, run)[0].any(), run.objectives[-1]
 
 
 class Search(NamedTuple):
@@ -84,7 +78,7 @@ def continue_from(
 ) -> Search:
     """A search of one climb, from a given point."""
     with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
-        run = climb(problem, x, tolerance, max_iterations, tick=bar.update)
+        run = maximise(problem, x, tolerance, max_iterations, tick=bar.update)
     return Search(run, *_record({0: run}, np.zeros(1), 1))
 
 # %% ../../nbs/inference/search.ipynb #94a313a7
@@ -121,7 +115,7 @@ def search(
         for start in range(starts) if whole else _shortlist(merits, unit):
             x = screened[start].x
             x = x if whole else interior(problem, sample.space.to_user(x))
-            runs[start] = climb(problem, x, tolerance, max_iterations, tick=bar.update)
+            runs[start] = maximise(problem, x, tolerance, max_iterations, tick=bar.update)
     winner = max(runs, key=lambda start: _merit(problem, runs[start]))
     scores = np.array([run.objectives[-1] for run in (runs.values() if whole else screened)])
     margin = (0.01 if whole else 2) * unit

@@ -6,33 +6,18 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FLOOR', 'TILE', 'compiled', 'edge_probabilities', 'relative_densities', 'add_logs']
+__all__ = ['FLOOR', 'TILE', 'edge_probabilities', 'relative_densities', 'add_logs']
 
 # %% ../../nbs/inference/softmax.ipynb #b6dce304
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
 from ..data.values import Array
-
-# %% ../../nbs/inference/softmax.ipynb #29211e82
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def compiled(function: _Function, reorder: bool = False, inline: bool = False) -> _Function:
-    """Compile a kernel. `reorder` lets sums add up in any order, and `inline` saves the calls."""
-    fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    options |= {"no_cfunc_wrapper": True, "inline": "always" if inline else "never"}
-    try:
-        kernel = numba.njit(function, cache=function.__module__ != "__main__", **options)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        kernel = numba.njit(function, **options)
-    return cast(_Function, kernel)
+from .compiling import compiled
 
 # %% ../../nbs/inference/softmax.ipynb #c8289169
 @intrinsic

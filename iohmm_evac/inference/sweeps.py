@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from ..data.values import Array
-from .softmax import FLOOR, TILE, compiled
+from .compiling import compiled
+from .softmax import FLOOR, TILE
 
 # %% ../../nbs/inference/sweeps.ipynb #f8d517e6
 @compiled

@@ -16,12 +16,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..data.errors import InputError, require_choice
+from ..data.errors import InputError, listing, require_choice, require_type
 from ..data.panel import Panel
 from ..data.values import Array
 from .expectation import Problem, expectation
 from .health import NOTES, causes, doubts, is_lost, spectrum
 from .information import Information, information
+from .penalty import set_by_ridge
 from ..model.layout import inverse_link
 from ..model.parameters import FitParameters
 
@@ -32,6 +33,7 @@ FEW_CLUSTERS = 30
 
 def choose_kind(se: str | None, weighted: bool, cluster: str | None) -> str:
     """The kind of standard error to use when `se` may be left to us."""
+    require_type("se", se, str | None, f"one of {listing(SE_KINDS)}")
     kind = se or ("sandwich" if weighted or cluster else "information")
     require_choice("kind of standard error", kind, SE_KINDS)
     if cluster and kind != "sandwich":
@@ -99,6 +101,7 @@ class Uncertainty(NamedTuple):
     root: Array  # (size, directions), in the user's units
     df: float  # of Student's t, or infinity for the normal
     warnings: list[str]
+    all_determined: bool  # whether the data determine every parameter that is not fixed
 
 
 def uncertainty(
@@ -109,7 +112,9 @@ def uncertainty(
     if kind in ("information", "sandwich"):
         known = known or information(problem, x, with_scores=kind == "sandwich")
     complete = known.complete if known else expectation(problem, x, exact=True)
-    found = causes(problem, x, complete)
+    matrix = known.observed if known and kind != "naive" else complete.curvature
+    found = dict.fromkeys(set_by_ridge(problem, x, complete.gradient, matrix), "penalised")
+    found |= causes(problem, x, complete)
     slopes = natural_slopes(parameters)
     overflowed = (name for name, slope in zip(names, slopes, strict=True) if not 0 < slope < np.inf)
     found = dict.fromkeys(overflowed, "uncentred") | found
@@ -117,7 +122,6 @@ def uncertainty(
     if kind == "none":
         root, default = np.zeros((len(x), 0)), "standard errors were not requested"
     else:
-        matrix = known.observed if known and kind != "naive" else complete.curvature
         root, flat, concave = spectrum(problem, x, complete.gradient, matrix)
         lost = [name for name, gone in zip(names, is_lost(problem, x, flat), strict=True) if gone]
         found, default = dict.fromkeys(lost, "flat") | found, ""
@@ -128,4 +132,5 @@ def uncertainty(
         df = count_clusters(problem.panel) - 1
     root = problem.space.matrix @ root
     notes = [NOTES[found[name]] if name in found else default for name in names]
-    return Uncertainty(_table(parameters, root, notes, df), root, float(df), warnings)
+    table = _table(parameters, root, notes, df)
+    return Uncertainty(table, root, float(df), warnings, set(found.values()) <= {"fixed"})

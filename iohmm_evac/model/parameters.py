@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FitParameters', 'require_parameters', 'log_initial', 'log_moves', 'predictors', 'log_emissions', 'renamed', 'relabel']
+__all__ = ['FitParameters', 'require_parameters', 'log_initial', 'log_moves', 'predictors', 'log_output', 'log_emissions',
+           'renamed', 'relabel']
 
 # %% ../../nbs/model/parameters.ipynb #e9cf32c2
 from collections.abc import Mapping
@@ -125,14 +126,18 @@ def predictors(parameters: FitParameters, panel: Panel, output: int) -> Array:
     return eta.reshape(parameters.model.n_states, -1, panel.n_rows).swapaxes(0, 1)
 
 
+def log_output(parameters: FitParameters, panel: Panel, output: int) -> Array:
+    """The log density of one output, shape (rows, states). Where it is missing, this is 0."""
+    own = parameters.model.outputs[output]
+    y = panel.outputs[own.name]
+    logs = own.family.log_density(np.nan_to_num(y), predictors(parameters, panel, output))
+    return np.where(np.isnan(y), 0, logs).T
+
+
 def log_emissions(parameters: FitParameters, panel: Panel) -> Array:
-    """log P(y_t | z_t), shape (rows, states). A missing output contributes 0."""
-    total = np.zeros((parameters.model.n_states, panel.n_rows))
-    for i, output in enumerate(parameters.model.outputs):
-        y = panel.outputs[output.name]
-        logs = output.family.log_density(np.nan_to_num(y), predictors(parameters, panel, i))
-        total += np.where(np.isnan(y), 0, logs)
-    return total.T
+    """log P(y_t | z_t), shape (rows, states). Given the state, the outputs are independent."""
+    outputs = range(len(parameters.model.outputs))
+    return np.sum([log_output(parameters, panel, i) for i in outputs], axis=0)
 
 # %% ../../nbs/model/parameters.ipynb #e7874124
 def renamed(layout: Layout, values: Mapping[str, float], perm: Array) -> dict[str, float]:

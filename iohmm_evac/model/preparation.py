@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['make_panel', 'panel_to_decode']
+__all__ = ['make_panel', 'cluster_of', 'panel_to_decode']
 
 # %% ../../nbs/model/preparation.ipynb #92e049b7
 from dataclasses import replace
@@ -171,6 +171,11 @@ def make_panel(
     require_type("coding", coding, Coding | None, "a fit's own, like fit.parameters.coding")
     require_type("cluster", cluster, str | None, 'the name of a column, like "county"')
     return _prepared(data, model, coding, cluster, weighted=True)
+
+
+def cluster_of(data: object) -> str | None:
+    """The cluster that a panel was made with. It applies wherever no other is named."""
+    return data.origin.columns["cluster"] if isinstance(data, Panel) else None
 
 
 def panel_to_decode(data: Data | Panel, model: Model, coding: Coding) -> Panel:

@@ -17,16 +17,21 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from ..data.errors import InputError
+from ..data.arguments import require_table
+from iohmm_evac.data.errors import (
+    InputError,
+    require_type,
+)
 from ..diagnostics.monte_carlo import Study
 from ..diagnostics.residuals import Residuals
 from ..diagnostics.verdicts import COVERAGE_BAND, SE_RATIO_BAND
-from ..inference.result import Fit
+from ..inference.result import Fit, require_fit
 from .style import ALERT, literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/check_plots.ipynb #bfbfbf61
 def plot_ll_trace(fit: Fit, fig: Figure | None = None) -> Figure:
     """The climb of each finished start, and how far every start fell short."""
+    require_fit(fit)
     fig, ((left, right),) = panels(fig, 1, 2, (8, 3.2), width_ratios=(3, 2))
     trace, starts = fit.trace, fit.starts
     colours = pd.Series(np.where(starts["reached_best"], "#0072B2", "grey"), starts["start"])
@@ -62,7 +67,10 @@ def _plausible(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
 
 def plot_coverage(study: Study | pd.DataFrame, fig: Figure | None = None) -> Figure:
     """Coverage and SE ratio per parameter, from a study or its table, against their bands."""
-    table = (study.table if isinstance(study, Study) else study).dropna(subset="coverage")
+    table = study.table if isinstance(study, Study) else study
+    columns = ["name", "n", "coverage", "se_ratio", "se_ratio_mcse"]
+    require_table("study", table, columns, "a Study or its table, from ie.validate")
+    table = table.dropna(subset="coverage")
     if table.empty:
         raise InputError("no parameter has intervals from enough replications to draw.")
     fig, (axes,) = panels(fig, 1, 2, (8, 1.2 + 0.15 * len(table)), sharey=True)
@@ -109,6 +117,7 @@ def _draw_output(axes: list[Axes], result: Residuals, name: str) -> None:
 
 def plot_residuals(result: Residuals, fig: Figure | None = None) -> Figure:
     """QQ plots, autocorrelations, observed against simulated means, and dwell times."""
+    require_type("result", result, Residuals, "the result of ie.diagnose_residuals(fit, data)")
     outputs = [n for n in result.over_time["output"].unique() if result.residuals[n].notna().any()]
     fig, axes = panels(fig, len(outputs) + 1, 3, (8.5, 2.2 * (len(outputs) + 1)))
     for row, name in zip(axes, outputs, strict=False):

@@ -8,8 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['plot_state_recovery_confusion', 'plot_parameter_recovery']
 
-# %% ../../nbs/report/reports.ipynb #92e049b7
-from collections.abc import Sequence
+# %% ../../nbs/report/reports.ipynb #0cec7a94
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError
+from ..data.arguments import as_array
+from iohmm_evac.data.errors import (
+    InputError,
+    require_type,
+)
 from ..diagnostics.recovery import ParameterRecoveryReport
 from .style import literal, panels, state_colours
 
@@ -27,7 +31,11 @@ def plot_state_recovery_confusion(
     confusion: ArrayLike, labels: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """An annotated heat map of a confusion matrix whose rows are the true states."""
-    shares = np.asarray(confusion, dtype=float)
+    shares = np.atleast_1d(
+        as_array("confusion", confusion, "a square array, like recovery.confusion")
+    )
+    require_type("labels", labels, Iterable | None, 'a list of names, like ["UA", "AW"]')
+    require_type("ax", ax, Axes | None, "matplotlib axes, like plt.gca()")
     count = len(shares)
     names = [literal(name) for name in (range(count) if labels is None else labels)]
     if shares.shape != (count, count) or len(names) != count:
@@ -84,6 +92,7 @@ def _draw_group(ax: Axes, report: ParameterRecoveryReport, group: str) -> None:
 
 def plot_parameter_recovery(report: ParameterRecoveryReport, fig: Figure | None = None) -> Figure:
     """Estimated against true values, a panel per group, with the report's 95% intervals."""
+    require_type("report", report, ParameterRecoveryReport, "a report, like recovery.parameters")
     columns = min(len(report.true), 3)
     rows = -(-len(report.true) // columns)
     fig, axes = panels(fig, rows, columns, (2.4 * columns + 1.2, 2.8 * rows))

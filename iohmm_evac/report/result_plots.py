@@ -13,18 +13,28 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..data.errors import InputError, listing
+from ..data.arguments import require_table
+from iohmm_evac.data.errors import (
+    InputError,
+    listing,
+    require_type,
+    warn,
+)
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..inference.posterior import state_probabilities, viterbi_states
 from ..inference.prediction import WhatIf
-from ..inference.result import Fit
-from ..model.preparation import make_panel
+from ..inference.result import Fit, require_fit
+from ..model.preparation import panel_to_decode
 from .style import literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/result_plots.ipynb #7713bfc8
 def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     """Draw `marginal_effects` or `transition_probabilities` as points with 95% intervals."""
+    form = "the result of ie.marginal_effects or ie.transition_probabilities"
+    require_table("table", table, ["from", "to", "estimate", "ci_lower", "ci_upper"], form)
+    if table.empty:
+        raise InputError("the table has no row to draw.")
     moves = table["from"].map(literal) + " → " + table["to"].map(literal)
     effects = "input" in table
     rows = table.assign(row=table["input"].map(literal) if effects else moves)
@@ -53,6 +63,8 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
 # %% ../../nbs/report/result_plots.ipynb #0a00c1d5
 def _one_sequence(fit: Fit, panel: Panel, sequence: object) -> Panel:
     if fit.model.id is None or sequence is None:
+        if sequence is not None:
+            warn(f"unused_setting: the model has no id, so '{sequence}' names no sequence.")
         return panel.take(np.array([0]))
     ids = panel.index[fit.model.id].iloc[panel.offsets[:-1]]
     spellings = [str(sequence), *[f"{sequence}.0"] * (ids.dtype.kind == "f")]
@@ -67,8 +79,9 @@ def plot_sequence(
     fit: Fit, data: Data | Panel, sequence: object = None, fig: Figure | None = None
 ) -> Figure:
     """The outputs and decoded states of the sequence with this id, by default the first."""
+    require_fit(fit)
     model, coding = fit.model, fit.parameters.coding
-    panel = _one_sequence(fit, make_panel(data, model, coding), sequence)
+    panel = _one_sequence(fit, panel_to_decode(data, model, coding), sequence)
     times = panel.index[model.time] if model.time else panel.steps
     colours, path = np.array(state_colours(model.n_states)), viterbi_states(fit.parameters, panel)
     fig, axes = panels(
@@ -92,6 +105,7 @@ def plot_sequence(
 # %% ../../nbs/report/result_plots.ipynb #fc6b2a92
 def plot_whatif(result: WhatIf, fig: Figure | None = None) -> Figure:
     """State occupancy as it was and as changed, and the difference with its 95% interval."""
+    require_type("result", result, WhatIf, "the result of ie.whatif(fit, data, shift=...)")
     fig, ((left, right),) = panels(fig, 1, 2, (8.5, 3.4))
     table, handles = result.occupancy, []
     time, states = table.columns[0], dict(list(table.groupby("label", sort=False)))

@@ -6,19 +6,18 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ALERT', 'state_colours', 'literal', 'panels', 'time_axis', 'save_figure']
+__all__ = ['ALERT', 'state_colours', 'literal', 'panels', 'time_axis', 'check_figure_path', 'save_figure']
 
 # %% ../../nbs/report/style.ipynb #0042232f
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
-from ..data.errors import InputError
+from ..data.errors import InputError, as_path, require_type
 from ..storage.files import PathLike, new_file
 
 # %% ../../nbs/report/style.ipynb #6acf36e7
@@ -51,6 +50,7 @@ def panels(
     fig: Figure | None, rows: int, columns: int, size: tuple[float, float], **shared: Any
 ) -> tuple[Figure, Any]:
     """A grid of axes, shape (rows, columns), on `fig` or on a new figure of `size` inches."""
+    require_type("fig", fig, FigureBase | None, "a matplotlib figure, like plt.figure()")
     fig = fig or plt.figure(figsize=size, layout="constrained")
     axes = fig.subplots(rows, columns, squeeze=False, **shared)
     for ax in axes.flat:
@@ -69,11 +69,17 @@ def time_axis(ax: Axes, times: Any, name: object) -> None:
         ax.ticklabel_format(axis="x", useOffset=False)
 
 
+def check_figure_path(path: PathLike) -> None:
+    """Refuse a name that is not that of a figure."""
+    if as_path("path", path).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{path}: a figure must end in .png, .pdf or .svg.")
+
+
 def save_figure(figure: Figure | Axes, path: PathLike) -> None:
     """Write a figure, or the figure of an axes, as PNG, PDF or SVG, and close it."""
-    if Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{path}: a figure must end in .png, .pdf or .svg.")
-    whole: Any = figure.figure
+    whole: Any = getattr(figure, "figure", figure)
+    require_type("figure", whole, Figure, "a figure or its axes, like report.plot_ll_trace(fit)")
+    check_figure_path(path)
     with new_file(path) as temporary:
         whole.savefig(temporary, dpi=200)
     plt.close(whole)

@@ -8,13 +8,14 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['readable', 'to_markdown', 'to_latex', 'check_table_path', 'write_table']
 
-# %% ../../nbs/report/tables.ipynb #e3470462
+# %% ../../nbs/report/tables.ipynb #e5ce9fbd
 import re
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
 
-from ..data.errors import InputError
+from ..data.errors import InputError, as_path, listing, require_type, warn
 from ..storage.files import PathLike, new_file
 from ..storage.tables import write_data
 
@@ -48,6 +49,31 @@ def to_markdown(table: pd.DataFrame) -> str:
     ]
     return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], rule, *rows[1:]])
 
+# %% ../../nbs/report/tables.ipynb #7af1704c
+# ruff: disable[RUF001]
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
+_SIGNS = (
+    "geq leq geq leq geq leq neq approx equiv sim infty in notin rightarrow leftarrow "
+    "leftrightarrow uparrow downarrow Rightarrow Leftarrow Leftrightarrow mp ll gg propto surd sum "
+    "prod partial Delta emptyset cap cup wedge vee cdot ast prime surd"
+)
+_COMMANDS = {
+    **dict(zip("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK.split(), strict=True)),
+    **dict(zip("≥≤≧≦⩾⩽≠≈≡∼∞∈∉→←↔↑↓⇒⇐⇔∓≪≫∝√∑∏∂∆∅∩∪∧∨⋅∗′✓", _SIGNS.split(), strict=True)),
+}
+_MATHEMATICS = {
+    **{sign: "\\" + name for sign, name in _COMMANDS.items()},
+    **{letter: "\\" + _COMMANDS[letter.lower()].title() for letter in "ΓΔΘΛΞΠΣΥΦΨΩ"},
+    **{sign: f"^{{{unicodedata.normalize('NFKC', sign)}}}" for sign in "⁰⁴⁵⁶⁷⁸⁹⁺"},
+    **{sign: f"_{{{unicodedata.normalize('NFKC', sign)}}}" for sign in "₀₁₂₃₄₅₆₇₈₉"},
+    **{"−": "-", "⁻": "^{-}", "ο": "o"},
+}
+_UNKNOWN = re.compile("[^\t\n -~\xa0-ſȘ-ț‐-―‘’“”†‡•…‰€™№]|[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ]")
+# ruff: enable[RUF001]
+
 # %% ../../nbs/report/tables.ipynb #8c9d3b42
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -56,6 +82,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    **dict.fromkeys("\u2009\u202f", r"\,"),  # thin spaces
+    **{sign: f"${command}$" for sign, command in _MATHEMATICS.items()},
 }
 
 
@@ -64,12 +92,17 @@ def to_latex(table: pd.DataFrame) -> str:
     rows, numeric = _grid(table)
 
     def cell(text: str, number: bool) -> str:
-        escaped = text.translate(str.maketrans(_LATEX))
+        escaped = unicodedata.normalize("NFC", text).translate(str.maketrans(_LATEX))
         if number and text.startswith("-"):
             return "$-$" + escaped[1:]
         return "{}" + escaped if text.startswith(("[", "*")) else escaped  # or \\ would take it
 
     lines = [" & ".join(map(cell, row, numeric)) + r" \\" for row in rows]
+    if unknown := sorted(set(_UNKNOWN.findall("".join(lines)))):
+        warn(
+            f"latex_characters: plain pdfLaTeX does not know {listing(map(repr, unknown))}. "
+            "Load a package that has them, or compile with XeLaTeX or LuaLaTeX."
+        )
     alignment = "".join("r" if right else "l" for right in numeric)
     top = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", lines[0], r"\midrule"]
     return "\n".join([*top, *lines[1:], r"\bottomrule", r"\end{tabular}", ""])
@@ -77,12 +110,13 @@ def to_latex(table: pd.DataFrame) -> str:
 
 def check_table_path(path: PathLike) -> None:
     """Refuse a name that is not that of a table."""
-    if Path(path).suffix.lower() not in (".csv", ".parquet", ".md", ".tex"):
+    if as_path("path", path).suffix.lower() not in (".csv", ".parquet", ".md", ".tex"):
         raise InputError(f"{path}: a table must end in .csv, .parquet, .md or .tex.")
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
     """Write a table as CSV, Parquet, Markdown or LaTeX, by the file's extension."""
+    require_type("table", table, pd.DataFrame, "a DataFrame, like fit.summary()")
     check_table_path(path)
     if render := {".md": to_markdown, ".tex": to_latex}.get(Path(path).suffix.lower()):
         with new_file(path) as temporary:

@@ -15,7 +15,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError
+from ..data.arguments import as_array
+from iohmm_evac.data.errors import (
+    InputError,
+)
 from ..data.reading import Data
 from ..data.values import Array
 from ..model.preparation import make_panel
@@ -52,7 +55,8 @@ def planners_measures(states: ArrayLike, data: Data) -> PlannersMeasures:
     `states` is a path per household, or the five state probabilities for each of its hours,
     sorted by household and hour as `decode` returns them. `data` has the evacuation's columns.
     """
-    panel, given = make_panel(data, EVACUATION), np.asarray(states)
+    given = as_array("states", states, "the states' numbers or probabilities, like storm.states")
+    panel = make_panel(data, EVACUATION)
     shape = (panel.n_sequences, int(panel.lengths.max()))
     if panel.lengths.min() < shape[1] or given.size not in (panel.n_rows, 5 * panel.n_rows):
         raise InputError("every household needs a state, or five probabilities, for every hour.")

@@ -17,7 +17,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..data.errors import InputError, reading, require_choice, require_count, suggest
+import numpy as np
+
+from iohmm_evac.data.errors import (
+    InputError,
+    as_number,
+    reading,
+    require_choice,
+    require_count,
+    require_type,
+    suggest,
+)
 from ..model.parameters import FitParameters
 from ..model.specification import Model
 
@@ -79,7 +89,8 @@ class Scenario:
             require_choice("table", name, tables)
             if not isinstance(table, Mapping):
                 raise InputError(f"{name} must be a table, [{name}].")
-            for key, value in table.items():
+            for key, given in table.items():
+                value = given.tolist() if isinstance(given, np.generic | np.ndarray) else given
                 require_choice(f"key in [{name}]:", key, tables[name])
                 _check(f"[{name}]", key, value, default := tables[name][key])
                 tables[name][key] = float(value) if isinstance(default, float) else value
@@ -109,6 +120,8 @@ def load_scenario(
     feedback: float = 1.0,
 ) -> Scenario:
     """A shipped scenario or a file, with its feedback effects multiplied by `feedback`."""
+    form = 'a name or a file, like "baseline"'
+    require_type("scenario", scenario, str | os.PathLike | Scenario, form)
     if not isinstance(scenario, Scenario):
         shipped, name = _shipped(), os.fspath(scenario)
         path = shipped.get(name, Path(name))
@@ -126,7 +139,6 @@ def load_scenario(
     if households is not None:
         require_count("households", households)
         scenario = scenario.changed({"households": {"count": int(households)}})
-    if not math.isfinite(feedback):
-        raise InputError(f"feedback must be a finite number, not {feedback}.")
-    effects = {term: float(feedback * scenario["feedback"][term]) + 0.0 for term in FEEDBACK_TERMS}
+    feedback = as_number("feedback", int(feedback) if isinstance(feedback, bool) else feedback)
+    effects = {term: feedback * scenario["feedback"][term] + 0.0 for term in FEEDBACK_TERMS}
     return scenario.changed({"feedback": effects})

@@ -6,12 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FIT_FILES', 'replaced_files', 'save_fit', 'save_bootstrap', 'load_fit']
+__all__ = ['FIT', 'check_room_for_fit', 'save_fit', 'load_fit', 'beside_fit', 'save_bootstrap']
 
-# %% ../../nbs/storage/fits.ipynb #74997b6a
+# %% ../../nbs/storage/fits.ipynb #f42bf80f
 import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,96 +23,79 @@ from .. import __version__
 from ..data.errors import InputError, reading
 from ..data.panel import Coding
 from ..diagnostics.bootstrap import Bootstrap
-from ..inference.result import DataSummary, Fit, Settings
+from ..inference.result import DataSummary, Fit, Settings, require_fit
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.specification import Model
-from iohmm_evac.storage.files import (
-    FORMAT_VERSION,
-    PathLike,
-    check_folder,
-    check_ours,
-    holds_bundle,
-    new_bundle,
-    open_bundle,
-    write_toml,
-)
-from .tables import write_data
+from .bundles import Bundle, check_files, holding
+from .files import PathLike, check_folder, write_toml
+from .tables import write_csv, write_data
 
 # %% ../../nbs/storage/fits.ipynb #15f19383
 _TABLES = ("posterior_states", "trace", "starts")
-FIT_FILES = ("model.toml", "parameters.csv", *(f"{t}.parquet" for t in (*_TABLES, "coefficients")))
-_BOOTSTRAP = ("bootstrap_draws.parquet", "bootstrap.csv", "bootstrap.toml")
-_DIAGNOSTICS = (
-    "recovery.toml",
-    "identifiability.toml",
-    "residuals.toml",
-    "residuals.png",
-    *_BOOTSTRAP,
+_BOOTSTRAP = Bundle("bootstrap.toml", ("bootstrap_draws.parquet", "bootstrap.csv"))
+_DIAGNOSTICS = ("recovery.toml", "identifiability.toml", "residuals.toml", "residuals.png")
+FIT = Bundle(
+    "fit.toml",
+    ("model.toml", "parameters.csv", *(f"{t}.parquet" for t in (*_TABLES, "coefficients"))),
+    later=(*_DIAGNOSTICS, *_BOOTSTRAP.files, _BOOTSTRAP.manifest),
 )
 
 
-def _same_model(path: Path, model: Model) -> bool:
+def _same_model(path: PathLike, model: Model) -> list[str]:
+    """The name of the folder's model file, in a list, if that file says the same as `model`."""
     try:
-        return Model.from_toml(path) == model
+        return ["model.toml"] * (Model.from_toml(check_folder(path) / "model.toml") == model)
     except InputError:
-        return False
+        return []
 
 
-def replaced_files(path: PathLike, model: Model) -> list[str]:
-    """The files that saving a fit of `model` would replace. Refuses if one is the user's."""
-    folder = check_folder(path)
-    if holds_bundle(folder, "fit.toml"):
-        return [*FIT_FILES, *_DIAGNOSTICS, "fit.toml"]
-    changed = FIT_FILES[1:] if _same_model(folder / "model.toml", model) else FIT_FILES
-    check_ours(folder, "fit.toml", changed)
-    return [*FIT_FILES, "fit.toml"]
+def check_room_for_fit(path: PathLike, model: Model) -> None:
+    """Refuse a folder where saving a fit of `model` would overwrite a user's file."""
+    FIT.check_room(path, spare=_same_model(path, model))
 
-
-def save_fit(fit: Fit, path: PathLike) -> None:
-    """Write a fit bundle, whole or not at all."""
-    coding, settings = fit.parameters.coding, asdict(fit.settings)
+# %% ../../nbs/storage/fits.ipynb #b44f976a
+def _manifest(fit: Fit) -> dict[str, Any]:
     headline = ("log_likelihood", "n_parameters", "aic", "bic", "converged", "stop_reason")
-    manifest = {
-        "format_version": FORMAT_VERSION,
+    coding, settings = asdict(fit.parameters.coding), asdict(fit.settings)
+    return {
         **{key: getattr(fit, key) for key in (*headline, "iterations", "starts_at_best")},
         "interval_df": fit._df,
         "warnings": fit.warnings,
         "package_version": __version__,
+        "model": fit.model.to_dict(),
         "settings": {key: value for key, value in settings.items() if value is not None},
         "data": asdict(fit.data_summary),
-        "coding": {key: value for key, value in asdict(coding).items() if value is not None},
+        "coding": {key: value for key, value in coding.items() if value is not None},
     }
-    coefficients = pd.DataFrame(fit._root).add_prefix("root_")
+
+
+def save_fit(fit: Fit, path: PathLike) -> None:
+    """Write a fit bundle, whole or not at all."""
+    require_fit(fit)
+    coefficients, summary = pd.DataFrame(fit._root).add_prefix("root_"), fit.summary()
     coefficients.insert(0, "value", fit.parameters.vector)
-    with new_bundle(path, replaced_files(path, fit.model)) as folder:
-        write_toml(manifest, folder / "fit.toml")
-        if _same_model(Path(path, "model.toml"), fit.model):
-            shutil.copyfile(Path(path, "model.toml"), folder / "model.toml")
+    with (
+        holding(path) as folder,
+        FIT.write(folder, _manifest(fit), spare=_same_model(folder, fit.model)) as new,
+    ):
+        if _same_model(folder, fit.model):
+            shutil.copyfile(folder / "model.toml", new / "model.toml")
         else:
-            write_toml(fit.model.to_dict(), folder / "model.toml")
-        fit.summary().to_csv(folder / "parameters.csv", index=False)
-        coefficients.to_parquet(folder / "coefficients.parquet")
+            write_toml(fit.model.to_dict(), new / "model.toml")
+        write_csv(summary, new / "parameters.csv", list(summary))
+        coefficients.to_parquet(new / "coefficients.parquet")
         for name in _TABLES:
-            getattr(fit, name).to_parquet(folder / f"{name}.parquet", index=False)
+            getattr(fit, name).to_parquet(new / f"{name}.parquet", index=False)
 
-# %% ../../nbs/storage/fits.ipynb #014e2ab7
-def save_bootstrap(result: Bootstrap, path: PathLike) -> None:
-    """Write a bootstrap's draws, intervals and settings into a fit's folder."""
-    draws, table, manifest = (Path(path, name) for name in _BOOTSTRAP)
-    manifest.unlink(missing_ok=True)
-    write_data(result.draws.reset_index(), draws)
-    write_data(result.table, table)
-    settings = {key: getattr(result, key) for key in ("method", "cluster", "seed")}
-    settings["replications"] = len(result.draws) + len(result.failures)
-    failures = {"failures": result.failures.to_dict("records")}
-    write_toml({"format_version": FORMAT_VERSION} | settings | failures, manifest)
+# %% ../../nbs/storage/fits.ipynb #83b194eb
+_DAMAGED = "part of a fit, which is damaged"
 
-# %% ../../nbs/storage/fits.ipynb #e167e6ae
+
 def _read_table(path: Path, columns: list[str], rows: int | None = None) -> pd.DataFrame:
-    with reading(path, "part of a fit, which is damaged"):
+    with reading(path, _DAMAGED):
         if path.suffix == ".csv":
-            text = pd.read_csv(path, dtype=str).fillna({"note": ""})
+            text = pd.read_csv(path, dtype=str, engine="python").fillna({"note": ""})
             table = text.astype(dict.fromkeys(columns[1:-1], float))  # exact, unlike read_csv's own
         else:
             table = pd.read_parquet(path)
@@ -118,15 +104,23 @@ def _read_table(path: Path, columns: list[str], rows: int | None = None) -> pd.D
     return table
 
 
+def _read_coding(stored: Mapping[str, Any]) -> Coding:
+    def levels(table: Mapping[str, list[str]]) -> dict[str, tuple[str, ...]]:
+        return {name: tuple(values) for name, values in table.items()}
+
+    step = (stored["step"][0], stored["step"][1]) if "step" in stored else None
+    unseen = {regression: levels(table) for regression, table in stored.get("unseen", {}).items()}
+    return Coding(levels(stored["levels"]), levels(stored["categories"]), step, unseen)
+
+# %% ../../nbs/storage/fits.ipynb #c4f6a519
 def load_fit(path: PathLike) -> Fit:
     """Read a fit bundle."""
-    folder, manifest = open_bundle(path, "fit.toml")
-    model = Model.from_toml(folder / "model.toml")
-    with reading(folder / "fit.toml", "part of a fit, which is damaged"):
-        stored, data = manifest["coding"], DataSummary(**manifest["data"])
-        levels = ({k: tuple(v) for k, v in stored[key].items()} for key in ("levels", "categories"))
-        step = (stored["step"][0], stored["step"][1]) if "step" in stored else None
-        layout = Layout(model, Coding(next(levels), next(levels), step))
+    with FIT.open(path) as (folder, manifest), reading(folder / "fit.toml", _DAMAGED):
+        model, data = Model.from_toml(folder / "model.toml"), DataSummary(**manifest["data"])
+        unchanged = "model" in manifest and Model(**manifest["model"]) == model
+        check_files(folder, manifest, FIT.files[1:] if unchanged else FIT.files)
+        layout = Layout(model, _read_coding(manifest["coding"]))
+        uninformed = int(layout.free.sum()) - manifest["n_parameters"]
         columns = {
             "posterior_states": (["state", "label"], data.n_rows),
             "trace": (["start", "iteration", "log_likelihood"], None),
@@ -144,7 +138,7 @@ def load_fit(path: PathLike) -> Fit:
             table["name"].tolist() != list(values)
             or not np.allclose(table["estimate"], list(values.values()), rtol=1e-9, atol=1e-12)
             or (table[wanted[2:5]].isna().any(axis=1) != (table["note"] != "")).any()
-            or layout.free.sum() != manifest["n_parameters"]
+            or (uninformed and "checksums" not in manifest)
         ):
             raise InputError(
                 f"{path} is damaged: parameters.csv and model.toml do not match the fit."
@@ -160,4 +154,28 @@ def load_fit(path: PathLike) -> Fit:
             _df=manifest["interval_df"],
             _root=coefficients.to_numpy(np.float64),
             _tables=tables,
+            _uninformed=uninformed,
         )
+
+# %% ../../nbs/storage/fits.ipynb #d5da779f
+@contextmanager
+def beside_fit(path: PathLike, estimates: Mapping[str, float]) -> Iterator[None]:
+    """Keep the fit at `path` in place during the block. Refuses if it has other `estimates`."""
+    with holding(path):
+        if load_fit(path).parameters.to_dict() != estimates:
+            raise InputError(
+                f"the fit in {path} was replaced while this ran, so the result, which belongs "
+                "to the earlier fit, was not saved there."
+            )
+        yield
+
+
+def save_bootstrap(result: Bootstrap, path: PathLike) -> None:
+    """Write a bootstrap's draws, intervals and settings into its fit's folder."""
+    manifest = {key: getattr(result, key) for key in ("method", "cluster", "seed")}
+    manifest["replications"] = len(result.draws) + len(result.failures)
+    manifest["failures"] = result.failures.to_dict("records")
+    estimates = result.table.set_index("name")["estimate"].to_dict()
+    with beside_fit(path, estimates), _BOOTSTRAP.write(path, manifest, spare=FIT.later) as new:
+        write_data(result.draws.reset_index(), new / "bootstrap_draws.parquet")
+        write_data(result.table, new / "bootstrap.csv")

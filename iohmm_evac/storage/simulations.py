@@ -18,12 +18,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import tomli_w
 
-from ..data.errors import InputError, reading
+from ..data.errors import InputError, as_path, reading, require_type
 from ..model.parameters import FitParameters
 from ..model.specification import Model
 from ..simulation.households import Simulation
 from ..simulation.scenario import Scenario
-from .files import FORMAT_VERSION, PathLike, check_version, new_file
+from .bundles import FORMAT_VERSION, check_version
+from .files import PathLike, new_file
 
 # %% ../../nbs/storage/simulations.ipynb #1c354956
 _KEY = b"iohmm_evac"
@@ -31,7 +32,8 @@ _KEY = b"iohmm_evac"
 
 def save_simulation(simulation: Simulation, path: PathLike) -> None:
     """Write a simulation bundle."""
-    if Path(path).suffix.lower() != ".parquet":
+    require_type("simulation", simulation, Simulation, "a Simulation, from ie.simulate()")
+    if as_path("path", path).suffix.lower() != ".parquet":
         raise InputError(f"{path}: a simulation bundle must end in .parquet.")
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -64,7 +66,7 @@ def bundled_model(path: PathLike) -> Model:
 
 def load_simulation(path: PathLike) -> Simulation:
     """Read a simulation bundle."""
-    with reading(path, "a simulation bundle"):
+    with reading(as_path("path", path), "a simulation bundle"):
         manifest = _manifest(path, "Only `simulate` writes the truth.")
         scenario = Scenario(manifest["scenario_name"], manifest["scenario"])
         truth = FitParameters.from_values(Model(**manifest["model"]), scenario["parameters"])

@@ -6,38 +6,30 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['study_log', 'save_study', 'load_study']
+__all__ = ['STUDY', 'save_study', 'load_study', 'study_log', 'extend_study']
 
-# %% ../../nbs/storage/studies.ipynb #0042232f
+# %% ../../nbs/storage/studies.ipynb #ec627d74
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ..data.errors import reading
+from ..data.errors import reading, require_type, warn
 from ..diagnostics.monte_carlo import Study
-from iohmm_evac.storage.files import (
-    FORMAT_VERSION,
-    PathLike,
-    check_ours,
-    new_bundle,
-    open_bundle,
-    write_toml,
-)
+from ..diagnostics.resuming import require_same_study
+from .bundles import Bundle, check_files, holding
+from .files import PathLike
 from .tables import write_data
 
-# %% ../../nbs/storage/studies.ipynb #1bbf62a6
-_FILES = ("estimates.parquet", "metrics.csv", "study.toml")
-
-
-def study_log(path: PathLike) -> Path:
-    """Where a study in this folder logs its replications."""
-    return check_ours(path, "study.toml", _FILES) / "replications.jsonl"
+# %% ../../nbs/storage/studies.ipynb #cd595dcf
+STUDY = Bundle("study.toml", ("estimates.parquet", "metrics.csv"))
 
 
 def save_study(study: Study, path: PathLike) -> None:
     """Write a study bundle, whole or not at all."""
+    require_type("study", study, Study, "a Study, from ie.validate or ie.run_monte_carlo")
     manifest = {
-        "format_version": FORMAT_VERSION,
         "replications": study.replications,
         "failed": len(study.failures),
         "passed": study.passed,
@@ -46,20 +38,44 @@ def save_study(study: Study, path: PathLike) -> None:
         "truth": study.truth,
         "settings": study.settings,
     }
-    with new_bundle(check_ours(path, "study.toml", _FILES), _FILES) as folder:
-        write_data(study.estimates, folder / "estimates.parquet")
-        write_data(study.table, folder / "metrics.csv")
-        write_toml(manifest, folder / "study.toml")
+    with STUDY.write(path, manifest) as new:
+        write_data(study.estimates, new / "estimates.parquet")
+        write_data(study.table, new / "metrics.csv")
 
 
 def load_study(path: PathLike) -> Study:
     """Read a study bundle."""
-    folder, manifest = open_bundle(path, "study.toml")
-    with reading(folder / "study.toml", "part of a study, which is damaged"):
+    damaged = "part of a study, which is damaged"
+    with STUDY.open(path) as (folder, manifest), reading(folder / "study.toml", damaged):
+        check_files(folder, manifest, STUDY.files)
         failures = pd.DataFrame(manifest["failures"], columns=["replication", "reason"])
         truth, count, settings = (manifest[key] for key in ("truth", "replications", "settings"))
-    with reading(folder / "estimates.parquet", "part of a study, which is damaged"):
-        estimates = pd.read_parquet(folder / "estimates.parquet")
-        if len(estimates["min_eigenvalue"]) != (count - len(failures)) * len(truth):
-            raise ValueError("it does not hold the replications that study.toml lists.")
+        with reading(folder / "estimates.parquet", damaged):
+            estimates = pd.read_parquet(folder / "estimates.parquet")
+            if len(estimates["min_eigenvalue"]) != (count - len(failures)) * len(truth):
+                raise ValueError("it does not hold the replications that study.toml lists.")
     return Study(truth, estimates, failures, count, settings)
+
+# %% ../../nbs/storage/studies.ipynb #867a1fb5
+def _saved_replications(path: PathLike, identity: Mapping[str, Any]) -> int:
+    if not STUDY.is_at(STUDY.check_room(path)):
+        return 0
+    with STUDY.open(path) as (folder, manifest), reading(folder / "study.toml", "a study"):
+        require_same_study(path, manifest["settings"] | {"truth": manifest["truth"]}, identity)
+        return manifest["replications"]
+
+
+def study_log(path: PathLike, identity: Mapping[str, Any]) -> Path:
+    """Where to log the study with this `identity`, which is its settings and its truth."""
+    _saved_replications(path, identity)
+    return Path(path, "replications.jsonl")
+
+
+def extend_study(study: Study, path: PathLike) -> None:
+    """Save a study, unless the folder holds another, or more replications of this one."""
+    with holding(path):
+        saved = _saved_replications(path, {**study.settings, "truth": study.truth})
+        if saved > study.replications:
+            warn(f"larger_study: {path} keeps its {saved} replications, of which these are a part.")
+        else:
+            save_study(study, path)

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['write_data']
+__all__ = ['write_csv', 'write_data']
 
-# %% ../../nbs/storage/tables.ipynb #0042232f
+# %% ../../nbs/storage/tables.ipynb #f8077097
+import csv
 from pathlib import Path
 
 import pandas as pd
@@ -23,6 +24,14 @@ def _as_text(values: pd.Series) -> pd.Series:
     return values.astype("string").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
 
 
+def write_csv(table: pd.DataFrame, path: Path, header: list[str]) -> None:
+    """Write a CSV. pandas does not quote a lone carriage return, though readers end a row there."""
+    texts = [pd.Series(header, dtype=str), *(c for _, c in table.items() if c.dtype.kind == "O")]
+    risky = any(text.astype("string").str.contains("\r").any() for text in texts)
+    quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
+    table.to_csv(path, index=False, header=header, quoting=quoting)
+
+
 def write_data(table: pd.DataFrame, path: PathLike) -> None:
     """Write a table as CSV or Parquet, at full precision."""
     suffix = Path(path).suffix.lower()
@@ -34,4 +43,4 @@ def write_data(table: pd.DataFrame, path: PathLike) -> None:
         else:
             header = _as_text(pd.Series(table.columns, dtype=str)).tolist()
             safe = pd.DataFrame({name: _as_text(column) for name, column in table.items()})
-            safe.to_csv(temporary, index=False, header=header)
+            write_csv(safe, temporary, header)

@@ -14,14 +14,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, warn
+from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from ..inference.expectation import Problem, using_threads
 from ..inference.interventions import change_inputs
 from ..inference.prediction import WhatIf, chain_standard_error, occupancy, times
-from ..inference.result import Fit
+from ..inference.result import Fit, require_fit
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
 from ..model.specification import term_columns
@@ -57,6 +57,9 @@ def whatif(
     progress: bool = False,
 ) -> WhatIf:
     """Occupancy over time if inputs were shifted (in steps; negative is earlier) or set."""
+    require_fit(fit)
+    require_type("shift", shift, Mapping | None, 'steps by input, like {"mandatory": -12}')
+    require_type("set", set, Mapping | None, 'values by input, like {"mandatory": 1}')
     shift, set, model = dict(shift or {}), dict(set or {}), fit.model
     if not shift and not set:
         raise InputError("nothing is changed. Shift or set at least one input.")
@@ -82,11 +85,14 @@ def whatif(
     driving = term_columns((*model.initial_inputs, *model.transition_inputs))
     if all(np.array_equal(before.inputs[name], after.inputs[name]) for name in driving):
         messages.append("no_change: the inputs that act on the states are as they were.")
-    table = fit.summary()
-    if (
-        table["name"].str.startswith("beta") & table["note"].str.contains("boundary|no information")
-    ).any():
+    lost = fit._noted("separated", "boundary", "empty", "flat")
+    if any(fit.parameters.layout.entries[name].symbol == "beta" for name in lost):
         messages.append("lost_parameters: the intervals treat slopes that have no SE as known.")
+    if penalised := fit._noted("penalised"):
+        messages.append(
+            f"penalised: the ridge, and not the data, determines {listing(penalised)}. The "
+            "answer rests on that choice, and its intervals do not allow for it."
+        )
     for message in messages:
         warn(message)
     difference = changed - baseline

@@ -16,8 +16,9 @@ from ..report.check_plots import plot_ll_trace
 from ..report.recovery_plots import plot_parameter_recovery, plot_state_recovery_confusion
 from ..report.style import save_figure
 from ..simulation.households import simulate
+from ..storage.bundles import holding
 from ..storage.files import PathLike, check_folder, write_toml
-from ..storage.fits import replaced_files, save_fit
+from ..storage.fits import check_room_for_fit, save_fit
 from ..storage.simulations import save_simulation
 from .fitting import fit
 from .scoring import Recovery, diagnose_recovery
@@ -39,12 +40,13 @@ def demo(
 ) -> Demo:
     """Simulate, fit blind and report, writing everything into the folder `output`."""
     folder, simulation = check_folder(output), simulate(households=households, seed=seed)
-    replaced_files(folder / "fit", simulation.model)
+    check_room_for_fit(folder / "fit", simulation.model)
     save_simulation(simulation, folder / "baseline.parquet")
     result = fit(folder / "baseline.parquet", seed=seed, progress=progress)
     recovery = diagnose_recovery(result, simulation)
-    save_fit(result, folder / "fit")
-    write_toml(recovery.to_dict(), folder / "fit" / "recovery.toml")
+    with holding(folder / "fit"):
+        save_fit(result, folder / "fit")
+        write_toml(recovery.to_dict(), folder / "fit" / "recovery.toml")
     confusion = plot_state_recovery_confusion(recovery.confusion, simulation.model.states)
     save_figure(confusion, folder / "recovery-confusion.png")
     save_figure(plot_parameter_recovery(recovery.parameters), folder / "parameter-recovery.png")

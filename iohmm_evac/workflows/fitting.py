@@ -9,11 +9,10 @@ from __future__ import annotations
 __all__ = ['ModelSource', 'resolve_model', 'fit']
 
 # %% ../../nbs/workflows/fitting.ipynb #b6dce304
-import math
 import os
 from typing import TypeAlias
 
-from ..data.errors import InputError, require_count, warn
+from ..data.errors import InputError, as_number, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..inference.estimation import carried_over, fit_panel
@@ -22,7 +21,7 @@ from ..inference.result import Fit, Settings
 from ..inference.uncertainty import choose_kind
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
-from ..model.preparation import make_panel
+from ..model.preparation import cluster_of, make_panel
 from ..model.specification import Model
 from ..storage.simulations import bundled_model
 
@@ -64,15 +63,20 @@ def fit(
     or a `cluster` column, and otherwise the information. `tolerance` is a gain in log-likelihood.
     """
     model = resolve_model(model, data)
+    form = 'a Fit or its parameters, like ie.load_fit("folder")'
+    require_type("start_from", start_from, Fit | FitParameters | None, form)
     starts = (1 if start_from else 10) if starts is None else starts
     require_count("starts", starts)
     require_count("max_iterations", max_iterations)
     require_count("threads", 1 if threads is None else threads)
     require_count("seed", seed, 0)
-    if not 0 < tolerance < math.inf:
+    if (tolerance := as_number("tolerance", tolerance)) <= 0:
         raise InputError(f"tolerance must be a positive number, not {tolerance}.")
-    kind = choose_kind(se, model.weights is not None, cluster)
+    require_type("se", se, str | None, 'a name, like "sandwich"')
+    if cluster is None and se in (None, "sandwich"):
+        cluster = cluster_of(data)
     panel = make_panel(data, model, cluster=cluster)
+    kind = choose_kind(se, model.weights is not None, cluster)
     if isinstance(start_from, Fit):
         given = carried_over(start_from, Layout(model, panel.coding))
     else:

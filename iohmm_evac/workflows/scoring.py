@@ -9,12 +9,13 @@ from __future__ import annotations
 __all__ = ['Recovery', 'diagnose_recovery']
 
 # %% ../../nbs/workflows/scoring.ipynb #d2eb3b63
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError
+from ..data.errors import InputError, require_type
 from ..data.values import Array
 from ..diagnostics.alignment import align_fit_to_truth, align_states
 from iohmm_evac.diagnostics.recovery import (
@@ -24,7 +25,7 @@ from iohmm_evac.diagnostics.recovery import (
     state_recovery_confusion,
 )
 from ..inference.posterior import viterbi_states
-from ..inference.result import Fit, require_same_data
+from ..inference.result import Fit, require_fit, require_same_data
 from ..model.preparation import make_panel
 from ..simulation.households import Simulation
 from ..storage.files import PathLike
@@ -64,6 +65,10 @@ class Recovery:
 
 def diagnose_recovery(fit: Fit, truth: Simulation | PathLike) -> Recovery:
     """Align a fit with the simulation that it was fitted to, and score it."""
+    require_fit(fit)
+    require_type(
+        "truth", truth, Simulation | str | os.PathLike, "a Simulation, or its bundle's path"
+    )
     source = "the truth" if isinstance(truth, Simulation) else str(truth)
     truth = truth if isinstance(truth, Simulation) else load_simulation(truth)
     if (count := truth.model.n_states) != fit.model.n_states:

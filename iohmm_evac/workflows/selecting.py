@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['select']
 
 # %% ../../nbs/workflows/selecting.ipynb #92e049b7
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import special
 from tqdm import tqdm
 
-from ..data.errors import InputError, require_count, warn
+from ..data.errors import InputError, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
@@ -77,6 +77,9 @@ def select(
 ) -> pd.DataFrame:
     """AIC, BIC, ICL and the held-out log-likelihood, a row for each number of states."""
     model = resolve_model(model, data)
+    require_type("states", states, Collection, "a list of numbers, like [2, 3, 4]")
+    for count in states:
+        require_count("each number of states", count)
     content = model.to_dict()
     masks = any("allowed" in content.get(table, {}) for table in ("initial", "transitions"))
     if not isinstance(content["states"], int) or masks or model.fixed or model.start:

@@ -16,10 +16,12 @@ from ..data.errors import InputError, require_choice, require_count, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
+from ..inference.boundaries import warn_if_boundary_decides
 from ..inference.posterior import sampled_states, state_probabilities, viterbi_states
-from ..inference.result import Fit, by_row, path_table
+from ..inference.result import Fit, by_row, path_table, require_fit, warn_of_ridge
+from ..model.levels import require_seen
 from ..model.parameters import predictors
-from ..model.preparation import make_panel
+from ..model.preparation import panel_to_decode
 
 # %% ../../nbs/workflows/using.ipynb #5591e4bc
 def _probability_columns(fit: Fit, probabilities: Array) -> dict[str, Array]:
@@ -33,10 +35,17 @@ def decode(
 
     With `method="sample"` there are `draws` paths, one after another, numbered in `draw`.
     """
+    require_fit(fit)
     require_choice("method", method, ("viterbi", "mode", "smoothed", "filtered", "sample"))
     require_count("draws", draws)
     require_count("seed", seed, 0)
-    parameters, panel = fit.parameters, make_panel(data, fit.model, fit.parameters.coding)
+    if draws > 1 and method != "sample":
+        warn(
+            f"unused_setting: draws applies to the method 'sample', and '{method}' has one answer."
+        )
+    parameters, panel = fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding)
+    kind = "filtered" if method == "filtered" else "smoothed"
+    warn_if_boundary_decides(fit, panel, kind)
     if method == "viterbi":
         return path_table(panel, fit.model, viterbi_states(parameters, panel))
     if method == "sample":
@@ -44,9 +53,7 @@ def decode(
         paths = sampled_states(parameters, panel, rng, draws).T
         tables = (path_table(panel, fit.model, path, draw=i) for i, path in enumerate(paths))
         return pd.concat(tables, ignore_index=True)
-    probabilities = state_probabilities(
-        parameters, panel, "smoothed" if method == "mode" else method
-    )
+    probabilities = state_probabilities(parameters, panel, kind)
     if method == "mode":
         return path_table(panel, fit.model, probabilities.argmax(axis=1))
     return by_row(panel, fit.model, _probability_columns(fit, probabilities))
@@ -54,22 +61,25 @@ def decode(
 # %% ../../nbs/workflows/using.ipynb #74c727fa
 def forecast(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     """State probabilities and expected outputs for the rows after each sequence's last output."""
-    parameters, panel = fit.parameters, make_panel(data, fit.model, fit.parameters.coding)
-    rows = np.arange(panel.n_rows)
-    last = np.maximum.reduceat(np.where(panel.observed, rows, -1), panel.offsets[:-1])
-    if not (ahead := rows > last[panel.sequence]).any():
+    require_fit(fit)
+    parameters, panel = fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding)
+    past = panel.observed_lengths
+    if not (ahead := panel.steps >= past[panel.sequence]).any():
         raise InputError(
             f"{panel.source}: there is nothing to forecast. Add rows at the end of each sequence, "
             "with their inputs filled in and their outputs empty."
         )
-    if unseen := int((last < 0).sum()):
+    if unseen := int((past == 0).sum()):
         warn(
-            f"no_history: {unseen:,} of {len(last):,} sequences have no observed output, so their "
+            f"no_history: {unseen:,} of {len(past):,} sequences have no observed output, so their "
             "forecasts start from the initial distribution. Keep the past rows in the table."
         )
+    warn_of_ridge(fit, "and the forecast rests on that")
+    warn_if_boundary_decides(fit, panel, "filtered", ahead)
     shares = state_probabilities(parameters, panel, "filtered")
     columns = _probability_columns(fit, shares)
     for i, output in enumerate(fit.model.outputs):
+        require_seen(panel, f"emissions.{output.name}", ahead)
         eta, family = predictors(parameters, panel, i), output.family
         means = {
             f"{output.name}={level}": np.exp(family.log_density(np.array(code), eta))

@@ -8,7 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['draw_storm', 'aligned_tables', 'free_values', 'replication_settings', 'validate']
 
-# %% ../../nbs/workflows/validating.ipynb #a884e067
+# %% ../../nbs/workflows/validating.ipynb #25e83ae5
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -17,29 +18,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, require_choice, warn
+from ..data.errors import InputError, require_choice, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from ..diagnostics.alignment import align_states
 from ..diagnostics.identifiability import flattest
 from ..diagnostics.monte_carlo import Study, as_record, collect
-from ..diagnostics.replication import replicate
+from ..diagnostics.replication import check_running, replicate
 from ..inference.estimation import find_maximum
 from ..inference.expectation import Problem, expectation, using_threads
 from ..inference.health import check_estimable
 from ..inference.information import information
 from ..inference.posterior import viterbi_states
-from ..inference.result import DataSummary, Fit, Settings
+from ..inference.result import DataSummary, Fit, Settings, digest, warn_of_ridge
 from ..inference.uncertainty import check_clusters, choose_kind, uncertainty
 from ..model.parameters import FitParameters, relabel
-from ..model.preparation import make_panel
+from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_outputs, sample_states
 from ..model.symmetry import preserves
 from ..simulation.households import simulate
 from ..simulation.scenario import Scenario, load_scenario
 from ..storage.files import PathLike
-from ..storage.studies import save_study, study_log
+from ..storage.studies import extend_study, study_log
 
 # %% ../../nbs/workflows/validating.ipynb #eded2367
 def draw_storm(
@@ -130,6 +131,9 @@ def validate(
 
     With an `output` folder the study is saved there, and the same call resumes or extends it.
     """
+    check_running(replications, seed, workers, scheduler)
+    require_type("output", output, str | os.PathLike | None, 'a folder, like "study"')
+    require_type("se", se, str | None, 'a name, like "sandwich"')
     identity: dict[str, Any]
     if isinstance(source, Fit):
         if data is None or households is not None or feedback is not None:
@@ -137,7 +141,10 @@ def validate(
                 "to validate a fit, give its data, and neither households nor feedback."
             )
         if se is None and cluster is None and source.settings.se != "none":
-            se, cluster = source.settings.se, source.settings.cluster
+            se = source.settings.se
+        if cluster is None and se in (None, "sandwich"):
+            cluster = source.settings.cluster or cluster_of(data)
+        warn_of_ridge(source, "and the study takes that for the truth")
         truth, starts = source.parameters, max(source.settings.starts, 10)
         panel = make_panel(data, truth.model, truth.coding, cluster=cluster).counted
         draw = partial(_draw_from_fit, truth, replace(panel))
@@ -159,18 +166,20 @@ def validate(
         warn(message)
     if not (values := free_values(truth)):
         raise InputError("the model fixes every parameter, so there is no interval to check.")
-    identity |= {"start": start, "se": kind, "cluster": cluster or ""}
+    identity |= {"start": start, "se": kind, "cluster": cluster or "", "starts": settings.starts}
+    identity["clusters"] = digest(pd.factorize(trial.clusters)[0])
+    recorded = {"seed": int(seed), **identity}
     records = replicate(
         partial(_replication, draw, truth, settings),
         replications,
         seed=seed,
         workers=workers,
         scheduler=scheduler,
-        log=study_log(output) if output else None,
+        log=study_log(output, recorded | {"truth": values}) if output else None,
         identity=identity | {"truth": values},
         progress=progress,
     )
-    study = collect(records, values, {"seed": int(seed), **identity})
+    study = collect(records, values, recorded)
     if output:
-        save_study(study, output)
+        extend_study(study, output)
     return study

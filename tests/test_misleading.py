@@ -1,0 +1,150 @@
+"""Where a number could mislead, it is right, or it comes with the reason why not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from _panels import SWITCH, by_name, switching
+from pytest import approx
+
+import iohmm_evac as ie
+
+TABLE, PLAIN = switching(), SWITCH.replace(transitions={})
+BEFORE = TABLE.groupby("id")["z"].shift()
+
+
+@pytest.mark.parametrize("value", [999, -99])
+def test_a_wild_input_is_named(value):
+    with pytest.warns(ie.FitWarning, match=f"outlier: .* column 'x', row 6: {value} is far"):
+        ie.fit(TABLE.assign(x=TABLE["x"].mask(TABLE.index == 5, value)), SWITCH)
+
+
+def test_a_dominant_weight_is_named_and_unequal_weights_are_not():
+    model = SWITCH.replace(weights="w")
+    with pytest.warns(ie.FitWarning, match="dominant_weight: .* row 9: this sequence has 50%"):
+        ie.fit(TABLE.assign(w=np.where(TABLE["id"] == 1, 149, 1)), model)
+    assert not ie.fit(TABLE.eval("w = 1 + id % 20"), model).warnings
+
+
+def test_what_the_ridge_determines_is_said_wherever_it_matters():
+    table = TABLE.assign(order=(TABLE["z"] != BEFORE) & (BEFORE == 0) & (TABLE["id"] % 5 == 0))
+    table["order"] |= (BEFORE == 1) & (TABLE["id"] % 3 == 0)
+    model = SWITCH.replace(transitions={"inputs": ["x", "order"], "ridge": 1})
+    said = r"penalised: .*beta\[S1->S2,order\]"
+    with pytest.warns(ie.FitWarning, match=said):
+        fit = ie.fit(table, model, se="sandwich")
+    assert by_name(fit).query("se.isna()").index.tolist() == ["beta[S1->S2,order]"]
+    future = table.assign(y=table["y"].where(table["t"] < 6))
+    for use in (
+        lambda: ie.marginal_effects(fit, table),
+        lambda: ie.transition_probabilities(fit),
+        lambda: ie.whatif(fit, table, set={"order": 1}),
+        lambda: ie.forecast(fit, future),
+        lambda: ie.bootstrap(fit, table, replications=2, workers=1),
+        lambda: ie.validate(fit, table, replications=2, start="truth", workers=1),
+    ):
+        with pytest.warns(ie.FitWarning, match=said):
+            use()
+    with pytest.raises(ie.InputError, match="ridge"):
+        ie.wald_test(fit, "beta[S1->S2,order]")
+    assert ie.diagnose_identifiability(fit, table).penalised == ("beta[S1->S2,order]",)
+
+
+def test_a_ridge_that_the_data_overrule_brings_no_warning():
+    assert not ie.fit(TABLE, SWITCH.replace(transitions={"inputs": ["x"], "ridge": 1})).warnings
+
+
+def test_parameters_that_no_row_informs_are_not_counted(tmp_path):
+    ie.save_fit(fit := ie.fit(switching(300, 1), PLAIN), tmp_path)
+    assert ie.load_fit(tmp_path).n_parameters == fit.n_parameters == 5
+    assert fit.bic == approx(5 * np.log(300) - 2 * fit.log_likelihood)
+
+
+def test_the_first_wave_has_no_move_and_so_no_slope(tmp_path):
+    table = TABLE.query("t < 4").assign(wave=lambda t: "w" + t["t"].astype(str))
+    ie.save_fit(ie.fit(table, SWITCH.replace(transitions={"inputs": ["wave"]})), tmp_path)
+    fit, shares = ie.load_fit(tmp_path), table["z"][BEFORE == 0].groupby(table["wave"]).mean()
+    odds = np.log(shares / (1 - shares))
+    assert fit.n_parameters == 11 and "its reference is w1" in str(fit)
+    slope = by_name(fit).loc["beta[S1->S2,wave=w3]", "estimate"]
+    assert slope == approx(odds["w3"] - odds["w1"], abs=1e-3)
+
+
+@pytest.mark.parametrize("spread", [1e-4, 1e-8])
+def test_a_narrow_state_is_not_a_collapsed_one(spread):
+    y = np.where(TABLE["z"], 100 + 20 * (TABLE["y"] - 40), spread * TABLE["y"])
+    fit = ie.fit(TABLE.assign(y=y), SWITCH)
+    narrow, row = y[TABLE["z"] == 0], by_name(fit).loc["sigma[y,S1]"]
+    assert not fit.warnings and row["estimate"] == approx(narrow.std(), rel=1e-3)
+    assert row["se"] == approx(narrow.std() / np.sqrt(2 * len(narrow)), rel=1e-2)
+
+
+def test_one_series_does_not_silently_decide_where_another_begins():
+    series = switching(1, 300, gap=3)
+    fit, start = ie.fit(series, PLAIN), series["z"][0]
+    with pytest.warns(ie.FitWarning, match=r"boundary_decides: .* row 1 .*pi\["):
+        ie.decode(fit, series.head(4).assign(y=3.0 * (1 - start)), "filtered")
+
+
+def three_states(seed):
+    rng = np.random.default_rng(seed)
+    jumps = (rng.random((200, 20)) < 0.2) * rng.integers(3, size=(200, 20))
+    z = ((rng.integers(3, size=(200, 1)) + jumps.cumsum(axis=1)) % 3).ravel()
+    return switching(200, 20).assign(y=4 * z + rng.normal(size=z.size))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_states_that_are_alike_are_called_alike(seed):
+    fit = ie.fit(table := three_states(seed), PLAIN.replace(states=4))
+    report, values = ie.diagnose_identifiability(fit, table), fit.parameters.to_dict()
+    assert "fewer" in str(report) and len(report.indistinguishable) <= 2
+    for first, second in report.indistinguishable:
+        assert abs(values[f"mu[y,{first}]"] - values[f"mu[y,{second}]"]) < 3
+
+
+def test_a_negative_loss_says_that_a_better_fit_exists():
+    model, table = PLAIN.replace(states=3), switching(gap=5)
+    far = ie.FitParameters.from_values(model, {f"mu[y,S{k}]": 2 + k / 100 for k in (1, 2, 3)})
+    fit = ie.fit(table, model, start_from=far, max_iterations=1)
+    with pytest.warns(ie.FitWarning, match="not_at_maximum: A better fit exists"):
+        report = ie.diagnose_identifiability(fit, table)
+    gain = ie.fit(table, PLAIN).log_likelihood - fit.log_likelihood
+    assert -report.pairs["loss"].min() == approx(gain, abs=0.1)
+
+
+def dated_deaths(memory=0.0):
+    """Yearly measurements, and one more in the month of death."""
+    rng, rows = np.random.default_rng(1), []
+    for person in range(500):
+        state, own = 0, memory * rng.exponential()
+        for month in range(97):
+            seen = month % 12 == 0 or state == 2
+            y = rng.normal((0, 3, 9)[state]) + own if seen else np.nan
+            rows.append((person, month, y, int(state < 2)))
+            if state == 2:
+                break
+            state = rng.choice(3, p=[[0.985, 0.011, 0.004], [0, 0.98, 0.02]][state])
+    return pd.DataFrame(rows, columns=["id", "t", "y", "alive"])
+
+
+DYING = PLAIN.replace(
+    states=3,
+    initial={"allowed": ["S1"]},
+    transitions={"allowed": ["S1->S2", "S1->S3", "S2->S3"]},
+    emissions={"y": "gaussian", "alive": "bernoulli"},
+    fixed={"p[alive,S1]": 1, "p[alive,S2]": 1, "p[alive,S3]": 0},
+)
+
+
+@pytest.mark.parametrize("memory", [0, 1])
+def test_dated_deaths_reject_a_wrong_model_and_not_the_true_one(memory):
+    table = dated_deaths(memory)
+    checks = ie.diagnose_residuals(ie.fit(table, DYING), table, simulations=2).checks
+    assert checks["flagged"].any() == bool(memory)
+
+
+def test_dated_deaths_that_the_model_was_not_told_of_are_explained():
+    table = dated_deaths()
+    untold = DYING.replace(emissions={"y": "gaussian"}, fixed={})
+    fit = ie.fit(table, untold, start_from=ie.fit(table, DYING))
+    with pytest.warns(ie.FitWarning, match="informative_observation: 'y' .* ends in S3"):
+        assert ie.diagnose_residuals(fit, table, simulations=2).notes
