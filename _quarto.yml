@@ -165,6 +165,7 @@ website:
         contents:
           - nbs/reference/commands.qmd
           - nbs/reference/model-file.qmd
+          - nbs/reference/warnings.qmd
           - nbs/reference/bundles.qmd
           - nbs/reference/python.ipynb
           - nbs/reference/performance.ipynb

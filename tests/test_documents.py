@@ -1,4 +1,4 @@
-"""Every command and code sample in the README and the plain pages is run."""
+"""Every command and code sample in the README and the plain pages runs, without a warning."""
 
 import re
 import shlex
@@ -37,6 +37,10 @@ def servers():
         process.wait(60)
 
 
+# Any warning fails a sample, except the two that the command-line guide explains.
+@pytest.mark.filterwarnings(
+    "error::iohmm_evac.FitWarning", "ignore:survey_design", "ignore:extrapolation"
+)
 @pytest.mark.parametrize("page", PAGES)
 def test_the_samples_run(page, servers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -66,3 +70,12 @@ def test_the_samples_run(page, servers, tmp_path, monkeypatch):
 def test_the_documents_show_every_command():
     shown = "".join(text for page in PAGES for _, _, text in samples(page))
     assert [name for name in COMMANDS if f"iohmm-evac {name} " not in shown] == []
+
+
+def test_every_warning_is_in_the_reference():
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("iohmm_evac/*/*.py"))
+    names = set(
+        re.findall(r"""(?:warn|append|yield|where =)[ (\s]*f?"([a-z]+(?:_[a-z]+)*): """, source)
+    )
+    page = (ROOT / "nbs/reference/warnings.qmd").read_text("utf-8")
+    assert len(names) > 25 and [name for name in names if f"`{name}`" not in page] == []
