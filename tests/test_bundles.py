@@ -36,6 +36,7 @@ def assert_same(one, two):
         lambda f: f.posterior_states,
     ):
         pd.testing.assert_frame_equal(table(one), table(two), check_exact=True)
+    pd.testing.assert_frame_equal(*(ie.transition_probabilities(fit) for fit in (one, two)))
     np.testing.assert_allclose(one.covariance(), two.covariance(), rtol=1e-9, atol=1e-15)
 
 
@@ -44,6 +45,25 @@ def test_saving_and_loading_changes_nothing(se, tmp_path):
     fit = ie.fit(everything(80), EVERYTHING, starts=2, se=se)
     ie.save_fit(fit, tmp_path)
     assert_same(ie.load_fit(tmp_path), fit)
+
+
+def test_a_simulation_and_a_study_come_back_whole(tmp_path):
+    ie.save_simulation(storm := ie.simulate(households=3, seed=5), tmp_path / "a.parquet")
+    loaded = ie.load_simulation(tmp_path / "a.parquet")
+    assert (loaded.seed, loaded.scenario) == (5, storm.scenario)
+    pd.testing.assert_frame_equal(loaded.data, storm.data)
+
+    def estimate(n):
+        return {"estimate": 1 / n, "se": 1, "ci_lower": 0, "ci_upper": 1}
+
+    study = ie.run_monte_carlo(
+        lambda r: int(r.integers(4)), estimate, 0, replications=30, workers=1
+    )
+    ie.save_study(study, tmp_path)
+    loaded = ie.load_study(tmp_path)
+    assert len(study.failures) and str(loaded) == str(study)
+    pd.testing.assert_frame_equal(loaded.failures, study.failures)
+    pd.testing.assert_frame_equal(loaded.estimates, study.estimates, check_exact=True)
 
 
 @pytest.mark.parametrize("cleans_up", [True, False], ids=["interrupt", "kill"])

@@ -42,7 +42,8 @@ def test_effects():
 def test_coverage():
     table = pd.DataFrame({"name": ["a", "b"], "coverage": [0.95, 0.5], "se_ratio": [1.0, 0.4]})
     left, right = report.plot_coverage(table.assign(n=100, se_ratio_mcse=0.05)).axes
-    assert points(left)[:, 0].tolist() == [0.95, 0.5] and points(right)[:, 0].tolist() == [1, 0.4]
+    assert points(left).tolist() == [[0.95, 0], [0.5, 1]]
+    assert points(right)[:, 0].tolist() == [1, 0.4]
     wilson = stats.binomtest(50, 100).proportion_ci(2 * stats.norm.cdf(2) - 1, "wilson")
     assert_allclose(bars(left)[1], wilson)
 

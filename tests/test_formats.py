@@ -1,6 +1,8 @@
 """Dates, typed columns and containers give the values that were put in them."""
 
 import decimal
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -153,6 +155,8 @@ def test_levels_are_kept_apart(values, levels):
     ("rows", "message"),
     [
         ('1,1,0,0,a\n1,2,1,1,"b\n1,3,2,2,c\n1,4,3,3,d"\n', "row 3: a quotation mark"),
+        ('1,1,0,0,a\n1,2,1,1,"b\n1,3,2,2\n1,4,3,3\n', "row 3: a quotation mark"),
+        ('1,1,0,0,a\n1,2,1,5\'6","b\n1,3,2,2,c\n', "row 3: a quotation mark"),
         ("1,1,0,0,a\n1,2,1,5,1,b\n", "row 3: it has 6 cells"),
         ("1,1,0,0,a\n1,2,1,#DIV/0!,b\n", "row 3: '#DIV/0!' is a spreadsheet's error"),
     ],
@@ -183,3 +187,65 @@ def test_a_missing_column_is_not_offered_as_its_own_correction():
     with pytest.raises(ie.InputError, match="no column 'T'") as refusal:
         ie.make_panel(SIX, SWITCH.replace(transitions={"inputs": ["T"]}))
     assert "Did you mean" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [202051, 202052, 202101],
+        [201903, 201904, 202001],
+        [20193, 20194, 20201],
+        [2020.11, 2020.12, 2021.01],
+        [210130, 210131, 210201],
+        [930, 945, 1000],
+    ],
+)
+def test_filling_between_codes_is_pointed_out(times):
+    with pytest.warns(ie.FitWarning, match="coded_times"):
+        ie.make_panel(SIX.assign(t=times * 2), FILL)
+
+
+@pytest.mark.parametrize("times", [[98, 99, 101], [0, 0.5, 1.5], [2001, 2002, 2005], [0, 50, 150]])
+def test_filling_between_numbers_is_not(times):
+    table = pd.concat(
+        [SIX.assign(t=times * 2), SIX[:2].assign(id=3, t=np.array(times[:2]) + times[1] - times[0])]
+    )
+    assert ie.make_panel(table, FILL).n_rows > 8
+
+
+def test_new_times_stay_numbers_if_the_fits_were():
+    coding = ie.make_panel(SIX.eval("t = t + 202020"), FILL).coding
+    assert ie.make_panel(SIX.assign(t=[202101, 202103, 202105] * 2), FILL, coding).n_rows == 10
+
+
+def test_periods_in_parquet_need_no_earlier_use_of_pandas(tmp_path):
+    SIX.assign(t=[*pd.period_range("2020-01", periods=3, freq="M")] * 2).to_parquet(
+        tmp_path / "a.pq"
+    )
+    code = "import iohmm_evac as ie; m = ie.Model(1, id='id', time='t', emissions={'y': 'poisson'})"
+    code += "\nprint(ie.make_panel('a.pq', m).index['t'][1])"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)[:10] == b"2020-02-01"
+
+
+def test_long_and_binary_ids_stay_apart(tmp_path):
+    table = SIX.assign(id=(SIX["id"] + 2**60).astype("Int64")).reindex(range(7))
+    table.to_parquet(tmp_path / "a.pq")
+    assert ie.make_panel(tmp_path / "a.pq", SWITCH).index["id"].tolist() == table["id"][:6].tolist()
+    assert ie.make_panel(SIX.assign(id=[b"\xff"] * 3 + [b"\xfe"] * 3), SWITCH).n_sequences == 2
+
+
+def test_a_fit_that_knows_stata_labels_finds_them_in_a_partly_labelled_column(tmp_path):
+    coding = ie.make_panel(SIX.assign(y=["never", "2", "always"] * 2), GRADED).coding
+    labels = {"y": {1: "never", 3: "always"}}
+    SIX.assign(y=[1, 2, 3] * 2).to_stata(tmp_path / "a.dta", value_labels=labels)
+    with pytest.warns(ie.FitWarning, match="labelled_values"):
+        assert (
+            ie.make_panel(tmp_path / "a.dta", GRADED, coding).outputs["y"].tolist() == [2, 0, 1] * 2
+        )
+
+
+def test_a_stata_label_that_may_mean_missing_is_pointed_out(tmp_path):
+    labels = {"y": {1: "low", 2: "high", 9: "N/A"}}
+    SIX.assign(y=[1, 2, 9] * 2).to_stata(tmp_path / "a.dta", value_labels=labels)
+    with pytest.warns(ie.FitWarning, match="missing_or_level"):
+        ie.make_panel(tmp_path / "a.dta", GRADED)

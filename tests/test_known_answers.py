@@ -162,12 +162,12 @@ def enumerated(x, y):
     return paths, special.softmax(log.sum(axis=1))
 
 
-def test_decoding(fit):
-    x, y = np.array([0, 2, 3, 1, -4, 6, 0.0]), np.array([0, *[np.nan] * 4, 40, np.nan])
+@pytest.mark.parametrize("x", [[0, 2, 3, 1, -4, 6, 0], [0, 0, 1, 0, 0, -3, 0]])
+def test_decoding(fit, x):
+    x, y = np.array(x), np.array([0, *[np.nan] * 4, 40, np.nan])
     new, (paths, chances) = pd.DataFrame({"id": 0, "t": range(7), "x": x, "y": y}), enumerated(x, y)
     best, smoothed = paths[chances.argmax()].tolist(), chances @ paths
     mode = (smoothed > 0.5).tolist()
-    assert best != mode
     assert ie.decode(fit, new)["state"].tolist() == best
     assert diagnostics.viterbi(fit.parameters, new).tolist() == [best]
     assert ie.decode(fit, new, "mode")["state"].tolist() == mode

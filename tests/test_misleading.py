@@ -7,6 +7,7 @@ from _panels import SWITCH, by_name, switching
 from pytest import approx
 
 import iohmm_evac as ie
+from iohmm_evac.inference.extremes import wild_inputs
 
 TABLE, PLAIN = switching(), SWITCH.replace(transitions={})
 BEFORE = TABLE.groupby("id")["z"].shift()
@@ -16,6 +17,44 @@ BEFORE = TABLE.groupby("id")["z"].shift()
 def test_a_wild_input_is_named(value):
     with pytest.warns(ie.FitWarning, match=f"outlier: .* column 'x', row 6: {value} is far"):
         ie.fit(TABLE.assign(x=TABLE["x"].mask(TABLE.index == 5, value)), SWITCH)
+
+
+X, SOME = TABLE["x"], TABLE.index % 50 == 5
+
+
+@pytest.mark.parametrize(
+    ("x", "wild"),
+    [
+        ((5 * X + 40).round().mask(SOME, 998 + TABLE["id"] % 2), SOME),
+        ((X > 0).astype(int).mask(SOME, 97 + TABLE["id"] % 3), SOME),
+        (X.mask(TABLE["id"] % 5 == 0, -99), TABLE["id"] % 5 == 0),
+        (X.mask(TABLE["id"] == 3, 1_000 * (1 + X.abs())), TABLE["id"] == 3),
+        ((X > 0).astype(int).mask(TABLE.index == 5, 50), TABLE.index == 5),
+        (np.select([X > 4, X > 1], [100, 10]), False),
+        (np.exp(X / 2), False),
+        (X.clip(0, 9).round(), False),
+    ],
+)
+def test_codes_and_slips_are_wild_and_a_skewed_input_is_not(x, wild):
+    assert (wild_inputs(np.asarray(x, float)) == wild).all()
+
+
+@pytest.mark.parametrize(
+    ("weights", "clusters"),
+    [("1 + 999 * (id < 5)", "id"), ("1 + 999 * (id < 5)", "id // 5"), ("1", "id * (id > 110)")],
+)
+def test_several_sequences_or_one_cluster_can_dominate(weights, clusters):
+    table = TABLE.eval(f"w = {weights}").eval(f"g = {clusters}")
+    with pytest.warns(ie.FitWarning, match="dominant_weight: .* row 1:"):
+        ie.fit(
+            table, SWITCH.replace(weights=None if weights == "1" else "w"), cluster="g", starts=2
+        )
+
+
+def test_the_scale_of_the_weights_makes_no_parameter_weak():
+    table = TABLE.assign(w=0.001)
+    fit = ie.fit(table, SWITCH.replace(weights="w"))
+    assert ie.diagnose_identifiability(fit, table).weak_parameters == []
 
 
 def test_a_dominant_weight_is_named_and_unequal_weights_are_not():
@@ -148,3 +187,11 @@ def test_dated_deaths_that_the_model_was_not_told_of_are_explained():
     fit = ie.fit(table, untold, start_from=ie.fit(table, DYING))
     with pytest.warns(ie.FitWarning, match="informative_observation: 'y' .* ends in S3"):
         assert ie.diagnose_residuals(fit, table, simulations=2).notes
+
+
+def test_a_visit_on_falling_ill_is_explained():
+    table = switching(300, 12, gap=3)
+    onset = table["z"] > table.groupby("id")["z"].shift()
+    table["y"] = table["y"].where((table["t"] % 3 == 0) | onset)
+    with pytest.warns(ie.FitWarning, match="informative_observation: .*S2"):
+        ie.diagnose_residuals(ie.fit(table, SWITCH), table, simulations=2)

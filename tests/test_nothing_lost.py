@@ -164,3 +164,16 @@ def test_validate_overwrites_neither_another_study_nor_a_larger_one(fits, tmp_pa
     pd.testing.assert_frame_equal(ie.load_study(tmp_path).table, study.table)
     ie.validate(fits[0], data, replications=5, output=tmp_path, **QUICK)
     assert ie.load_study(tmp_path).replications == 5
+
+
+@pytest.mark.parametrize("output", ["data/part.parquet", "data/new.csv", "other/trace.parquet"])
+def test_an_output_spoils_neither_an_input_folder_nor_another_bundle(output, fits, run):
+    Path("data").mkdir()
+    switching(30).to_parquet("data/part.parquet")
+    ie.save_fit(fits[0], "fit")
+    ie.save_fit(fits[1], "other")
+    before, (status, _, err) = (
+        files(Path()),
+        run(f"decode --fit fit --input data --output {output}"),
+    )
+    assert status == 2 and "Choose another output" in err and files(Path()) == before

@@ -29,6 +29,7 @@ from ..report.tables import check_table_path, readable, write_table
 from ..storage.bundles import Bundle
 from ..storage.files import check_folder, write_toml
 from ..storage.fits import FIT, beside_fit, check_room_for_fit, save_bootstrap
+from ..storage.studies import STUDY
 from ..workflows.fitting import resolve_model
 
 # %% ../../nbs/cli/commands.ipynb #00d00ea4
@@ -39,7 +40,7 @@ def _show(table: pd.DataFrame, output: str | None = None) -> None:
 
 
 def protect_inputs(options: dict[str, Any]) -> None:
-    """Refuse to write a result over a file that the command reads."""
+    """Refuse to write a result over what the command reads, or over part of a bundle."""
     output = Path(options.get("output", ""))
     sources = [
         Path(options[key]) for key in ("input", "truth", "model", "scenario") if key in options
@@ -48,6 +49,12 @@ def protect_inputs(options: dict[str, Any]) -> None:
         sources += [Path(options["fit"], name) for name in (FIT.manifest, *FIT.files)]
     if output.is_file() and any(source.exists() and output.samefile(source) for source in sources):
         raise InputError(f"{output} is an input of this command. Choose another output.")
+    for source in sources if "output" in options else ():
+        if source.is_dir() and output.resolve().is_relative_to(source.resolve()):
+            raise InputError(f"{output} is inside the input {source}. Choose another output.")
+    for bundle in (FIT, STUDY):
+        if output.name in (bundle.manifest, *bundle.files) and bundle.is_at(output.parent):
+            raise InputError(f"{output} is part of a saved result. Choose another output.")
 
 
 def _once_each(pairs: list[tuple[str, Any]] | None) -> dict[str, Any]:

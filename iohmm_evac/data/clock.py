@@ -65,7 +65,7 @@ def read_clock(table: Table, name: str, sequences: Array, step: Step | None = No
     values, spelling = _read_times(table, name), ""
     if values.isna().any():
         raise table.error(name, first(values.isna()), "the time is missing.")
-    if values.dtype.kind in "iu":
+    if values.dtype.kind in "iu" and (step is None or step[1]):  # numbers, if the fit's were
         values, spelling = compact_dates(values) or (values, "")
     if values.dtype.kind != "M":
         return Clock(values, (values - values.min()).to_numpy(np.float64), "")

@@ -27,6 +27,7 @@ class Table:
     separator: str = ""
     typed: bool = False  # whether the format has a missing value of its own, as Parquet does
     coded: Mapping[str, pd.Series] = field(default_factory=dict)  # the numbers under Stata labels
+    some_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # left unused
 
     def error(self, column: str, position: int, problem: str) -> InputError:
         """A complaint about the cell at `position` (0-based) of `column`."""

@@ -8,8 +8,9 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['read_text']
 
-# %% ../../nbs/data/text_files.ipynb #55a99cd2
+# %% ../../nbs/data/text_files.ipynb #87312f8e
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -53,10 +54,10 @@ def _find_header(path: Path, columns: Sequence[str]) -> _Header:
 def _swallows_rows(lines: Iterator[str], header: _Header) -> bool:
     """Read one row from `lines`, and say whether it spans lines that look like rows."""
     lines, copy = tee(lines)
-    reader = csv.reader(lines, delimiter=header.separator)
+    reader = csv.reader(lines, delimiter=header.separator, strict=True)
     try:
         next(reader)
-    except csv.Error:  # a cell of over 131,072 characters
+    except csv.Error:  # the cell is never closed, or has over 131,072 characters
         return True
     widths = [line.count(header.separator) + 1 for line in islice(copy, reader.line_num)]
     return widths.count(len(header.names)) > max(len(widths) / 2, 1)
@@ -64,8 +65,10 @@ def _swallows_rows(lines: Iterator[str], header: _Header) -> bool:
 
 def _check_quotes(path: Path, header: _Header) -> None:
     lines = islice(_lines(path), header.line, None)
+    left_open = re.compile(re.escape(header.separator) + '"(?:[^"]++|"")*+$')
     for row, line in enumerate(lines, header.line + 1):
-        if '"' in line and line.count('"') % 2 and _swallows_rows(chain([line], lines), header):
+        suspect = '"' in line and left_open.search(header.separator + line)
+        if suspect and _swallows_rows(chain([line], lines), header):
             raise InputError(
                 f"{path}, row {row}: a quotation mark opens a cell that swallows the rows after "
                 "it. Remove the mark, or close it."

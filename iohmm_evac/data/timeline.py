@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .clock import Step, in_words, read_clock, times_at
+from .clock import Clock, Step, in_words, read_clock, times_at
 from .errors import InputError, warn
 from .table import Table
 from .values import Array, first, identifiers
@@ -53,16 +53,31 @@ MAX_GAP = 100_000
 MAX_FILLED_ROWS = 10_000_000
 
 
-def _new_years(times: Array) -> Array:
-    """Where sorted numbers like 202052, a year and a part of it, pass into another year."""
-    digits = len(str(times.max())) if times.dtype.kind in "iu" else 0
-    if parts := {5: 4, 6: 53, 7: 366}.get(digits):
-        year, part = np.divmod(times, 10 ** (digits - 4))
-        if ((year >= 1900) & (year <= 2100) & (part >= 1) & (part <= parts)).all():
-            return np.diff(year) > 0
-    return np.zeros(len(times) - 1, bool)
+def _rollovers(clock: Clock) -> Array | None:
+    """If the times look like 202052, a whole and a part of it, then each row's whole."""
+    if clock.values.dtype.kind == "M":
+        quarters = clock.spelling == "%Y%m" and clock.values.dt.month.max() <= 4
+        return clock.values.dt.year.to_numpy() if quarters else None
+    times = clock.values.to_numpy(np.float64)
+    codes = times if (times % 1 == 0).all() else (100 * times).round(6)
+    yearly = {5: (10, 4), 7: (1_000, 366)}.get(len(f"{codes.max():.0f}"), (100, 59))
+    for base, parts in (yearly, (100, 59)):
+        if (codes % 1 == 0).all() and (codes % base <= parts).all():
+            return codes // base
+    return None
 
 
+def _check_coded(clock: Clock, order: Array, within: Array, strides: Array, where: str) -> None:
+    if strides.max() > 1 and (wholes := _rollovers(clock)) is not None:
+        crossings = strides[:-1][within & (np.diff(wholes[order]) == 1)]
+        if len(crossings) and crossings.min() > 1:
+            warn(
+                f"coded_times: {where}: if these times are codes, such as a year and a week or an "
+                "hour and a minute, steps were invented where the second part starts again. "
+                "Use dates, or number the steps."
+            )
+
+# %% ../../nbs/data/timeline.ipynb #f97ead96
 def _strides(
     table: Table, name: str, order: Array, gaps: Array, within: Array, step: Step, fill: bool
 ) -> Array:
@@ -131,17 +146,13 @@ def make_timeline(
             f"{table.source}, column '{time}'",
         )
         if step and step[1] != clock.unit:
+            if step[1] == "months" and not clock.unit and 190_000 < clock.values.min() < 210_100:
+                found = step[0], ""  # weeks such as 202020, where the fit's looked like months
             check_step(found, step, where)
         elif step:
             found = step
         strides = _strides(table, time, order, gaps, within, found, fill)
-        if (strides > 1).any() and (
-            _new_years(clock.values.to_numpy()[order]) & (strides[:-1] > 1)
-        ).any():
-            warn(
-                f"coded_times: {where} was filled as plain numbers. If each is a year and a part "
-                "of it, steps were invented at New Year. Use dates, or number the steps."
-            )
+        _check_coded(clock, order, within, strides, where)
     starts = np.cumsum(strides) - strides
     positions = np.repeat(order, strides)
     ahead = np.arange(len(positions)) - np.repeat(starts, strides)

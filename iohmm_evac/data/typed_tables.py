@@ -35,6 +35,10 @@ def _ordinary(column: pa.ChunkedArray, where: str) -> pd.Series:
         column = column.cast(pa.dictionary(pa.int32(), value))
     elif types.is_string_view(kind):
         column = column.cast(pa.large_string())
+    if types.is_integer(kind) and column.null_count:  # floats would round a long id
+        return pd.Series(
+            (pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()).__from_arrow__(column)
+        )
     return column.to_pandas(memory_pool=pa.system_memory_pool(), date_as_object=False)
 
 
@@ -98,6 +102,7 @@ def _counted_indices(schema: pa.Schema) -> dict[str, range]:
 
 def read_parquet(path: Path, columns: Sequence[str]) -> Table:
     """The wanted columns of a Parquet file, or of a folder of them."""
+    pa.array(pd.array([], "period[D]"))  # until it has met one, Arrow reads a period as an integer
     if path.is_dir():
         dataset, keys = _open_folder(path, columns)
     else:
@@ -145,11 +150,12 @@ def read_stata(path: Path, columns: Sequence[str]) -> Table:
     ) as reader:
         frame = pd.concat([*reader] or [pd.DataFrame(columns=stored)])
         labels = reader.value_labels()
-    table, texts = from_frame(frame, columns, str(path)), {}
+    table, texts, partly = from_frame(frame, columns, str(path)), {}, {}
     for name, own in zip(columns, stored, strict=True):
-        where = f"{path}, column '{name}'"
         if (known := labels.get(label_sets[own])) and frame[own].dtype.kind in "iuf":
-            texts[name] = _labelled(table.frame[name], known, where)
-    texts = {name: text for name, text in texts.items() if text is not None}
+            if (text := _labelled(table.frame[name], known, f"{path}, column '{name}'")) is None:
+                partly[name] = known
+            else:
+                texts[name] = text
     coded = {name: table.frame[name] for name in texts}
-    return replace(table, frame=table.frame.assign(**texts), coded=coded)
+    return replace(table, frame=table.frame.assign(**texts), coded=coded, some_labels=partly)

@@ -45,6 +45,8 @@ def distinct(
     codes, values = pd.factorize(column)
     if len(values) and isinstance(values[0], Decimal):
         values = values.map(_decimal_text)
+    elif pd.api.types.infer_dtype(values) == "bytes":
+        values = values.map(lambda value: value.decode(errors="backslashreplace"))
     texts = pd.Series(values.astype(str), dtype="string").str.strip()
     absent = texts.str.lower().isin(missing) & ~texts.isin(keep)
     merged, kept = pd.factorize(texts.mask(absent))

@@ -212,7 +212,7 @@ def diagnose_identifiability(
     ]
     slopes = pd.DataFrame(layout.link_jacobian(x), list(values)).drop([*layout.held, *boundary])
     informed, flat, _ = spectrum(problem, x, known.complete.gradient, known.observed)
-    errors = ((slopes @ informed) ** 2).sum(axis=1) ** 0.5
+    errors = (((slopes @ informed) ** 2).sum(axis=1) * panel.weights.mean()) ** 0.5
     errors[((slopes @ flat) ** 2).sum(axis=1) > 4e-4] = np.inf
     loadings = (slopes @ direction).sort_values(key=abs, ascending=False)
     rows = pd.Series(known.complete.occupancy / panel.weights.mean(), list(fit.model.states))

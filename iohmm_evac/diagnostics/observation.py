@@ -79,6 +79,28 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
             )
     return Forecasts(states, replace(panel, outputs=outputs), final, smoothed, notes)
 
+# %% ../../nbs/diagnostics/observation.ipynb #ab1056fe
+def _off_schedule(found: Forecasts, occupancy: Array, states: tuple[str, ...], name: str) -> str:
+    seen, steps = ~np.isnan(found.checked.outputs[name]), found.checked.steps
+    rate = np.bincount(steps, seen) / np.bincount(steps)
+    extra = rate[steps] < rate.max() / 2
+    if min(counts := ((seen & extra).sum(), (seen & ~extra).sum())) < 20:
+        return ""
+    off, on = occupancy[seen & extra].mean(axis=0), occupancy[seen & ~extra].mean(axis=0)
+    k = int(np.argmax(off - on))
+    if off[k] - on[k] <= max(0.25, 2 * np.sqrt(1 / counts[0] + 1 / counts[1])):
+        return ""
+    return (
+        f"{states[k]} has {off[k]:.0%} of the observations of '{name}' at unusual steps, and "
+        f"{on[k]:.0%} of the others. {_ADVICE}"
+    )
+
+
+_ADVICE = (
+    "If the state itself prompts the observation, its checks do not apply. Add a yes-or-no "
+    "output for whether it was observed."
+)
+
 # %% ../../nbs/diagnostics/observation.ipynb #1b283d34
 def uneven_observation(found: Forecasts, states: tuple[str, ...], name: str) -> str:
     """A note if an output is observed at clearly different rates in different states, or ""."""
@@ -92,9 +114,8 @@ def uneven_observation(found: Forecasts, states: tuple[str, ...], name: str) -> 
     low, high = rates.argmin(), rates.argmax()
     error = np.sqrt((rates * (1 - rates) / rows[usable])[[low, high]].clip(0).sum())
     if rates[high] - rates[low] <= max(4 * error, 0.2 * rates[high]):
-        return ""
+        return _off_schedule(found, found.occupancy, states, name)
     return (
         f"'{name}' is observed in {rates[high]:.0%} of the rows in {states[usable[high]]} and "
-        f"{rates[low]:.0%} of those in {states[usable[low]]}. If the state itself prompts the "
-        "observation, its checks do not apply. Add a yes-or-no output for whether it was observed."
+        f"{rates[low]:.0%} of those in {states[usable[low]]}. {_ADVICE}"
     )

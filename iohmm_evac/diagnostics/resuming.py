@@ -20,8 +20,9 @@ from .. import __version__
 from ..data.errors import InputError, reading, warn
 from ..data.locks import locked
 
-# %% ../../nbs/diagnostics/resuming.ipynb #d5216cca
+# %% ../../nbs/diagnostics/resuming.ipynb #522f32f6
 _NOT_IN_RELEASE_1 = ("starts", "clusters")
+_WORDS = {"starts": "number of starts", "clusters": "grouping into clusters", "data": "data set"}
 _START_AGAIN = "Choose another output, or delete this one to start again."
 
 
@@ -30,16 +31,18 @@ def require_same_study(path: object, earlier: Mapping[str, Any], now: Mapping[st
     now = json.loads(json.dumps(now))
     for key in {**now, **earlier}:
         if now.get(key) != earlier.get(key) and (key in earlier or key not in _NOT_IN_RELEASE_1):
-            what = {"starts": "number of starts", "clusters": "grouping into clusters"}
             raise InputError(
-                f"{path} belongs to a study with another {what.get(key, key)}. {_START_AGAIN}"
+                f"{path} belongs to a study with another {_WORDS.get(key, key)}. {_START_AGAIN}"
             )
 
 
 def _require_same_version(path: Path, earlier: str | None) -> None:
     versions = f"was begun with iohmm-evac {earlier or '1.0.0'}, and this is {__version__}"
     if earlier is None:
-        warn(f"other_version: {path} {versions}. The study will mix the fits of both.")
+        warn(
+            f"other_version: {path} {versions}. The study will mix the fits of both. That version "
+            "did not record the clusters or the number of starts, so see that they are as before."
+        )
     elif earlier != __version__:
         raise InputError(f"{path} {versions}. Install that version to go on. {_START_AGAIN}")
 

@@ -20,30 +20,50 @@ from .blocks import typical
 from ..model.levels import informing_rows
 from ..model.specification import Model, regressions, term_columns
 
+# %% ../../nbs/inference/extremes.ipynb #86d617cc
+def _outside(values: Array, low: float, high: float, times: float) -> Array:
+    return (values < low - times * (high - low)) | (values > high + times * (high - low))
+
+
+_CODES = [
+    sign * int(code)
+    for length in range(1, 10)
+    for code in ("7" * length, "8" * length, *("9" * (length - 1) + last for last in "6789"))
+    for sign in (1, -1)
+]
+
+
+def _codes(distinct: Array) -> Array:
+    """Those of the sorted distinct values that look like codes for missing."""
+    suspect = np.isin(distinct, _CODES)
+    if len(rest := distinct[~suspect]) < 2:
+        return distinct[:0]
+    return distinct[suspect & _outside(distinct, rest[0], rest[-1], 3)]
+
 # %% ../../nbs/inference/extremes.ipynb #28566dad
 def wild_inputs(values: Array) -> Array:
     """Whether each value of an input is one of a few that lie far from the rest."""
     distinct, none = np.sort(pd.unique(values)), np.zeros(len(values), bool)
     if len(distinct) < 3:
         return none
+    if 0 < (coded := np.isin(values, _codes(distinct))).mean() < 0.5:
+        return coded
     trim = int(np.ceil(0.02 * len(distinct)))
     low, high = distinct[trim], distinct[-1 - trim]
-    span = (high - low) or np.diff(distinct).min()
-    for times, share in ((20, 0), (3, 0.5)):
-        far = (values < low - times * span) | (values > high + times * span)
-        if 0 < far.mean() < 0.1 and len(set(values[far])) <= max(3, len(distinct) / 1_000):
-            squares = (values - values.mean()) ** 2
-            if squares[far].sum() > share * squares.sum():
-                return far
+    high = max(high, low + np.diff(distinct).min())
+    squares = (values - values.mean()) ** 2
+    for times, rows, variance in ((20, 0.1, 0), (3, 0.04, 0.75)):
+        far = _outside(values, low, high, times)
+        if 0 < far.mean() < rows and squares[far].sum() > variance * squares.sum():
+            return far
     return none
 
 # %% ../../nbs/inference/extremes.ipynb #ae4e33d0
 def dominated(weights: Array) -> bool:
     """Whether a few weights outweigh all the rest."""
-    squares = np.sort(weights / weights.max()) ** 2
-    return bool(
-        weights.max() > 10 * np.median(weights) and squares[-3:].sum() > 0.75 * squares.sum()
-    )
+    squares = np.sort(weights / weights.sum()) ** 2
+    few = squares[-3:].sum() > 0.75 * squares.sum() or 1 / squares.sum() < min(30, len(weights) / 5)
+    return bool(few and weights.max() > 10 * np.median(weights))
 
 # %% ../../nbs/inference/extremes.ipynb #7769cbb1
 def _outlier(panel: Panel, name: str, values: Array, far: Array, advice: str) -> str:
@@ -54,6 +74,20 @@ def _outlier(panel: Panel, name: str, values: Array, far: Array, advice: str) ->
     )
 
 
+def _dominant_weight(panel: Panel) -> Iterator[str]:
+    units, columns = pd.factorize(panel.clusters)[0], panel.origin.columns
+    shares = np.bincount(units, panel.weights) / panel.weights.sum()
+    if dominated(shares):
+        unit = "cluster" if len(shares) < len(units) else "sequence"
+        column = columns["weights"] or columns["cluster"]
+        cell = panel.cell(str(column), panel.offsets[first(units == shares.argmax())])
+        yield (
+            f"dominant_weight: {cell}: this {unit} has {shares.max():.0%} of all the weight, so "
+            f"the {len(shares):,} {unit}s are worth about {1 / (shares @ shares):.0f}, and the "
+            "intervals cannot be trusted. Check the weights and clusters, or trim the weights."
+        )
+
+# %% ../../nbs/inference/extremes.ipynb #fb16ede1
 def extreme_values(panel: Panel, model: Model) -> Iterator[str]:
     """A warning for each output, input or weight of which a few values could decide the fit."""
     for output in model.outputs:
@@ -70,13 +104,4 @@ def extreme_values(panel: Panel, model: Model) -> Iterator[str]:
         if far.any():
             advice = "flatten this input's slopes. Correct it, or transform the input."
             yield _outlier(panel, name, panel.inputs[name], far, advice)
-    if model.weights and dominated(weights := panel.weights):
-        cell, shares = (
-            panel.cell(model.weights, panel.offsets[weights.argmax()]),
-            weights / weights.sum(),
-        )
-        yield (
-            f"dominant_weight: {cell}: this sequence has {shares.max():.0%} of all the weight, so "
-            f"the {len(weights):,} sequences are worth about {1 / (shares @ shares):.0f}, and "
-            "the intervals cannot be trusted. Check the weight, or trim it."
-        )
+    yield from _dominant_weight(panel)

@@ -8,9 +8,10 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['MAX_LEVELS', 'find_levels', 'level_codes', 'informing_rows', 'find_unseen', 'require_seen']
 
-# %% ../../nbs/model/levels.ipynb #87c9acd7
+# %% ../../nbs/model/levels.ipynb #4f9fd604
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
@@ -28,7 +29,7 @@ MAX_LEVELS = 200
 def _doubt_missing(table: Table, name: str, levels: Sequence[str], kept: Sequence[str]) -> None:
     where = f"missing_or_level: {table.source}, column '{name}'"
     codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)
-    if kept and table.frame[name].dtype != "category":
+    if kept and (name in table.coded or table.frame[name].dtype != "category"):
         warn(f"{where}: '{kept[0]}' was read as a level. If it means missing, empty those cells.")
     elif codes and not kept and "NA" in missing_words(table, name):
         warn(f"{where}: 'NA' was read as missing. If it is a level, give it another name.")
@@ -57,6 +58,10 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
 
 def level_codes(table: Table, name: str, known: Sequence[str]) -> Array:
     """A text column as positions in `known`, with NaN where missing."""
+    if set(known) & set((some := table.some_labels.get(name, {})).values()):
+        # The fit knows these Stata labels, though not every value here has one.
+        texts = table.frame[name].map(lambda value: some.get(value, value))
+        table = replace(table, frame=table.frame.assign(**{name: texts}))
     codes, levels = labels(table, name, known)
     for code, level in enumerate(levels):
         if level not in known:
