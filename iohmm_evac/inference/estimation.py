@@ -123,10 +123,10 @@ def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = F
     layout = Layout(model, panel.coding)
     problem = Problem(layout, panel.counted)
     few = check_clusters(problem.panel, settings.se)
+    of_data = [*extreme_values(problem.panel, model), *_reference_doubts(layout), *few]
     found = find_maximum(problem, settings, progress)
     estimate = _in_order(problem, found.best.x)
     errors = uncertainty(problem, estimate, settings.se)
-    of_data = [*extreme_values(problem.panel, model), *_reference_doubts(layout), *few]
     return Fit(
         parameters=estimate,
         log_likelihood=found.best.statistics.log_likelihood,
