@@ -49,27 +49,22 @@ def to_markdown(table: pd.DataFrame) -> str:
     ]
     return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], rule, *rows[1:]])
 
-# %% ../../nbs/report/tables.ipynb #7af1704c
+# %% ../../nbs/report/tables.ipynb #83b51bda
 # ruff: disable[RUF001]
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "
-    "varsigma sigma tau upsilon phi chi psi omega"
-)
-_SIGNS = (
-    "geq leq geq leq geq leq neq approx equiv sim infty in notin rightarrow leftarrow "
-    "leftrightarrow uparrow downarrow Rightarrow Leftarrow Leftrightarrow mp ll gg propto surd sum "
-    "prod partial Delta emptyset cap cup wedge vee cdot ast prime surd"
-)
-_COMMANDS = {
-    **dict(zip("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK.split(), strict=True)),
-    **dict(zip("≥≤≧≦⩾⩽≠≈≡∼∞∈∉→←↔↑↓⇒⇐⇔∓≪≫∝√∑∏∂∆∅∩∪∧∨⋅∗′✓", _SIGNS.split(), strict=True)),
-}
+_SIGNS = r"""
+    ≥ \geq   ≤ \leq   ≧ \geq   ≦ \leq   ⩾ \geq   ⩽ \leq   ≠ \neq   ≈ \approx   ≡ \equiv
+    ∼ \sim   ≪ \ll   ≫ \gg   ∝ \propto   ∞ \infty   ∈ \in   ∉ \notin   ∅ \emptyset
+    ∩ \cap   ∪ \cup   ∧ \wedge   ∨ \vee   − -   ∓ \mp   ⋅ \cdot   ∗ \ast   ′ '   ⁻ ^{-}
+    √ \surd   ✓ \surd   ∑ \sum   ∏ \prod   ∂ \partial   ∆ \Delta
+    → \rightarrow   ← \leftarrow   ↔ \leftrightarrow   ↑ \uparrow   ↓ \downarrow
+    ⇒ \Rightarrow   ⇐ \Leftarrow   ⇔ \Leftrightarrow   λ \lambda   Λ \Lambda   ς \varsigma   ο o
+""".split()  # noqa: SIM905
 _MATHEMATICS = {
-    **{sign: "\\" + name for sign, name in _COMMANDS.items()},
-    **{letter: "\\" + _COMMANDS[letter.lower()].title() for letter in "ΓΔΘΛΞΠΣΥΦΨΩ"},
+    **{c: "\\" + unicodedata.name(c).split()[-1].lower() for c in "αβγδεζηθικμνξπρστυφχψω"},
+    **{c: "\\" + unicodedata.name(c).split()[-1].title() for c in "ΓΔΘΞΠΣΥΦΨΩ"},
     **{sign: f"^{{{unicodedata.normalize('NFKC', sign)}}}" for sign in "⁰⁴⁵⁶⁷⁸⁹⁺"},
     **{sign: f"_{{{unicodedata.normalize('NFKC', sign)}}}" for sign in "₀₁₂₃₄₅₆₇₈₉"},
-    **{"−": "-", "⁻": "^{-}", "ο": "o"},
+    **dict(zip(_SIGNS[::2], _SIGNS[1::2], strict=True)),
 }
 _UNKNOWN = re.compile("[^\t\n -~\xa0-ſȘ-ț‐-―‘’“”†‡•…‰€™№]|[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ]")
 # ruff: enable[RUF001]
