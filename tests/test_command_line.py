@@ -111,3 +111,8 @@ def test_easy_misreadings_are_pointed_out(run):
     assert "no_change" in err
     assert f"age = {table['age'].mean():.4g}" in run("report transitions --fit large")[1]
     assert run("report sequence --fit large --input a.parquet --id 3 --output s.png")[0] == 0
+
+
+def test_a_command_that_draws_nothing_does_not_load_matplotlib():
+    code = "import sys, iohmm_evac.cli.commands; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 from _panels import SWITCH, switching
+from distributed import LocalCluster
 
 import iohmm_evac as ie
 
@@ -158,3 +159,12 @@ def test_an_encoding_that_lacks_a_character(tmp_path):
     ]
     env = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert rb"mu[y,\u226565]" in subprocess.check_output(command, env=env)
+
+
+def test_a_replication_that_kills_its_workers():
+    options = {"dashboard_address": None, "scheduler_kwargs": {"allowed_failures": 0}}
+    own = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", **options)
+    with own, pytest.raises(ie.InputError, match="killed each worker"):
+        ie.run_monte_carlo(
+            lambda _: os._exit(1), id, 0, replications=2, scheduler=own.scheduler_address
+        )

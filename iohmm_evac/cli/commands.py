@@ -24,7 +24,6 @@ from ..data.errors import InputError
 from ..diagnostics.comparison import wald_for_dropped
 from ..inference.effects import inputs_at
 from ..model.specification import term_columns
-from ..report.style import check_figure_path
 from ..report.tables import check_table_path, readable, write_table
 from ..storage.bundles import Bundle
 from ..storage.files import check_folder, write_toml
@@ -187,6 +186,8 @@ def diagnose_identifiability(fit: str, input: str, output: str | None = None) ->
 def diagnose_residuals(
     fit: str, input: str, output: str | None = None, figure: str | None = None, **options: Any
 ) -> None:
+    from iohmm_evac.report.style import check_figure_path  # matplotlib is slow to import
+
     path, fitted = _toml_path("residuals", fit, output), ie.load_fit(fit)
     check_figure_path(picture := Path(figure or path.with_suffix(".png")))
     result = ie.diagnose_residuals(fitted, input, progress=True, **options)

@@ -51,6 +51,8 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    # Arrow's own allocator cannot reuse what NumPy frees, which raises a large fit's peak memory.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
