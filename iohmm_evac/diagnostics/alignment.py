@@ -14,11 +14,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..data.arguments import as_array
-from iohmm_evac.data.errors import (
-    InputError,
-    require_count,
-    require_type,
-)
+from ..data.errors import InputError, require_count, require_type
 from ..data.values import Array
 from ..inference.result import Fit
 from ..model.parameters import FitParameters, relabel

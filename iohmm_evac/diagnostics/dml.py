@@ -18,13 +18,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 from tqdm import tqdm
 
-from iohmm_evac.data.errors import (
-    InputError,
-    require_count,
-    require_type,
-    warn,
-    wrong_form,
-)
+from ..data.errors import InputError, require_count, require_type, warn, wrong_form
 from ..data.values import Array
 
 # %% ../../nbs/diagnostics/dml.ipynb #0604e1d4

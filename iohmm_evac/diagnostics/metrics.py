@@ -17,9 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..data.arguments import as_array, require_matching, require_table, values_by_name
-from iohmm_evac.data.errors import (
-    require_count,
-)
+from ..data.errors import require_count
 
 # %% ../../nbs/diagnostics/metrics.ipynb #ca559890
 def compute_coverage(mu_true: ArrayLike, ci_lower: ArrayLike, ci_upper: ArrayLike) -> Any:

@@ -20,10 +20,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.arguments import values_by_name
-from iohmm_evac.data.errors import (
-    listing,
-    require_type,
-)
+from ..data.errors import listing, require_type
 from .metrics import performance_table
 from .replication import replicate
 from .verdicts import Verdict, chance_in_band, judge, replications_needed

@@ -16,10 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from iohmm_evac.data.errors import (
-    InputError,
-    warn,
-)
+from ..data.errors import InputError, warn
 from ..data.values import Array
 from .alignment import count_pairs
 from ..model.layout import Entry

@@ -63,8 +63,7 @@ def _resume(path: Path, header: Mapping[str, Any], replications: int) -> dict[in
         earlier, *results = map(json.loads, whole.splitlines())
         version = earlier.pop("package_version", None)
         require_same_study(path, earlier, header)
-        starved = [r for r in results if "MemoryError:" in r.get("failure", "")]
-        done = {result["replication"]: result for result in results if result not in starved}
+        done = {r["replication"]: r for r in results if "MemoryError:" not in r.get("failure", "")}
     if not done.keys() >= set(range(replications)):
         _require_same_version(path, version)
     os.truncate(path, len(whole))

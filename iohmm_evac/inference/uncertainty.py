@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..data.errors import InputError, listing, require_choice, require_type
+from ..data.errors import InputError, require_choice
 from ..data.panel import Panel
 from ..data.values import Array
 from .expectation import Problem, expectation
@@ -33,7 +33,6 @@ FEW_CLUSTERS = 30
 
 def choose_kind(se: str | None, weighted: bool, cluster: str | None) -> str:
     """The kind of standard error to use when `se` may be left to us."""
-    require_type("se", se, str | None, f"one of {listing(SE_KINDS)}")
     kind = se or ("sandwich" if weighted or cluster else "information")
     require_choice("kind of standard error", kind, SE_KINDS)
     if cluster and kind != "sandwich":

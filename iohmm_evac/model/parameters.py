@@ -136,8 +136,10 @@ def log_output(parameters: FitParameters, panel: Panel, output: int) -> Array:
 
 def log_emissions(parameters: FitParameters, panel: Panel) -> Array:
     """log P(y_t | z_t), shape (rows, states). Given the state, the outputs are independent."""
-    outputs = range(len(parameters.model.outputs))
-    return np.sum([log_output(parameters, panel, i) for i in outputs], axis=0)
+    total = np.zeros((panel.n_rows, parameters.model.n_states))
+    for i in range(len(parameters.model.outputs)):
+        total += log_output(parameters, panel, i)
+    return total
 
 # %% ../../nbs/model/parameters.ipynb #e7874124
 def renamed(layout: Layout, values: Mapping[str, float], perm: Array) -> dict[str, float]:

@@ -18,10 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from ..data.arguments import require_table
-from iohmm_evac.data.errors import (
-    InputError,
-    require_type,
-)
+from ..data.errors import InputError, require_type
 from ..diagnostics.monte_carlo import Study
 from ..diagnostics.residuals import Residuals
 from ..diagnostics.verdicts import COVERAGE_BAND, SE_RATIO_BAND

@@ -19,10 +19,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from ..data.arguments import as_array
-from iohmm_evac.data.errors import (
-    InputError,
-    require_type,
-)
+from ..data.errors import InputError, require_type
 from ..diagnostics.recovery import ParameterRecoveryReport
 from .style import literal, panels, state_colours
 

@@ -14,12 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..data.arguments import require_table
-from iohmm_evac.data.errors import (
-    InputError,
-    listing,
-    require_type,
-    warn,
-)
+from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..inference.posterior import state_probabilities, viterbi_states

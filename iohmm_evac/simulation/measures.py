@@ -16,9 +16,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..data.arguments import as_array
-from iohmm_evac.data.errors import (
-    InputError,
-)
+from ..data.errors import InputError
 from ..data.reading import Data
 from ..data.values import Array
 from ..model.preparation import make_panel
