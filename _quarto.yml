@@ -56,62 +56,97 @@ website:
           - nbs/chapter/8-limits.ipynb
       - section: The model and its internals
         contents:
-          - section: Model
-            contents:
-              - nbs/model/specification.ipynb
-              - nbs/model/parameters.ipynb
-              - nbs/model/families.ipynb
-              - nbs/model/layout.ipynb
-              - nbs/model/preparation.ipynb
-              - nbs/model/levels.ipynb
-              - nbs/model/reuse.ipynb
-              - nbs/model/symmetry.ipynb
-              - nbs/model/sampling.ipynb
-              - nbs/model/examples.ipynb
+          - nbs/tour.ipynb
           - section: Data
             contents:
-              - nbs/data/reading.ipynb
+              - nbs/data/errors.ipynb
+              - nbs/data/arguments.ipynb
+              - nbs/data/locks.ipynb
               - nbs/data/table.ipynb
               - nbs/data/text_files.ipynb
               - nbs/data/workbooks.ipynb
               - nbs/data/typed_tables.ipynb
+              - nbs/data/reading.ipynb
               - nbs/data/values.ipynb
-              - nbs/data/dates.ipynb
               - nbs/data/clock.ipynb
+              - nbs/data/dates.ipynb
               - nbs/data/timeline.ipynb
               - nbs/data/panel.ipynb
-              - nbs/data/errors.ipynb
-              - nbs/data/arguments.ipynb
-              - nbs/data/locks.ipynb
-          - section: Fitting
+              - nbs/data/summary.ipynb
+          - section: Kernels
+            contents:
+              - nbs/kernels/compiling.ipynb
+              - nbs/kernels/exponentials.ipynb
+              - nbs/kernels/edges.ipynb
+              - nbs/kernels/edge_regression.ipynb
+              - nbs/kernels/densities.ipynb
+          - section: The model
+            contents:
+              - nbs/model/softmax.ipynb
+              - nbs/model/scaling.ipynb
+              - nbs/model/family.ipynb
+              - nbs/model/family_checks.ipynb
+              - nbs/model/families.ipynb
+              - nbs/model/specification.ipynb
+              - nbs/model/naming.ipynb
+              - nbs/model/component.ipynb
+              - nbs/model/initial.ipynb
+              - nbs/model/transitions.ipynb
+              - nbs/model/emissions.ipynb
+              - nbs/model/graph.ipynb
+              - nbs/model/shares.ipynb
+              - nbs/model/layout.ipynb
+              - nbs/model/parameters.ipynb
+              - nbs/model/levels.ipynb
+              - nbs/model/reuse.ipynb
+              - nbs/model/preparation.ipynb
+              - nbs/model/symmetry.ipynb
+              - nbs/model/sampling.ipynb
+              - nbs/model/row_tables.ipynb
+              - nbs/model/examples.ipynb
+          - section: The likelihood
             contents:
               - nbs/inference/recursions.ipynb
-              - nbs/inference/compiling.ipynb
-              - nbs/inference/softmax.ipynb
-              - nbs/inference/sweeps.ipynb
-              - nbs/inference/log_sweeps.ipynb
               - nbs/inference/blocks.ipynb
+              - nbs/kernels/sweeps.ipynb
+              - nbs/kernels/log_sweeps.ipynb
+              - nbs/kernels/score_variance.ipynb
+              - nbs/inference/packing.ipynb
+              - nbs/inference/executor.ipynb
               - nbs/inference/coordinates.ipynb
+              - nbs/inference/constraints.ipynb
+              - nbs/inference/factors.ipynb
+              - nbs/inference/smoothing.ipynb
               - nbs/inference/expectation.ipynb
+              - nbs/inference/information.ipynb
+              - nbs/inference/likelihood.ipynb
+              - nbs/inference/posterior.ipynb
+              - nbs/inference/totals.ipynb
+          - section: Fitting
+            contents:
               - nbs/inference/em.ipynb
               - nbs/inference/collapse.ipynb
+              - nbs/inference/clustering.ipynb
               - nbs/inference/starts.ipynb
               - nbs/inference/search.ipynb
-              - nbs/inference/information.ipynb
-              - nbs/inference/health.ipynb
+              - nbs/inference/estimability.ipynb
               - nbs/inference/extremes.ipynb
+              - nbs/inference/flatness.ipynb
+              - nbs/inference/health.ipynb
               - nbs/inference/penalty.ipynb
               - nbs/inference/counting.ipynb
               - nbs/inference/uncertainty.ipynb
               - nbs/inference/result.ipynb
+              - nbs/inference/continuing.ipynb
               - nbs/inference/estimation.ipynb
-          - section: Using a fit
+          - section: Prediction
             contents:
-              - nbs/inference/posterior.ipynb
-              - nbs/inference/boundaries.ipynb
-              - nbs/inference/prediction.ipynb
-              - nbs/inference/interventions.ipynb
-              - nbs/inference/effects.ipynb
+              - nbs/prediction/boundaries.ipynb
+              - nbs/prediction/forecasts.ipynb
+              - nbs/prediction/interventions.ipynb
+              - nbs/prediction/delta_method.ipynb
+              - nbs/prediction/counterfactuals.ipynb
+              - nbs/prediction/effects.ipynb
           - section: Simulation
             contents:
               - nbs/simulation/scenario.ipynb
@@ -121,26 +156,18 @@ website:
           - section: More diagnostics
             contents:
               - nbs/diagnostics/verdicts.ipynb
-              - nbs/diagnostics/replication.ipynb
               - nbs/diagnostics/resuming.ipynb
               - nbs/diagnostics/workers.ipynb
               - nbs/diagnostics/cluster.ipynb
+              - nbs/diagnostics/replication.ipynb
               - nbs/diagnostics/monte_carlo.ipynb
               - nbs/diagnostics/dml.ipynb
               - nbs/diagnostics/bootstrap.ipynb
               - nbs/diagnostics/identifiability.ipynb
-              - nbs/diagnostics/residuals.ipynb
+              - nbs/diagnostics/refitting.ipynb
               - nbs/diagnostics/observation.ipynb
+              - nbs/diagnostics/residuals.ipynb
               - nbs/diagnostics/comparison.ipynb
-          - section: Workflows
-            contents:
-              - nbs/workflows/fitting.ipynb
-              - nbs/workflows/using.ipynb
-              - nbs/workflows/selecting.ipynb
-              - nbs/workflows/scoring.ipynb
-              - nbs/workflows/validating.ipynb
-              - nbs/workflows/counterfactuals.ipynb
-              - nbs/workflows/demonstration.ipynb
           - section: Storage
             contents:
               - nbs/storage/files.ipynb
@@ -156,6 +183,14 @@ website:
               - nbs/report/check_plots.ipynb
               - nbs/report/result_plots.ipynb
               - nbs/report/tables.ipynb
+          - section: Workflows
+            contents:
+              - nbs/workflows/fitting.ipynb
+              - nbs/workflows/using.ipynb
+              - nbs/workflows/selecting.ipynb
+              - nbs/workflows/scoring.ipynb
+              - nbs/workflows/validating.ipynb
+              - nbs/workflows/demonstration.ipynb
           - section: Command line
             contents:
               - nbs/cli/arguments.ipynb

@@ -5,8 +5,8 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import peers, scaling
-from iohmm_evac.inference.expectation import core_count
+from benchmarks import peers, release, scaling
+from iohmm_evac.inference.executor import core_count
 from iohmm_evac.storage.files import write_toml
 
 TABLES = Path(__file__).parents[1] / "nbs" / "reference" / "benchmarks"
@@ -25,6 +25,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, measure in {
             "peers": peers.compare,
+            "release": release.compare,
             "households": scaling.by_households,
             "states": lambda _: scaling.by_states(),
             "shapes": scaling.by_shape,

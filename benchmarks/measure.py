@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from iohmm_evac.data.panel import Panel
 from iohmm_evac.inference.em import climb
-from iohmm_evac.inference.expectation import Problem, using_threads
+from iohmm_evac.inference.executor import using_threads
+from iohmm_evac.inference.likelihood import Likelihood
 from iohmm_evac.model.parameters import FitParameters
 
 Measurement = Callable[[], dict[str, float]]
@@ -63,11 +64,11 @@ def in_turns(*measurements: Measurement) -> dict[str, float]:
 
 def em_iteration(parameters: FitParameters, panel: Panel, iterations: int) -> Measurement:
     """Measures an iteration of a short climb, with the pass at its start charged to them."""
-    problem = Problem(parameters.layout, panel)
-    start = problem.space.to_standard(parameters)
+    likelihood = Likelihood(parameters.layout, panel)
+    start = likelihood.coordinates.to_standard(parameters)
 
     def measure() -> dict[str, float]:
         with using_threads(None):
-            return {"em": seconds(lambda: climb(problem, start, 0, iterations)) / iterations}
+            return {"em": seconds(lambda: climb(likelihood, start, 0, iterations)) / iterations}
 
     return measure

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from iohmm_evac.diagnostics.comparison import compare as compare
     from iohmm_evac.diagnostics.comparison import wald_test as wald_test
     from iohmm_evac.diagnostics.residuals import diagnose_residuals as diagnose_residuals
-    from iohmm_evac.inference.effects import marginal_effects as marginal_effects
-    from iohmm_evac.inference.effects import transition_probabilities as transition_probabilities
+    from iohmm_evac.prediction.effects import marginal_effects as marginal_effects
+    from iohmm_evac.prediction.effects import transition_probabilities as transition_probabilities
     from iohmm_evac.inference.result import Fit as Fit
     from iohmm_evac.model.parameters import FitParameters as FitParameters
     from iohmm_evac.model.preparation import make_panel as make_panel
@@ -35,13 +35,13 @@ if TYPE_CHECKING:
     from iohmm_evac.storage.simulations import save_simulation as save_simulation
     from iohmm_evac.storage.studies import load_study as load_study
     from iohmm_evac.storage.studies import save_study as save_study
-    from iohmm_evac.workflows.counterfactuals import whatif as whatif
+    from iohmm_evac.prediction.counterfactuals import whatif as whatif
     from iohmm_evac.workflows.demonstration import demo as demo
     from iohmm_evac.workflows.fitting import fit as fit
     from iohmm_evac.workflows.scoring import diagnose_recovery as diagnose_recovery
     from iohmm_evac.workflows.selecting import select as select
     from iohmm_evac.workflows.using import decode as decode
-    from iohmm_evac.workflows.using import forecast as forecast
+    from iohmm_evac.prediction.forecasts import forecast as forecast
     from iohmm_evac.workflows.validating import validate as validate
 
 _HOMES = {
@@ -53,7 +53,7 @@ _HOMES = {
     "diagnostics.monte_carlo": "Study run_monte_carlo",
     "diagnostics.comparison": "compare wald_test",
     "diagnostics.residuals": "diagnose_residuals",
-    "inference.effects": "marginal_effects transition_probabilities",
+    "prediction.effects": "marginal_effects transition_probabilities",
     "inference.result": "Fit",
     "model.parameters": "FitParameters",
     "model.preparation": "make_panel",
@@ -63,12 +63,13 @@ _HOMES = {
     "storage.fits": "load_fit save_fit",
     "storage.simulations": "load_simulation save_simulation",
     "storage.studies": "load_study save_study",
-    "workflows.counterfactuals": "whatif",
+    "prediction.counterfactuals": "whatif",
     "workflows.demonstration": "demo",
     "workflows.fitting": "fit",
     "workflows.scoring": "diagnose_recovery",
     "workflows.selecting": "select",
-    "workflows.using": "decode forecast",
+    "workflows.using": "decode",
+    "prediction.forecasts": "forecast",
     "workflows.validating": "validate",
 }
 _NAMES, _find = lazy_names(__name__, _HOMES)

@@ -11,6 +11,7 @@ from _panels import EVERYTHING, SURVEY, everything, survey
 
 import iohmm_evac as ie
 from iohmm_evac import report
+from iohmm_evac.inference.health import Cause
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -149,6 +150,21 @@ def test_bundles_of_format_1_open_whole():
         pd.read_csv(FORMAT_1 / "study" / "metrics.csv"),
     )
     pd.testing.assert_frame_equal(study.table[stored.columns], stored)
+
+
+def test_the_notes_that_format_1_stores_keep_their_causes():
+    stored = {
+        "fixed by the model": Cause.FIXED,
+        "no information: its state is empty": Cause.EMPTY,
+        "on a boundary: the variance collapsed to its floor": Cause.COLLAPSED,
+        "on a boundary: the data put it at the edge of its range": Cause.BOUNDARY,
+        "on a boundary: separated, with no finite estimate": Cause.SEPARATED,
+        "set by the ridge: the data alone do not determine it": Cause.PENALISED,
+        "out of range: inputs of 0 are too far from the data": Cause.UNCENTRED,
+        "no information: the likelihood is flat in this direction": Cause.FLAT,
+        "standard errors were not requested": Cause.NOT_REQUESTED,
+    }
+    assert {note: Cause(note) for note in stored} == stored
 
 
 def test_a_study_of_format_1_can_be_extended(tmp_path):

@@ -10,7 +10,7 @@ import iohmm_evac
 
 FIT = """
 import numpy as np, pandas as pd, iohmm_evac as ie
-from iohmm_evac.inference.sweeps import forward
+from iohmm_evac.kernels.sweeps import forward
 table = pd.DataFrame({"y": np.sin(np.arange(200)) + 5 * (np.arange(200) // 20 % 2)})
 fit = ie.fit(table, ie.Model(2, emissions={"y": "gaussian"}), starts=1)
 print(ie.__file__, fit.log_likelihood, len(forward.signatures), len(forward.stats.cache_hits))
@@ -33,7 +33,7 @@ def install(folder):
 
 def test_it_runs_where_nothing_can_be_written(tmp_path):
     # A file in the place of each cache folder stops even a user whom permissions do not.
-    blocked = install(tmp_path) / "inference" / "__pycache__"
+    blocked = install(tmp_path) / "kernels" / "__pycache__"
     blocked.write_text("")
     process = start(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert process.communicate()[0].startswith(str(tmp_path)) and process.returncode == 0

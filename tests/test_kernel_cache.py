@@ -8,7 +8,7 @@ import pytest
 
 KERNEL = """
 from constants import FACTOR
-from iohmm_evac.inference.compiling import compiled
+from iohmm_evac.kernels.compiling import compiled
 
 @compiled
 def scale(x):

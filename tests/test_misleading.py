@@ -7,6 +7,7 @@ from _panels import SWITCH, by_name, switching
 from pytest import approx
 
 import iohmm_evac as ie
+from iohmm_evac.diagnostics.comparison import wald_for_dropped
 from iohmm_evac.inference.extremes import wild_inputs
 
 TABLE, PLAIN = switching(), SWITCH.replace(transitions={})
@@ -195,3 +196,20 @@ def test_a_visit_on_falling_ill_is_explained():
     table["y"] = table["y"].where((table["t"] % 3 == 0) | onset)
     with pytest.warns(ie.FitWarning, match="informative_observation: .*S2"):
         ie.diagnose_residuals(ie.fit(table, SWITCH), table, simulations=2)
+
+
+def test_a_name_does_not_decide_what_kind_a_parameter_is():
+    table = switching().rename(columns={"x": "intercept"})
+    small, large = (
+        ie.fit(table, SWITCH.replace(transitions={"inputs": inputs}))
+        for inputs in ([], ["intercept"])
+    )
+    slopes = ["beta[S1->S2,intercept]", "beta[S2->S1,intercept]"]
+    assert wald_for_dropped(small, large) == ie.wald_test(large, slopes)
+
+    # A fixed slope of another input, whose name only contains "wave=", says nothing of `wave`.
+    table = switching().assign(wave=lambda d: "w" + d["t"].astype(str))
+    table["a,wave=b"] = table["x"]
+    moves = {"inputs": ["wave", "a,wave=b"]}
+    model = SWITCH.replace(transitions=moves, fixed={"beta[S1->S2,a,wave=b]": 0})
+    assert ie.make_panel(table, model).coding.unseen == {"transitions": {"wave": ("w0",)}}

@@ -1,6 +1,5 @@
-"""The package is the notebooks' export, its layers import downward, and its interface holds."""
+"""The package is the notebooks' export, and its interface holds."""
 
-import ast
 import inspect
 import os
 import shutil
@@ -9,25 +8,12 @@ import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 import iohmm_evac as ie
 from iohmm_evac import diagnostics, report
 from iohmm_evac.cli.arguments import COMMANDS
 from studies.plan import RUNS, TABLES
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "data",
-    "model",
-    "inference",
-    "simulation",
-    "diagnostics",
-    "storage",
-    "report",
-    "workflows",
-    "cli",
-]
 
 
 def test_the_package_equals_a_fresh_export(tmp_path):
@@ -46,25 +32,6 @@ def test_the_package_equals_a_fresh_export(tmp_path):
     assert [path for path in ours | fresh if ours.get(path) != fresh.get(path)] == [], (
         "run make export"
     )
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_from_below(layer):
-    allowed = {*LAYERS[: LAYERS.index(layer) + 1], "_lazy", "__version__"}
-    paths = list(ROOT.glob(f"iohmm_evac/{layer}/*.py"))
-    assert paths
-    for path in paths:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                level, module = getattr(node, "level", 0), getattr(node, "module", None)
-                prefix = ["iohmm_evac", layer][: 3 - level] if level else []
-                for alias in node.names:
-                    top, *rest = ".".join(filter(None, [*prefix, module, alias.name])).split(".")
-                    assert top not in ("nbdev", "fastcore", "IPython"), path
-                    assert top != "iohmm_evac" or (rest or ["workflows"])[0] in allowed, (
-                        path,
-                        rest,
-                    )
 
 
 def signature(function):

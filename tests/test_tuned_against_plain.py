@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 
 import iohmm_evac as ie
 from iohmm_evac.inference import blocks
-from iohmm_evac.inference.expectation import Problem, expectation, using_threads
-from iohmm_evac.inference.information import information
+from iohmm_evac.inference.executor import using_threads
+from iohmm_evac.inference.likelihood import Likelihood
+from iohmm_evac.inference.packing import pack
 from iohmm_evac.inference.posterior import state_probabilities, viterbi_states
 from iohmm_evac.inference.recursions import best_path, chains, forward_backward
+from iohmm_evac.inference.smoothing import smooth
 from iohmm_evac.model.examples import random_example
 
 
@@ -36,12 +38,12 @@ def test_agreement_on_hard_random_models(seed, states, lengths, steepness, outli
     sequences = chains(parameters, panel)
     plain = [forward_backward(chain) for chain in sequences]
     gamma = np.vstack([result.gamma for result in plain])
-    problem = Problem(parameters.layout, panel)
-    x = problem.space.to_standard(parameters)
+    likelihood = Likelihood(parameters.layout, panel)
+    x = likelihood.coordinates.to_standard(parameters)
     expected = panel.weights @ [result.log_likelihood for result in plain]
-    assert expectation(problem, x).log_likelihood == pytest.approx(expected, rel=1e-9)
-    for block in problem.packed.blocks:
-        tuned = problem.posterior(x, block, problem.table(x)).gamma / block.weights[block.lane]
+    assert likelihood.evaluate(x).log_likelihood == pytest.approx(expected, rel=1e-9)
+    for block in pack(parameters.layout, panel).blocks:
+        tuned = smooth(likelihood.factors(x), block).gamma / block.row_weights
         np.testing.assert_allclose(tuned.T, gamma[block.rows], atol=1e-9, rtol=0)
     np.testing.assert_allclose(
         state_probabilities(parameters, panel, "smoothed"), gamma, atol=1e-9, rtol=0
@@ -56,9 +58,11 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     parameters, panel = random_example(np.random.default_rng(0), 3, (90, *range(1, 40)))
 
     def derivatives(threads):
-        problem = Problem(parameters.layout, replace(panel))
+        likelihood = Likelihood(parameters.layout, replace(panel))
         with using_threads(threads):
-            return information(problem, problem.space.to_standard(parameters), with_scores=True)
+            return likelihood.information(
+                likelihood.coordinates.to_standard(parameters), with_scores=True
+            )
 
     whole = derivatives(1)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 500)
@@ -71,16 +75,17 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
 def test_scores_and_information_with_every_feature_match_finite_differences():
     panel = ie.make_panel(everything(30), EVERYTHING)
     parameters = ie.FitParameters.from_values(EVERYTHING, EVERYTHING.start, panel.coding)
-    problem, rng = Problem(parameters.layout, panel), np.random.default_rng(0)
-    space = problem.space
+    likelihood, rng = Likelihood(parameters.layout, panel), np.random.default_rng(0)
+    space = likelihood.constraints
     x = space.project(
-        space.to_standard(parameters) + space.basis @ rng.normal(0, 0.3, space.basis.shape[1])
+        likelihood.coordinates.to_standard(parameters)
+        + space.basis @ rng.normal(0, 0.3, space.basis.shape[1])
     )
-    exact, tangent = information(problem, x, with_scores=True), space.tangent(x)
-    observed = tangent.T @ (exact.observed + space.bend(x, exact.complete.gradient)) @ tangent
+    exact, tangent = likelihood.information(x, with_scores=True), space.tangent(x)
+    observed = tangent.T @ space.information(x, exact.complete.gradient, exact.observed) @ tangent
 
     def at(point):
-        result = expectation(problem, point := space.project(point))
+        result = likelihood.evaluate(point := space.project(point))
         return np.append(result.log_likelihood, result.gradient @ space.tangent(point))
 
     slopes = (

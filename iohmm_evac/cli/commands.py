@@ -11,7 +11,7 @@ __all__ = ['protect_inputs', 'demo', 'simulate', 'fit', 'decode', 'forecast', 'w
            'report_recovery_confusion', 'report_parameter_recovery', 'report_ll_trace', 'report_fit_summary',
            'report_coverage', 'report_transitions', 'report_effects', 'report_sequence']
 
-# %% ../../nbs/cli/commands.ipynb #1d3675ac
+# %% ../../nbs/cli/commands.ipynb #a342b3c3
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,8 @@ import iohmm_evac as ie
 from .. import report
 from ..data.errors import InputError
 from ..diagnostics.comparison import wald_for_dropped
-from ..inference.effects import inputs_at
 from ..model.specification import term_columns
+from ..prediction.effects import inputs_at
 from ..report.tables import check_table_path, readable, write_table
 from ..storage.bundles import Bundle
 from ..storage.files import check_folder, write_toml

@@ -6,15 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Coding', 'Origin', 'Panel']
+__all__ = ['Product', 'Coding', 'Origin', 'Panel']
 
-# %% ../../nbs/data/panel.ipynb #be1cff9e
+# %% ../../nbs/data/panel.ipynb #2ca5d245
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,10 @@ import pandas as pd
 from .clock import Step
 from .values import Array
 
-# %% ../../nbs/data/panel.ipynb #850630c2
+# %% ../../nbs/data/panel.ipynb #5f319db0
+Product: TypeAlias = tuple[tuple[str, int | None], ...]  # of inputs, each with its level if text
+
+
 @dataclass(frozen=True)
 class Coding:
     """How a table's text and times were turned into numbers."""
@@ -34,8 +37,8 @@ class Coding:
         default_factory=dict
     )  # by regression and input
 
-    def _factors(self, terms: Sequence[str]) -> list[tuple[tuple[str, int | None], ...]]:
-        """For each design column, its (input, level) factors. A number has no level."""
+    def products(self, terms: Sequence[str]) -> list[Product]:
+        """For each design column after the intercept, what it is the product of."""
 
         def choices(name: str) -> Sequence[tuple[str, int | None]]:
             if name not in self.levels:
@@ -53,13 +56,17 @@ class Coding:
         """The names of the design's columns, after the intercept."""
         return tuple(
             ":".join(name if i is None else f"{name}={self.levels[name][i]}" for name, i in factors)
-            for factors in self._factors(terms)
+            for factors in self.products(terms)
         )
 
     def seen(self, regression: str, name: str) -> list[int]:
         """The codes of the levels that a regression met. The first is its reference."""
         unseen = self.unseen.get(regression, {}).get(name, ())
         return [code for code, level in enumerate(self.levels[name]) if level not in unseen]
+
+    def reference(self, regression: str, name: str) -> str:
+        """The reference level of a text input in one regression."""
+        return self.levels[name][self.seen(regression, name)[0]]
 
     def has_slope(self, regression: str, terms: Sequence[str]) -> list[bool]:
         """For each design column after the intercept, whether this regression can estimate it."""
@@ -71,19 +78,19 @@ class Coding:
 
         return [
             all(estimable(n, i, frozenset(dict(factors)) - {n}) for n, i in factors if i)
-            for factors in self._factors(terms)
+            for factors in self.products(terms)
         ]
 
     def design(self, terms: Sequence[str], inputs: Mapping[str, Array], rows: Array) -> Array:
         """The design at `rows`, shape (1 + columns, rows), with ones for the intercept first."""
-        columns = self._factors(terms)
+        columns = self.products(terms)
         design = np.ones((1 + len(columns), len(rows)))
         for column, factors in zip(design[1:], columns, strict=True):
             for name, level in factors:
                 column *= inputs[name][rows] if level is None else inputs[name][rows] == level
         return design
 
-# %% ../../nbs/data/panel.ipynb #99fb78e0
+# %% ../../nbs/data/panel.ipynb #61e2bf59
 class Origin(NamedTuple):
     """The choices with which a panel was made, to tell whether it suits another model."""
 
@@ -132,6 +139,13 @@ class Panel:
     def steps(self) -> Array:
         """Each row's step within its sequence, from 0."""
         return np.arange(self.n_rows) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @property
+    def opening(self) -> Array:
+        """Whether each row is its sequence's first."""
+        opening = np.zeros(self.n_rows, bool)
+        opening[self.offsets[:-1]] = True
+        return opening
 
     @property
     def observed(self) -> Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['percentile_interval', 'Bootstrap', 'bootstrap']
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #d2eb3b63
+# %% ../../nbs/diagnostics/bootstrap.ipynb #8e0fed53
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,19 +23,21 @@ from ..data.values import Array
 from .alignment import count_pairs
 from .replication import replicate
 from ..inference.collapse import maximise
-from ..inference.expectation import Problem, using_threads
-from ..inference.health import check_estimable
-from ..inference.information import information
+from ..inference.coordinates import Standard
+from ..inference.em import SecantPair
+from ..inference.estimability import check_estimable
+from ..inference.executor import using_threads
+from ..inference.health import Cause
+from ..inference.likelihood import Likelihood
 from ..inference.posterior import viterbi_states
 from ..inference.result import Fit, require_fit, require_same_data, warn_of_ridge
-from ..inference.starts import interior
 from ..inference.uncertainty import FEW_CLUSTERS, count_clusters
 from ..model.parameters import FitParameters, relabel
 from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_panel
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #ed89dd55
+# %% ../../nbs/diagnostics/bootstrap.ipynb #8b933a70
 def _resample(panel: Panel, rng: np.random.Generator) -> Panel:
     clusters = np.unique(panel.clusters)
     counts = np.bincount(rng.choice(clusters, len(clusters)), minlength=panel.clusters.max() + 1)
@@ -43,26 +45,29 @@ def _resample(panel: Panel, rng: np.random.Generator) -> Panel:
     return replace(panel, weights=weights).take(np.flatnonzero(weights))
 
 
-def _slow_directions(problem: Problem, x: Array) -> list[tuple[Array, Array]]:
+def _slow_directions(likelihood: Likelihood, x: Standard) -> list[SecantPair]:
     """Directions in which much of the information is missing, each with its change in gradient."""
-    known, tangent = information(problem, x), problem.space.tangent(x)
-    bend = problem.space.bend(x, known.complete.gradient)
-    observed, complete = known.observed + bend, known.complete.curvature + bend
-    unit = problem.panel.weights.mean() * np.eye(tangent.shape[1])
+    known, tangent = likelihood.information(x), likelihood.constraints.tangent(x)
+    observed, complete = (
+        likelihood.constraints.information(x, known.complete.gradient, matrix)
+        + np.diag(likelihood.ridge)
+        for matrix in (known.observed, known.complete.curvature)
+    )
+    unit = likelihood.mean_weight * np.eye(tangent.shape[1])
     try:
         kept, steps = linalg.eigh(*(tangent.T @ m @ tangent + unit for m in (observed, complete)))
     except linalg.LinAlgError:  # the fit is not at a maximum
         return []
     return [(s, observed @ s) for s in (tangent @ steps[:, (kept > 0.01) & (kept < 0.9)]).T[:40]]
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #48869259
+# %% ../../nbs/diagnostics/bootstrap.ipynb #e4bea5ee
 @dataclass(frozen=True)
 class _Refit:
     estimate: FitParameters
     panel: Panel
     path: Array | None  # the fit's own, if any states are interchangeable
     parametric: bool
-    primer: list[tuple[Array, Array]]
+    slow: list[SecantPair]
 
     def unswitch(self, refit: FitParameters) -> FitParameters:
         if self.path is None:
@@ -75,11 +80,17 @@ class _Refit:
         estimate, panel = self.estimate, self.panel
         sample = sample_panel(estimate, panel, rng) if self.parametric else _resample(panel, rng)
         with using_threads(1):
-            check_estimable(problem := Problem(estimate.layout, sample))
-            run = maximise(problem, interior(problem, estimate), 1e-3, 1_000, primer=self.primer)
+            check_estimable(estimate.layout, sample)
+            likelihood = Likelihood(estimate.layout, sample)
+            start = likelihood.interior(likelihood.coordinates.to_standard(estimate))
+            run = maximise(likelihood, start, 1e-3, 1_000, secant_pairs=self.slow)
             if run.stop_reason != "tolerance":
                 raise ArithmeticError(f"EM stopped with {run.stop_reason}")
-            return {"values": list(self.unswitch(problem.space.to_user(run.x)).to_dict().values())}
+            return {
+                "values": list(
+                    self.unswitch(likelihood.coordinates.to_user(run.x)).to_dict().values()
+                )
+            }
 
 # %% ../../nbs/diagnostics/bootstrap.ipynb #97a36fd0
 def percentile_interval(draws: Array) -> tuple[Array, Array]:
@@ -87,7 +98,7 @@ def percentile_interval(draws: Array) -> tuple[Array, Array]:
     ordered, k = np.sort(draws, axis=0), max((len(draws) + 1) // 40, 1)
     return ordered[k - 1], ordered[-k]
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #ec12d04b
+# %% ../../nbs/diagnostics/bootstrap.ipynb #d8018b11
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
     """Bootstrap intervals, and the draws behind them."""
@@ -124,11 +135,11 @@ def bootstrap(
         warn(f"parametric_bootstrap: too few {method} ({count}), so the fit is simulated.")
         method = "parametric"
     with using_threads(None):
-        problem = Problem(estimate.layout, panel)
-        primer = _slow_directions(problem, problem.space.to_standard(estimate))
+        likelihood = Likelihood(estimate.layout, panel)
+        slow = _slow_directions(likelihood, likelihood.coordinates.to_standard(estimate))
     switches = (best_symmetry(estimate.layout, 1 - np.eye(len(states))) != states).any()
     path = viterbi_states(estimate, panel) if switches else None
-    task = _Refit(estimate, replace(panel), path, method == "parametric", primer)
+    task = _Refit(estimate, replace(panel), path, method == "parametric", slow)
     records = replicate(
         task, replications, seed=seed, workers=workers, scheduler=scheduler, progress=progress
     )
@@ -152,12 +163,12 @@ def bootstrap(
     table = {"name": list(values), "estimate": list(values.values()), "se": draws.std().to_numpy()}
     summary = pd.DataFrame(table | {"ci_lower": lower, "ci_upper": upper})
     warn_of_ridge(fit, "so the bootstrap gives no interval there")
-    if unbounded := fit._noted("separated", "collapsed", "empty", "flat"):
+    if unbounded := fit._lacking(Cause.SEPARATED, Cause.COLLAPSED, Cause.EMPTY, Cause.FLAT):
         warn(
             f"lost_parameters: the data do not determine {listing(unbounded)}. Their intervals "
             "show only where the refits stopped."
         )
-    blank = summary["name"].isin([*estimate.layout.held, *fit._noted("penalised")])
+    blank = summary["name"].isin([*estimate.layout.held, *fit._lacking(Cause.PENALISED)])
     summary.loc[blank, ["se", "ci_lower", "ci_upper"]] = np.nan
     return Bootstrap(
         summary,

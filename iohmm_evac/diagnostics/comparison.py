@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['ChiSquareTest', 'compare', 'wald_test', 'wald_for_dropped']
 
-# %% ../../nbs/diagnostics/comparison.ipynb #be1cff9e
+# %% ../../nbs/diagnostics/comparison.ipynb #66ffcd26
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +17,6 @@ from scipy import special
 
 from ..data.errors import InputError, as_number, require_choice, require_type, warn
 from ..inference.result import Fit, require_fit
-from ..model.layout import is_slope
 
 # %% ../../nbs/diagnostics/comparison.ipynb #e4fd58bd
 @dataclass(frozen=True)
@@ -37,33 +36,27 @@ def _test(statistic: float, df: int, cluster_df: float = np.inf) -> ChiSquareTes
     p = special.fdtrc(df, cluster_df, statistic / df) if exact else special.chdtrc(df, statistic)
     return ChiSquareTest(float(statistic), df, float(p))
 
-# %% ../../nbs/diagnostics/comparison.ipynb #a4e6597e
+# %% ../../nbs/diagnostics/comparison.ipynb #0ed4207d
 def _not_nested(small: Fit, large: Fit) -> str:
     """Why the smaller model is not a special case of the larger, or ""."""
     inner, outer = small.model, large.model
-    families = [{output.name: output.family_name for output in m.outputs} for m in (inner, outer)]
-    for name, family in families[0].items():
-        if family != families[1][name] and (family, families[1][name]) != (
-            "poisson",
-            "negative_binomial",
-        ):
+    larger = {output.name: output for output in outer.outputs}
+    for name, family, _ in inner.outputs:
+        if family not in (larger[name].family_name, larger[name].family.contains):
             return f"'{name}' has different families"
     if not set(inner.moves) <= set(outer.moves) or not set(inner.initial_states) <= set(
         outer.initial_states
     ):
         return "the smaller allows a move or an initial state that the larger forbids"
-    terms = [
-        {("initial", t) for t in m.initial_inputs}
-        | {("transitions", t) for t in m.transition_inputs}
-        | {(output.name, t) for output in m.outputs for t in output.inputs}
-        for m in (inner, outer)
+    factors = [
+        {(c.key, frozenset(term.split(":"))) for c in layout.components for term in c.terms}
+        for layout in (small.parameters.layout, large.parameters.layout)
     ]
-    factors = [{(part, frozenset(term.split(":"))) for part, term in own} for own in terms]
     if not factors[0] <= factors[1]:
         return "the smaller has an input that the larger lacks"
     values, held = small.parameters.to_dict(), small.parameters.layout.held
     for name, value in outer.fixed.items():
-        absent = 0 if is_slope(name) else np.nan
+        absent = 0 if large.parameters.layout.named[name].is_slope else np.nan
         if (name in values and name not in held) or not np.isclose(values.get(name, absent), value):
             return f"only the larger fixes {name} at {value:g}"
     return "" if small.n_parameters < large.n_parameters else "they have as many parameters"
@@ -100,9 +93,8 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
         (m.moves, m.initial_states, {o.name: o.family_name for o in m.outputs})
         for m in (small.model, large.model)
     ]
-    zeroed = [
-        n for n, v in small.model.fixed.items() if n.startswith(("p[", "pi[")) and v in (0, 1)
-    ]
+    named = small.parameters.layout.named
+    zeroed = [n for n, v in small.model.fixed.items() if named[n].link == "logit" and v in (0, 1)]
     if shapes[0] != shapes[1] or set(zeroed) - set(large.model.fixed):
         warn("boundary: the smaller model is on the larger's boundary, so p is too large.")
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
@@ -110,7 +102,7 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
         warn("not_at_maximum: a fit is not at its maximum. Start the larger from the smaller.")
     return _test(max(statistic, 0), large.n_parameters - small.n_parameters)
 
-# %% ../../nbs/diagnostics/comparison.ipynb #c3576311
+# %% ../../nbs/diagnostics/comparison.ipynb #32047385
 def wald_test(
     fit: Fit, hypothesis: str | Sequence[str] | Mapping[str, float], *, equal: bool = False
 ) -> ChiSquareTest:
@@ -120,16 +112,16 @@ def wald_test(
     require_type("the hypothesis", hypothesis, Iterable, form)
     if equal and isinstance(hypothesis, Mapping):
         raise InputError("give values to test, or names with equal=True, but not both.")
-    layout, notes = fit.parameters.layout, fit.summary().set_index("name")["note"]
+    layout = fit.parameters.layout
     names = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
     for name in names:
-        require_choice("parameter", name, layout.entries)
+        require_choice("parameter", name, layout.named)
     if len(set(names)) < max(len(names), 1 + equal):
         raise InputError(f"name at least {1 + equal} parameters, each once.")
     for name in names:
-        if notes[name]:
-            raise InputError(f"'{name}' has no standard error: {notes[name]}.")
-    rows = notes.index.get_indexer(names)
+        if name in fit._causes:
+            raise InputError(f"'{name}' has no standard error: {fit._causes[name].value}.")
+    rows = [list(layout.named).index(name) for name in names]
     gap, links = layout.link_values(fit.parameters.vector)[rows], layout.links[rows]
     root = layout.link_jacobian(fit.parameters.vector)[rows] @ fit._root
     if equal:
@@ -152,13 +144,13 @@ def wald_test(
         np.sum(np.linalg.lstsq(root / scale[:, None], gap / scale)[0] ** 2), len(gap), fit._df
     )
 
-# %% ../../nbs/diagnostics/comparison.ipynb #49a22ed7
+# %% ../../nbs/diagnostics/comparison.ipynb #ff673a04
 def wald_for_dropped(first: Fit, second: Fit) -> ChiSquareTest | None:
     """The Wald test of the slopes that the smaller fit lacks, if that is the whole difference."""
     small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
     table = large.summary().set_index("name").drop(list(large.parameters.layout.held))
-    extra = table.drop(list(small.parameters.layout.entries), errors="ignore")
-    slopes = all(map(is_slope, extra.index))
+    extra = table.drop(list(small.parameters.layout.named), errors="ignore")
+    slopes = all(large.parameters.layout.named[name].is_slope for name in extra.index)
     testable = slopes and extra["se"].notna().all() and len(extra) <= large._df
     whole = len(extra) == large.n_parameters - small.n_parameters
     return wald_test(large, list(extra.index)) if testable and whole else None

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['flattest', 'Identifiability', 'diagnose_identifiability']
 
-# %% ../../nbs/diagnostics/identifiability.ipynb #eb2d95b1
+# %% ../../nbs/diagnostics/identifiability.ipynb #a6c86972
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -24,71 +24,66 @@ from ..data.reading import Data
 from ..data.values import Array
 from .verdicts import LEAST_EIGENVALUE
 from ..inference.collapse import maximise
-from ..inference.expectation import Problem, using_threads
-from ..inference.health import causes, spectrum, tempered_eigen
-from ..inference.information import Information, information
+from ..inference.coordinates import Standard
+from ..inference.executor import using_threads
+from ..inference.flatness import spectrum, tempered_eigen
+from ..inference.health import Cause, causes, having
+from ..inference.information import Information
+from ..inference.likelihood import Likelihood
 from ..inference.posterior import state_probabilities
 from ..inference.result import Fit, require_fit, require_same_data
-from ..inference.starts import expected_counts, from_counts, interior
-from ..model.layout import Layout, is_slope
+from ..inference.starts import from_counts
+from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
 
-# %% ../../nbs/diagnostics/identifiability.ipynb #8e415eee
-def flattest(problem: Problem, x: Array, known: Information) -> tuple[float, Array]:
+# %% ../../nbs/diagnostics/identifiability.ipynb #008c0873
+def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[float, Array]:
     """The smallest eigenvalue of the information per sequence, and its direction."""
-    complete, tangent = known.complete, problem.space.tangent(x)
-    flat = spectrum(problem, x, complete.gradient, complete.curvature).flat
-    if flat.shape[1] and not {"empty", "flat"} & set(causes(problem, x, complete).values()):
-        tangent = tangent @ linalg.null_space(flat[problem.layout.free].T)
+    complete, tangent = known.complete, likelihood.constraints.tangent(x)
+    flat = spectrum(likelihood, x, complete.gradient, complete.curvature).flat
+    if flat.shape[1] and not having(causes(likelihood, x, complete), Cause.EMPTY, Cause.FLAT):
+        tangent = tangent @ linalg.null_space(flat[likelihood.layout.free].T)
     if not tangent.shape[1]:
         return np.inf, np.zeros(len(x))
-    matrix = (
-        known.observed + problem.space.bend(x, complete.gradient) - np.diag(problem.space.ridge)
-    )
-    values, vectors = tempered_eigen(tangent.T @ matrix @ tangent / problem.panel.weights.sum())
+    matrix = likelihood.constraints.information(x, complete.gradient, known.observed)
+    values, vectors = tempered_eigen(tangent.T @ matrix @ tangent / likelihood.panel.weights.sum())
     return float(values[0]), tangent @ vectors[:, 0]
 
-# %% ../../nbs/diagnostics/identifiability.ipynb #81e948f2
+# %% ../../nbs/diagnostics/identifiability.ipynb #36c8409a
 def _merged(
-    problem: Problem, estimate: FitParameters, counts: tuple[Array, Array], pair: tuple[int, int]
-) -> tuple[Problem, Array]:
+    likelihood: Likelihood,
+    estimate: FitParameters,
+    counts: tuple[Array, Array],
+    pair: tuple[int, int],
+) -> tuple[Likelihood, Standard]:
     """The model in which the second state of `pair` has joined the first, and a start for it."""
     model, (first, moves) = estimate.model, counts
     kept = [k for k in range(model.n_states) if k != pair[1]]
     label = [model.states[pair[0] if k == pair[1] else k] for k in range(model.n_states)]
     join = np.equal.outer([model.states[k] for k in kept], label).astype(float)
-    content, entries = model.to_dict(), estimate.layout.entries
-    untouched = {name for name, entry in entries.items() if not set(entry.states) & set(pair)}
+    content, named = model.to_dict(), estimate.layout.named
+    untouched = {n for n, p in named.items() if p.kind != "initial" and not {*p.states} & {*pair}}
     smaller = model.replace(
         states=[model.states[k] for k in kept],
         initial=content.get("initial", {})
         | {"allowed": sorted({label[k] for k in model.initial_states})},
         transitions=content.get("transitions", {})
         | {"allowed": sorted({f"{label[k]}->{label[j]}" for k, j in model.moves})},
-        fixed={
-            n: v
-            for n, v in model.fixed.items()
-            if n in untouched and not n.startswith(("pi[", "initial["))
-        },
+        fixed={n: v for n, v in model.fixed.items() if n in untouched},
         start={},
     )
     layout, mix = Layout(smaller, estimate.coding), join * (first + moves.sum(axis=0) + 1e-9)
     mix /= mix.sum(axis=1, keepdims=True)
-    emissions = []
-    for output, part in zip(model.outputs, estimate.layout.emissions, strict=True):
-        own = part.of(estimate.vector).reshape(model.n_states, -1, part.width).copy()
-        if output.family.has_levels:
-            own[:, :, 0] -= own[:, :, 0].max(axis=1, keepdims=True)
-        own[np.abs(own) > 1e100] = np.sign(own[np.abs(own) > 1e100]) * 7
-        emissions.append(np.tensordot(mix, own, 1))
-    start = from_counts(
-        layout, join @ first, join @ moves @ join.T, np.concatenate(emissions, axis=None)
+    emissions = [e.blend(e.of(estimate.vector), mix) for e in estimate.layout.emissions]
+    start = FitParameters(
+        layout, from_counts(layout, join @ first, join @ moves @ join.T, emissions)
     )
-    tied = Problem(layout, problem.panel)
-    return tied, interior(tied, tied.space.restate(start, {}))
+    merged = Likelihood(layout, likelihood.panel)
+    x = merged.coordinates.with_values(merged.coordinates.to_standard(start), {})
+    return merged, merged.interior(x)
 
-# %% ../../nbs/diagnostics/identifiability.ipynb #b45608f0
+# %% ../../nbs/diagnostics/identifiability.ipynb #b737e963
 def _overlap(before: Array, after: Array, pair: tuple[int, int]) -> float:
     """How alike the new labels are, between the rows of two old states. Both are smoothed."""
     likeliest, labels = before.argmax(axis=1), after.argmax(axis=1)
@@ -99,25 +94,27 @@ def _overlap(before: Array, after: Array, pair: tuple[int, int]) -> float:
     return float(np.minimum(*shares).sum())
 
 
-def _pairs(fit: Fit, problem: Problem, x: Array, progress: bool) -> pd.DataFrame:
-    counts, rows, unit = expected_counts(problem, x), [], problem.panel.weights.mean()
-    objective = fit.log_likelihood - (problem.space.ridge * x) @ x / 2
-    before = state_probabilities(fit.parameters, problem.panel, "smoothed")
-    pairs = list(combinations(range(problem.n_states), 2))
+def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.DataFrame:
+    counts, rows, unit = likelihood.expected_counts(x), [], likelihood.mean_weight
+    objective = fit.log_likelihood - likelihood.penalty(x)
+    before = state_probabilities(fit.parameters, likelihood.panel, "smoothed")
+    pairs = list(combinations(range(fit.model.n_states), 2))
     for pair in tqdm(pairs, "Pairs of states", disable=not progress, leave=False):
-        tied, start = _merged(problem, fit.parameters, counts, pair)
-        saved = max(int(problem.layout.free.sum() - tied.layout.free.sum()), 1)
+        merged, start = _merged(likelihood, fit.parameters, counts, pair)
+        saved = max(int(likelihood.layout.free.sum() - merged.layout.free.sum()), 1)
         price = float(saved * np.log(fit.data_summary.n_observations) / 2)
-        run = maximise(tied, start, 0.01, 200, rival=objective - 2 * price * unit)
+        run = maximise(merged, start, 0.01, 200, to_beat=objective - 2 * price * unit)
         loss, overlap = (objective - run.objectives[-1]) / unit, np.nan
         if loss < price:
-            after = state_probabilities(tied.space.to_user(run.x), problem.panel, "smoothed")
+            after = state_probabilities(
+                merged.coordinates.to_user(run.x), likelihood.panel, "smoothed"
+            )
             overlap = _overlap(before, after, pair)
         rows.append((*(fit.model.states[k] for k in pair), loss, price, overlap))
     table = pd.DataFrame(rows, columns=["first", "second", "loss", "threshold", "overlap"])
     return table.astype(dict.fromkeys(table.columns[2:], float))
 
-# %% ../../nbs/diagnostics/identifiability.ipynb #bc223264
+# %% ../../nbs/diagnostics/identifiability.ipynb #dfed5e6c
 @dataclass(frozen=True, eq=False, repr=False)
 class Identifiability:
     """What the data can and cannot determine."""
@@ -130,6 +127,7 @@ class Identifiability:
     rare_states: list[str]
     pairs: pd.DataFrame  # first, second, loss, threshold, overlap
     penalised: tuple[str, ...] = ()  # the parameters that the ridge determines
+    _slopes: frozenset[str] = frozenset()  # the parameters that multiply an input
 
     @property
     def indistinguishable(self) -> list[list[str]]:
@@ -155,7 +153,7 @@ class Identifiability:
     def findings(self) -> list[str]:
         """Each finding, with advice."""
         flat = [] if self.min_eigenvalue > LEAST_EIGENVALUE else self.direction
-        separated = list(filter(is_slope, self.boundary))
+        separated = [name for name in self.boundary if name in self._slopes]
         kinds = [
             (flat, "Nearly flat along {}. Fix one of them, drop an input, or add an output."),
             (
@@ -202,19 +200,17 @@ def diagnose_identifiability(
     panel, layout = make_panel(data, fit.model, fit.parameters.coding), fit.parameters.layout
     require_same_data(fit, panel)
     with using_threads(None):
-        problem = Problem(layout, panel := panel.counted)
-        x = problem.space.to_standard(fit.parameters)
-        known, pairs = information(problem, x), _pairs(fit, problem, x, progress)
-    least, direction = flattest(problem, x, known)
-    found, values = causes(problem, x, known.complete), fit.parameters.to_dict()
-    boundary = [
-        name for name, cause in found.items() if cause in ("boundary", "separated", "collapsed")
-    ]
-    slopes = pd.DataFrame(layout.link_jacobian(x), list(values)).drop([*layout.held, *boundary])
-    informed, flat, _ = spectrum(problem, x, known.complete.gradient, known.observed)
-    errors = (((slopes @ informed) ** 2).sum(axis=1) * panel.weights.mean()) ** 0.5
-    errors[((slopes @ flat) ** 2).sum(axis=1) > 4e-4] = np.inf
-    loadings = (slopes @ direction).sort_values(key=abs, ascending=False)
+        likelihood = Likelihood(layout, panel := panel.counted)
+        x = likelihood.coordinates.to_standard(fit.parameters)
+        known, pairs = likelihood.information(x), _pairs(fit, likelihood, x, progress)
+    least, direction = flattest(likelihood, x, known)
+    found, values = causes(likelihood, x, known.complete), fit.parameters.to_dict()
+    boundary = having(found, Cause.BOUNDARY, Cause.SEPARATED, Cause.COLLAPSED)
+    jacobian = pd.DataFrame(layout.link_jacobian(x), list(values)).drop([*layout.held, *boundary])
+    informed, flat, _ = spectrum(likelihood, x, known.complete.gradient, known.observed)
+    errors = (((jacobian @ informed) ** 2).sum(axis=1) * panel.weights.mean()) ** 0.5
+    errors[((jacobian @ flat) ** 2).sum(axis=1) > 4e-4] = np.inf
+    loadings = (jacobian @ direction).sort_values(key=abs, ascending=False)
     rows = pd.Series(known.complete.occupancy / panel.weights.mean(), list(fit.model.states))
     report = Identifiability(
         least,
@@ -224,7 +220,8 @@ def diagnose_identifiability(
         rows.to_dict(),
         rows.index[rows < max(10, 0.001 * panel.n_rows)].tolist(),
         pairs,
-        tuple(fit._noted("penalised")),
+        tuple(fit._lacking(Cause.PENALISED)),
+        frozenset(name for name, parameter in layout.named.items() if parameter.is_slope),
     )
     for finding in report._better_fit():
         warn(f"not_at_maximum: {finding}")

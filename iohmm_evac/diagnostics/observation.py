@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['final_states', 'Forecasts', 'forecasts', 'uneven_observation']
 
-# %% ../../nbs/diagnostics/observation.ipynb #2b7a9119
+# %% ../../nbs/diagnostics/observation.ipynb #29015e31
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from ..data.errors import listing
 from ..data.panel import Panel
 from ..data.values import Array
 from ..inference.posterior import state_probabilities
-from ..model.parameters import FitParameters, log_output
+from ..model.parameters import FitParameters
 
 # %% ../../nbs/diagnostics/observation.ipynb #49db5fab
 def final_states(panel: Panel, smoothed: Array) -> Array:
@@ -31,7 +31,7 @@ def final_states(panel: Panel, smoothed: Array) -> Array:
     final = (mass >= 5) & certain & (smoothed[last & early].sum(axis=0) > mass / 2)
     return final & (mass[~final].sum() > 0.5)
 
-# %% ../../nbs/diagnostics/observation.ipynb #df06f9b4
+# %% ../../nbs/diagnostics/observation.ipynb #d7075fa5
 class Forecasts(NamedTuple):
     """Each output's state probabilities before it is seen, and the rows that can be checked."""
 
@@ -39,14 +39,21 @@ class Forecasts(NamedTuple):
     checked: Panel  # with the other rows' values missing
     final: Array  # (states,)
     occupancy: Array | None  # (rows, states) smoothed, unless the panel is complete and even
-    notes: list[str]
+    narrowed: dict[str, str]  # for each output that is checked in only some rows, the reason
+
+
+def _log_densities(parameters: FitParameters, panel: Panel, output: int) -> Array:
+    emission = parameters.layout.emissions[output]
+    seen = emission.observe(emission.values(panel), emission.design(panel))
+    return emission.log_densities(emission.of(parameters.vector), seen).T
 
 
 def _given_fuller_outputs(parameters: FitParameters, panel: Panel) -> list[Array]:
     predicted = state_probabilities(parameters, panel, "predicted")
     counts = np.array([np.count_nonzero(~np.isnan(y)) for y in panel.outputs.values()])
     logs = {
-        i: log_output(parameters, panel, i) for i in np.flatnonzero(counts > counts.min()).tolist()
+        i: _log_densities(parameters, panel, i)
+        for i in np.flatnonzero(counts > counts.min()).tolist()
     }
     evidence = [[log for i, log in logs.items() if counts[i] > count] for count in counts]
     return [
@@ -60,9 +67,9 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
     states, names = _given_fuller_outputs(parameters, panel), np.array(parameters.model.states)
     sparse = [np.isnan(y).any() for y in panel.outputs.values()]
     if not any(sparse) and np.ptp(panel.lengths) == 0:
-        return Forecasts(states, panel, np.zeros(len(names), bool), None, [])
+        return Forecasts(states, panel, np.zeros(len(names), bool), None, {})
     smoothed = state_probabilities(parameters, panel, "smoothed")
-    final, outputs, notes = final_states(panel, smoothed), dict(panel.outputs), []
+    final, outputs, narrowed = final_states(panel, smoothed), dict(panel.outputs), {}
     ended = smoothed[:, final].sum(axis=1) > 0.5
     for i, (name, y) in enumerate(panel.outputs.items()):
         unforeseen = ended & ~np.isnan(y) & (states[i][:, final].sum(axis=1) < 0.9)
@@ -72,12 +79,12 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
                 others / others.sum(axis=1)[:, None],
                 np.where(ended, np.nan, y),
             )
-            notes.append(
+            narrowed[name] = (
                 f"'{name}' may be observed because a sequence ends in {listing(names[final])}, so "
                 "its checks leave out those rows, and the dwell checks do not apply. If those ends "
                 "are dated exactly, tell the model: add a yes-or-no output for them in every row."
             )
-    return Forecasts(states, replace(panel, outputs=outputs), final, smoothed, notes)
+    return Forecasts(states, replace(panel, outputs=outputs), final, smoothed, narrowed)
 
 # %% ../../nbs/diagnostics/observation.ipynb #ab1056fe
 def _off_schedule(found: Forecasts, occupancy: Array, states: tuple[str, ...], name: str) -> str:

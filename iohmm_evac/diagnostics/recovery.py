@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['state_recovery_accuracy', 'state_recovery_confusion', 'ParameterRecoveryReport', 'parameter_recovery']
 
-# %% ../../nbs/diagnostics/recovery.ipynb #e9cf32c2
+# %% ../../nbs/diagnostics/recovery.ipynb #e2d4778a
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from ..data.errors import InputError, warn
 from ..data.values import Array
 from .alignment import count_pairs
-from ..model.layout import Entry
+from ..model.naming import Parameter
 from ..model.parameters import FitParameters, require_parameters
 
 # %% ../../nbs/diagnostics/recovery.ipynb #088c910d
@@ -36,7 +36,7 @@ def state_recovery_confusion(
     counts = count_pairs(true_states, aligned_states, k)
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
-# %% ../../nbs/diagnostics/recovery.ipynb #a7da8d00
+# %% ../../nbs/diagnostics/recovery.ipynb #fd4be547
 @dataclass(frozen=True, eq=False)
 class ParameterRecoveryReport:
     """True and fitted values by group: alpha, beta, and one such as mu_displacement per output."""
@@ -70,17 +70,17 @@ def parameter_recovery(truth: FitParameters, fit_aligned: FitParameters) -> Para
     if not np.array_equal(truth.mask, fit_aligned.mask):
         warn("mask_mismatch: the aligned fit allows other moves. Only those in both are scored.")
     labels, true = truth.model.states, truth.to_dict()
-    named = (entry.name(labels) for entry in fit_aligned.layout.entries.values())
+    named = (p.name(labels) for p in fit_aligned.layout.named.values())
     fitted = dict(zip(named, fit_aligned.to_dict().values(), strict=True))
-    groups: dict[str, dict[str, Entry]] = {}
-    for name, entry in truth.layout.entries.items():
-        if name in fitted and entry.symbol not in ("pi", "initial"):
-            group = f"{entry.symbol}_{entry.output}" if entry.output else entry.symbol
-            groups.setdefault(group, {})[name] = entry
+    groups: dict[str, dict[str, Parameter]] = {}
+    for name, p in truth.layout.named.items():
+        if name in fitted and p.kind != "initial":
+            group = f"{p.symbol}_{p.output}" if p.output else p.symbol
+            groups.setdefault(group, {})[name] = p
     return ParameterRecoveryReport(
-        {group: tuple(entries) for group, entries in groups.items()},
-        {group: tuple(e.states for e in entries.values()) for group, entries in groups.items()},
+        {group: tuple(members) for group, members in groups.items()},
+        {group: tuple(e.states for e in members.values()) for group, members in groups.items()},
         labels,
-        {group: np.array([true[name] for name in entries]) for group, entries in groups.items()},
-        {group: np.array([fitted[name] for name in entries]) for group, entries in groups.items()},
+        {group: np.array([true[name] for name in members]) for group, members in groups.items()},
+        {group: np.array([fitted[name] for name in members]) for group, members in groups.items()},
     )

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['pseudo_residuals', 'Residuals', 'diagnose_residuals']
 
-# %% ../../nbs/diagnostics/residuals.ipynb #eb2d95b1
+# %% ../../nbs/diagnostics/residuals.ipynb #803982af
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,29 +23,29 @@ from ..data.reading import Data
 from ..data.values import Array
 from .observation import Forecasts, forecasts, uneven_observation
 from ..inference.posterior import sampled_states
-from ..inference.prediction import times
-from ..inference.result import Fit, by_row, require_fit
-from ..model.parameters import FitParameters, log_moves, predictors
+from ..inference.result import Fit, require_fit
+from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
-from ..model.sampling import sample_outputs, sample_states
+from ..model.row_tables import by_row, times
+from ..model.sampling import sample_with_states
 
-# %% ../../nbs/diagnostics/residuals.ipynb #98321b4f
+# %% ../../nbs/diagnostics/residuals.ipynb #185508b4
 def pseudo_residuals(
     parameters: FitParameters, found: Forecasts, rng: np.random.Generator
 ) -> dict[str, Array]:
     """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
     panel, residuals = found.checked, {}
-    for i, output in enumerate(parameters.model.outputs):
-        predicted = found.states[i].T
-        y, eta, family = panel.outputs[output.name], predictors(parameters, panel, i), output.family
-        values, back = np.nan_to_num(y), np.arange(len(y))
-        if not output.inputs:  # the distribution function is then needed once per distinct value
-            (back, values), eta = pd.factorize(values), eta[:, :, :1]
+    for emission, states in zip(parameters.layout.emissions, found.states, strict=True):
+        y, family, predicted = emission.values(panel), emission.family, states.T
+        values, _, design = emission.observe(y, emission.design(panel))
+        eta, back = emission.eta(emission.of(parameters.vector), design), np.arange(len(y))
+        if not emission.has_inputs:  # the distribution function is needed once per distinct value
+            back, values = pd.factorize(values)
         level = (predicted * family.cdf(values, eta)[:, back]).sum(axis=0)
         if family.discrete:
             below = (predicted * family.cdf(values - 1, eta)[:, back]).sum(axis=0)
             level = below + rng.random(len(y)) * (level - below)
-        residuals[output.name] = np.where(
+        residuals[emission.name] = np.where(
             np.isnan(y), np.nan, special.ndtri(level.clip(1e-15, 1 - 1e-15))
         )
     return residuals
@@ -77,7 +77,7 @@ def _output_checks(r: Array, steps: Array, periods: Array) -> dict[str, tuple[fl
     checks["drift"] = squares.mean() - 1, special.chdtrc(len(squares), squares.sum())
     return checks
 
-# %% ../../nbs/diagnostics/residuals.ipynb #9898b8f5
+# %% ../../nbs/diagnostics/residuals.ipynb #163f9753
 def _spell_ages(states: Array, steps: Array) -> Array:
     """For each row, how many rows its spell has lasted, itself included."""
     rows = np.arange(len(states))
@@ -88,12 +88,14 @@ def _spell_ages(states: Array, steps: Array) -> Array:
 def _dwell_checks(
     parameters: FitParameters, panel: Panel, path: Array
 ) -> dict[str, tuple[float, float]]:
-    steps, checks = panel.steps, {}
+    steps, transitions, checks = panel.steps, parameters.layout.transitions, {}
     ages = _spell_ages(path, steps)
     for k, state in enumerate(parameters.model.states):
         rows = np.flatnonzero((steps > 0) & (np.roll(path, 1) == k))
-        design = panel.design(parameters.layout.transitions.terms, rows)
-        stay = np.exp(log_moves(parameters, design, k)[:, k]) if len(rows) else np.zeros(0)
+        design = panel.design(transitions.terms, rows)
+        stay = transitions.out_of(k, transitions.of(parameters.vector), design, transitions.edges)[
+            k
+        ]
         variance, age = stay * (1 - stay), np.log(ages[rows - 1])
         if variance.sum() >= 5:
             age -= np.average(age, weights=variance)
@@ -110,7 +112,7 @@ def _spells(states: Array, steps: Array, count: int) -> Array:
     cells = states * longest + _spell_ages(states, steps) - 1
     return np.bincount(cells, minlength=count * longest).reshape(count, longest)
 
-# %% ../../nbs/diagnostics/residuals.ipynb #2d04e15f
+# %% ../../nbs/diagnostics/residuals.ipynb #f31549bc
 def _against_simulations(
     fit: Fit,
     panel: Panel,
@@ -128,8 +130,8 @@ def _against_simulations(
     observed = _spells(path, steps, count)
     expected = np.zeros_like(observed)
     for _ in rounds:
-        states = sample_states(fit.parameters, panel, rng)
-        curves.append(means(sample_outputs(fit.parameters, panel, states, rng), states))
+        sample, states = sample_with_states(fit.parameters, panel, rng)
+        curves.append(means(sample, states))
         expected += _spells(states, steps, count)
     band = pd.concat(curves, axis=1).agg(["min", "mean", "max"], axis=1)
     course = band.set_axis(["lowest", "simulated", "highest"], axis=1).assign(
@@ -143,7 +145,7 @@ def _against_simulations(
         dwell["simulated"] = np.full(len(state), np.nan)
     return course.rename_axis(["output", "time"]).reset_index(), pd.DataFrame(dwell)
 
-# %% ../../nbs/diagnostics/residuals.ipynb #ebc5597e
+# %% ../../nbs/diagnostics/residuals.ipynb #ea2077ba
 @dataclass(frozen=True, eq=False, repr=False)
 class Residuals:
     """Checks of a fit that need no truth."""
@@ -199,13 +201,13 @@ def _checks(
         if not np.isnan(r).all()
         for check, result in _output_checks(r, panel.steps, periods).items()
     ]
-    dwell = {} if found.notes else _dwell_checks(fit.parameters, panel, path)
+    dwell = {} if found.narrowed else _dwell_checks(fit.parameters, panel, path)
     rows += [(state, "dwell", *result) for state, result in dwell.items()]
     checks = pd.DataFrame(rows, columns=["subject", "check", "statistic", "p_value"])
     checks["flagged"] = checks["p_value"] < 0.05 / max(len(checks), 1)
     failing = checks["subject"][checks["flagged"] & (checks["check"] != "dwell")].unique()
     uneven = (uneven_observation(found, fit.model.states, name) for name in failing)
-    return checks, (*found.notes, *filter(None, uneven))
+    return checks, (*found.narrowed.values(), *filter(None, uneven))
 
 
 def diagnose_residuals(

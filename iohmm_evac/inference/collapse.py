@@ -6,42 +6,47 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['near_floor', 'maximise']
+__all__ = ['near_collapse', 'maximise']
 
-# %% ../../nbs/inference/collapse.ipynb #d4f2f873
+# %% ../../nbs/inference/collapse.ipynb #dd853ffc
 from typing import Any
 
 import numpy as np
 
 from ..data.values import Array
+from .coordinates import Standard
 from .em import Climb, climb
-from .expectation import Problem
+from .likelihood import Likelihood
 
-# %% ../../nbs/inference/collapse.ipynb #10f718e3
-def near_floor(problem: Problem, run: Climb) -> tuple[Array, Array]:
-    """The continuous outputs' coefficients near their floor: in small states, and in others."""
-    layout, small = problem.layout, run.statistics.occupancy < 5 * problem.panel.weights.mean()
-    near, in_small = np.zeros((2, layout.size), bool)
-    for output, part in zip(layout.model.outputs, layout.emissions, strict=True):
-        if not output.family.discrete:
-            near[part.span] = (run.x <= problem.space.floor + 2)[part.span]
-            in_small[part.span].reshape(len(small), -1)[:] = small[:, None]
+# %% ../../nbs/inference/collapse.ipynb #5dfb325b
+def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
+    """The coefficients near a bound that stops a collapse: in small states, and in others."""
+    small = run.expectation.occupancy < 5 * likelihood.mean_weight
+    near, in_small = np.zeros((2, len(run.x)), bool)
+    for p in likelihood.layout.named.values():
+        near[p.position], in_small[p.position] = p.predictor.collapses, small[p.states[0]]
+    near &= likelihood.constraints.clearance(run.x) <= 2
     return near & in_small, near & ~in_small
 
-# %% ../../nbs/inference/collapse.ipynb #ad3663ea
-_LOWEST = np.log(1e-12)
+# %% ../../nbs/inference/collapse.ipynb #c0b40bc5
+_FURTHEST = np.log(1e12)
 
 
 def maximise(
-    problem: Problem, start: Array, tolerance: float, max_iterations: int, **options: Any
+    likelihood: Likelihood, start: Standard, tolerance: float, max_iterations: int, **options: Any
 ) -> Climb:
     """`climb`, and then on through the floor of any state that is narrow but not collapsed."""
-    run = climb(problem, start, tolerance, max_iterations, **options)
-    narrow = near_floor(problem, run)[1] & (run.x <= problem.space.floor)
+    run, bounds = (
+        climb(likelihood, start, tolerance, max_iterations, **options),
+        likelihood.constraints,
+    )
+    narrow = near_collapse(likelihood, run)[1] & (bounds.clearance(run.x) <= 0)
     while narrow.any() and run.stop_reason == "tolerance":
-        lowered = problem.relaxed(floor=np.where(narrow, _LOWEST, problem.space.floor))
-        further = climb(lowered, run.x, tolerance, max_iterations)
-        if (collapsed := narrow & (further.x <= _LOWEST + 2)).any():
+        widened = likelihood.with_bounds(
+            np.where(narrow, -_FURTHEST, bounds.lower), np.where(narrow, _FURTHEST, bounds.upper)
+        )
+        further = climb(widened, run.x, tolerance, max_iterations)
+        if (collapsed := narrow & (widened.constraints.clearance(further.x) <= 2)).any():
             narrow &= ~collapsed
             continue
         return further._replace(

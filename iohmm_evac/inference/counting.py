@@ -8,33 +8,37 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['count_uninformed']
 
-# %% ../../nbs/inference/counting.ipynb #660f628c
+# %% ../../nbs/inference/counting.ipynb #0d430d95
 import numpy as np
 
 from ..data.values import Array
-from .expectation import Problem, expectation
-from .health import FLAT
-from .starts import interior
+from .coordinates import Standard
+from .flatness import FLAT
+from .likelihood import Likelihood
 from ..model.parameters import FitParameters
 
-# %% ../../nbs/inference/counting.ipynb #991908e1
-def _free_curvature(problem: Problem, x: Array) -> Array:
-    tangent = problem.space.tangent(x)
-    return tangent.T @ expectation(problem, x).curvature @ tangent / problem.panel.weights.mean()
+# %% ../../nbs/inference/counting.ipynb #402751a8
+def _free_curvature(likelihood: Likelihood, x: Standard) -> Array:
+    tangent = likelihood.constraints.tangent(x)
+    return tangent.T @ likelihood.evaluate(x).curvature @ tangent / likelihood.mean_weight
 
 
-def count_uninformed(problem: Problem, estimate: FitParameters) -> int:
+def count_uninformed(likelihood: Likelihood, estimate: FitParameters) -> int:
     """The number of free parameters that no row can inform."""
-    panel, lengths = problem.panel, problem.panel.observed_lengths
+    panel, lengths = likelihood.panel, likelihood.panel.observed_lengths
     if (lengths < panel.lengths).any():
-        problem = Problem(problem.layout, panel.take(np.flatnonzero(lengths), lengths[lengths > 0]))
-    space = problem.space
-    neutral = _free_curvature(problem, interior(problem, space.restate(space.shift, {})))
+        likelihood = Likelihood(
+            likelihood.layout, panel.take(np.flatnonzero(lengths), lengths[lengths > 0])
+        )
+    coordinates, zero = likelihood.coordinates, Standard(np.zeros(likelihood.layout.size))
+    neutral = _free_curvature(likelihood, likelihood.interior(coordinates.with_values(zero, {})))
     scale = 1 / np.sqrt(np.maximum(np.diag(neutral), 1e-40))
     values, vectors = np.linalg.eigh(neutral * np.outer(scale, scale))
     unreached = np.where(np.diag(neutral) > 1e-40, scale, 1)[:, None] * vectors[:, values < 1e-11]
     if not unreached.size:
         return 0
     unreached = np.linalg.qr(unreached)[0]
-    fitted = unreached.T @ _free_curvature(problem, space.to_standard(estimate)) @ unreached
+    fitted = (
+        unreached.T @ _free_curvature(likelihood, coordinates.to_standard(estimate)) @ unreached
+    )
     return int((np.linalg.eigvalsh(fitted) < FLAT).sum())

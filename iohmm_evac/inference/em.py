@@ -6,162 +6,172 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Climb', 'climb']
+__all__ = ['SecantPair', 'Climb', 'climb']
 
-# %% ../../nbs/inference/em.ipynb #73d6365c
+# %% ../../nbs/inference/em.ipynb #a2c750c9
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg
 
 from ..data.values import Array
-from .expectation import Problem, Statistics, expectation
+from .coordinates import Standard
+from .expectation import Expectation
+from .likelihood import Likelihood
+from ..model.layout import Layout
 
-# %% ../../nbs/inference/em.ipynb #d8bbb98b
+# %% ../../nbs/inference/em.ipynb #f801219a
 _DRIFT = 0.25
 
 
 class _Point(NamedTuple):
-    x: Array
+    x: Standard
     objective: float
     gradient: Array
-    statistics: Statistics
-    anchor: Array  # where the transitions' curvature was computed
+    expectation: Expectation
+    anchor: Standard  # where the moves' curvature was computed
 
 
-def _evaluate(problem: Problem, x: Array, ridge: Array, last: _Point | None = None) -> _Point:
-    anchor, reuse = x, None
+def _evaluate(likelihood: Likelihood, ridge: Array, x: Array, last: _Point | None = None) -> _Point:
+    x = anchor = likelihood.constraints.project(x)
+    reuse = None
     if last and np.abs(x - last.anchor).max() < _DRIFT:
-        anchor, reuse = last.anchor, last.statistics
-    statistics, pull = expectation(problem, x, reuse=reuse), ridge * x
-    gradient = problem.space.reduce(x, statistics.gradient - pull)
-    return _Point(x, statistics.log_likelihood - pull @ x / 2, gradient, statistics, anchor)
+        anchor, reuse = last.anchor, last.expectation
+    result, pull = likelihood.evaluate(x, reuse=reuse), ridge * x
+    gradient = likelihood.constraints.gradient(x, result.gradient - pull)
+    return _Point(x, result.log_likelihood - pull @ x / 2, gradient, result, anchor)
 
-
-def _m_step(problem: Problem, point: _Point, ridge: Array) -> Callable[[Array], Array]:
-    """The function that multiplies by the inverse curvature, within the constraints."""
-    basis, across, free = problem.space.basis, problem.space.across, problem.layout.free
-    curvature = across @ (across @ (point.statistics.curvature + np.diag(ridge))).T
-    damping = 1e-9 * np.diag(curvature) + 1e-12 * problem.panel.weights.mean()
+# %% ../../nbs/inference/em.ipynb #867712da
+def _m_step(likelihood: Likelihood, ridge: Array, point: _Point) -> Callable[[Array], Array]:
+    """The function that turns a gradient into EM's step."""
+    constraints = likelihood.constraints
+    basis, across = constraints.basis, constraints.basis_transposed
+    curvature = across @ (across @ (point.expectation.curvature + np.diag(ridge))).T
+    damping = 1e-9 * np.diag(curvature) + 1e-12 * likelihood.mean_weight
     factor = linalg.cho_factor(curvature + np.diag(damping), check_finite=False)
-    resting = (point.x <= problem.space.floor) & (point.gradient == 0)
-    moving = ~resting[free]
-    return lambda v: basis @ (moving * linalg.cho_solve(factor, across @ v, check_finite=False))
+    resting = (constraints.clearance(point.x) <= 0) & (point.gradient == 0)
+    moving = ~resting[likelihood.layout.free]
+    return lambda g: basis @ (moving * linalg.cho_solve(factor, across @ g, check_finite=False))
 
-# %% ../../nbs/inference/em.ipynb #70c60b78
+# %% ../../nbs/inference/em.ipynb #a73f151c
+SecantPair: TypeAlias = tuple[Array, Array]
+
+
 def _accelerate(
-    m_step: Callable[[Array], Array], gradient: Array, lessons: deque[tuple[Array, Array]]
+    m_step: Callable[[Array], Array], gradient: Array, pairs: deque[SecantPair]
 ) -> Array:
-    """The L-BFGS direction from (step, fall in gradient) pairs. With none, it is EM's."""
+    """The L-BFGS direction. With no secant pairs, it is EM's."""
     amounts = []
-    for step, fall in reversed(lessons):
+    for step, fall in reversed(pairs):
         amounts.append(step @ gradient / (step @ fall))
         gradient = gradient - amounts[-1] * fall
     direction = m_step(gradient)
-    for (step, fall), amount in zip(lessons, reversed(amounts), strict=True):
+    for (step, fall), amount in zip(pairs, reversed(amounts), strict=True):
         direction = direction + (amount - fall @ direction / (step @ fall)) * step
     return direction
 
-# %% ../../nbs/inference/em.ipynb #6ef6fbcf
-_REACH = 3.0
+# %% ../../nbs/inference/em.ipynb #ab77f127
+def _remember(pairs: deque[SecantPair], old: _Point, new: _Point, slack: float) -> None:
+    step, fall, gain = new.x - old.x, old.gradient - new.gradient, new.objective - old.objective
+    quadratic = abs(gain - step @ (old.gradient + new.gradient) / 2) < 0.1 * gain + slack
+    if step @ fall > 0 and quadratic:
+        pairs.append((step, fall))
+    else:
+        pairs.clear()
+
+# %% ../../nbs/inference/em.ipynb #418da138
+_LONGEST = 3.0
 
 
-def _regressions(problem: Problem) -> Array:
-    """For each coefficient, a number that it shares with the others of its regression."""
-    layout, labels = problem.layout, problem.space.owner.copy()
-    labels[layout.initial.span] = 0
-    origins = np.array([origin for origin, _ in layout.model.moves], np.int64)
-    layout.transitions.of(labels)[:] = layout.transitions.intercepts[
-        np.searchsorted(origins, origins), None
-    ]
-    for output, part in zip(layout.model.outputs, layout.emissions, strict=True):
-        if output.family.has_levels:
-            by_state = labels[part.span].reshape(problem.n_states, -1)
-            by_state[:] = by_state[:, :1]
-    return labels
+def _step_groups(layout: Layout) -> Array:
+    """For each coefficient, a number that it shares with those that are shortened with it."""
+    groups = np.zeros(layout.size, np.int64)
+    for component in layout.components:
+        component.of(groups)[:] = component.intercepts[:, None]
+        for rows, _ in component.choices():
+            component.of(groups)[rows] = component.intercepts[rows[0]]
+    return groups
 
 
-def _limit(problem: Problem, direction: Array, regressions: Array) -> Array:
-    longest = np.full(len(direction), _REACH)
-    np.maximum.at(longest, regressions, np.abs(direction) * ~problem.space.linear)
-    return direction * _REACH / longest[regressions]
+def _limit(direction: Array, groups: Array, layout: Layout) -> Array:
+    longest = np.full(len(direction), _LONGEST)
+    np.maximum.at(longest, groups, np.abs(direction) * ~layout.is_location)
+    return direction * _LONGEST / longest[groups]
 
-# %% ../../nbs/inference/em.ipynb #77c00edb
+# %% ../../nbs/inference/em.ipynb #612b2be4
+def _line_search(
+    likelihood: Likelihood, ridge: Array, point: _Point, step: Array, divisors: Iterable[int]
+) -> _Point | None:
+    """The first point that is no worse, among point + step / divisor."""
+    for divisor in divisors:
+        with np.errstate(all="ignore"):
+            trial = _evaluate(likelihood, ridge, point.x + step / divisor, point)
+        if trial.objective >= point.objective and np.isfinite(trial.gradient).all():
+            return trial
+    return None
+
+# %% ../../nbs/inference/em.ipynb #51f8e1a5
 class Climb(NamedTuple):
     """One run of EM."""
 
-    x: Array
-    statistics: Statistics
+    x: Standard
+    expectation: Expectation  # at `x`
     objectives: list[float]  # at the start and after each iteration
     log_likelihoods: list[float]
     stop_reason: str  # tolerance, max_iterations, no_ascent or abandoned
 
-
+# %% ../../nbs/inference/em.ipynb #73777ab0
 def climb(
-    problem: Problem,
-    start: Array,
+    likelihood: Likelihood,
+    start: Standard,
     tolerance: float = 1e-6,
     max_iterations: int = 1_000,
     *,
     shrink: float = 0.0,
-    rival: float = -np.inf,
-    primer: Sequence[tuple[Array, Array]] = (),
+    to_beat: float = -np.inf,
+    secant_pairs: Sequence[SecantPair] = (),
     tick: Callable[[], object] = lambda: None,
 ) -> Climb:
-    """Maximise from `start`, in standard units.
+    """Maximise from `start`.
 
-    `shrink` is an extra ridge on every slope. The climb is abandoned once the objective `rival`
-    is out of reach. `primer` holds lessons about the curvature that are known in advance.
+    `shrink` is an extra ridge on every slope. The climb is abandoned once it has no hope of the
+    objective `to_beat`. `secant_pairs` are any that are known in advance.
     """
-    space, unit = problem.space, problem.panel.weights.mean()
-    ridge = space.ridge + shrink * unit * (space.owner != np.arange(len(start)))
-    regressions = _regressions(problem)
-    point = _evaluate(problem, space.project(start), ridge)
-    history = [(point.objective, point.statistics.log_likelihood)]
-    lessons: deque[tuple[Array, Array]] = deque(primer, maxlen=12 + len(primer))
-    gain, reason = 0.0, "max_iterations"
-
-    def attempt(step: Array) -> _Point | None:
-        with np.errstate(all="ignore"):
-            trial = _evaluate(problem, space.project(point.x + step), ridge, point)
-        usable = trial.objective >= point.objective and np.isfinite(trial.gradient).all()
-        return trial if usable else None
-
+    layout, unit, groups = (
+        likelihood.layout,
+        likelihood.mean_weight,
+        _step_groups(likelihood.layout),
+    )
+    ridge = likelihood.ridge + shrink * unit * likelihood.coordinates.is_slope
+    point, gain, reason = _evaluate(likelihood, ridge, start), 0.0, "max_iterations"
+    history = [(point.objective, point.expectation.log_likelihood)]
+    pairs = deque(secant_pairs, maxlen=12 + len(secant_pairs))
     while True:
-        m_step = _m_step(problem, point, ridge)
-        direction = _accelerate(m_step, point.gradient, lessons)
+        m_step = _m_step(likelihood, ridge, point)
+        direction = _accelerate(m_step, point.gradient, pairs)
         enough = max(tolerance * unit, 1e-14 * abs(point.objective))
-        promise = direction @ point.gradient / 2
-        if max(gain, promise) < enough:
+        if max(gain, direction @ point.gradient / 2) < enough:
             reason = "tolerance"
             break
         if len(history) > max_iterations:
             break
-        if len(history) > 2 and point.objective + 20 * (gain + unit) < rival:
+        if len(history) > 2 and point.objective + 20 * (gain + unit) < to_beat:
             reason = "abandoned"
             break
-        step = _limit(problem, direction, regressions)
-        trial = attempt(step) or attempt(step / 4) if lessons else None
+        step = _limit(direction, groups, layout)
+        trial = _line_search(likelihood, ridge, point, step, (1, 4)) if pairs else None
         if trial is None:
-            lessons.clear()
-            direction = m_step(point.gradient)
-            step = _limit(problem, direction, regressions)
-            trial = next(filter(None, (attempt(step / 2**n) for n in range(20))), None)
+            pairs.clear()
+            step = _limit(direction := m_step(point.gradient), groups, layout)
+            trial = _line_search(likelihood, ridge, point, step, (2**n for n in range(20)))
         if trial is None:
             reason = "tolerance" if direction @ point.gradient / 2 < enough else "no_ascent"
             break
-        step, fall = trial.x - point.x, point.gradient - trial.gradient
-        gain = trial.objective - point.objective
-        # A lesson is worth keeping only where the objective is close to a concave quadratic.
-        quadratic = abs(gain - step @ (point.gradient + trial.gradient) / 2) < 0.1 * gain + enough
-        if step @ fall > 0 and quadratic:
-            lessons.append((step, fall))
-        else:
-            lessons.clear()
-        point = trial
-        history.append((point.objective, point.statistics.log_likelihood))
+        _remember(pairs, point, trial, enough)
+        point, gain = trial, trial.objective - point.objective
+        history.append((point.objective, point.expectation.log_likelihood))
         tick()
     objectives, log_likelihoods = np.transpose(history).tolist()
-    return Climb(point.x, point.statistics, objectives, log_likelihoods, reason)
+    return Climb(point.x, point.expectation, objectives, log_likelihoods, reason)

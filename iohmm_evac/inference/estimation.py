@@ -6,133 +6,107 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['carried_over', 'find_maximum', 'fit_panel']
+__all__ = ['find_maximum', 'point_estimate', 'fit_panel']
 
-# %% ../../nbs/inference/estimation.ipynb #e9cf32c2
-from collections.abc import Mapping
-from itertools import product
+# %% ../../nbs/inference/estimation.ipynb #7ec07f70
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..data.errors import InputError
 from ..data.panel import Panel
-from ..data.values import Array
+from ..data.summary import DataSummary
+from .continuing import matched
+from .coordinates import Standard
 from .counting import count_uninformed
-from .expectation import Problem
+from .estimability import check_estimable
 from .extremes import extreme_values
-from .health import check_estimable
+from .health import Cause
+from .likelihood import Likelihood
 from .posterior import check_possible, viterbi_states
-from .result import DataSummary, Fit, Settings, path_table
+from .result import Fit, Settings
 from .search import Search, continue_from, search
-from .starts import interior
 from .uncertainty import check_clusters, uncertainty
 from ..model.layout import Layout
 from ..model.parameters import FitParameters, relabel
+from ..model.row_tables import path_table
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/inference/estimation.ipynb #d803295e
-def carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
-    """An earlier fit's values, with the slopes that `layout` drops or fixes folded in."""
-    old, ranges = earlier.parameters.layout, earlier.data_summary.ranges
-    vector, names = (
-        earlier.parameters.vector.copy(),
-        dict(zip(old.positions.tolist(), old.entries, strict=True)),
-    )
-    for part in old.parts:
-        for intercept, (i, column) in product(part.intercepts, enumerate(part.columns, 1)):
-            name = names.get(intercept + i, "")
-            if name in layout.model.fixed or name not in layout.entries:
-                mean = np.prod([ranges.get(factor, [0, 0])[1] for factor in column.split(":")])
-                vector[intercept] += (
-                    vector[intercept + i] - layout.model.fixed.get(name, 0)
-                ) * mean
-    return FitParameters(old, vector).to_dict()
-
-
-def _matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
-    values = {name: value for name, value in earlier.items() if name in layout.entries}
-    for name, value in list(values.items()):
-        entry = layout.entries[name]
-        edges = {"log": (0, np.inf), "logit": (0, 1)}.get(entry.link, ())
-        if entry.rivals is None and value in edges:  # it says nothing of where its predictor lay
-            del values[name]
-    if not values:
-        raise InputError("the fit to start from has no parameter name in common with this model.")
-    values = {**layout.model.start, **values}
-    for names, _, fixed, _ in layout.softmaxes:
-        shares = np.array([values.pop(name, 0) + 1e-9 for name in names]) * np.isnan(fixed)
-        if shares.sum() > 1e-6:
-            shares *= (1 - np.nansum(fixed)) / shares.sum()
-            values |= {name: share for name, share in zip(names, shares, strict=True) if share}
-    for name, entry in layout.entries.items():
-        if entry.symbol in ("beta", "slope", "initial"):
-            values.setdefault(name, 0.0)
-    return values
-
-
-def find_maximum(problem: Problem, settings: Settings, progress: bool = False) -> Search:
+# %% ../../nbs/inference/estimation.ipynb #6732b908
+def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = False) -> Search:
     """Search as the settings say, after refusing what cannot be fitted."""
-    layout = problem.layout
-    check_estimable(problem)
-    check_possible(FitParameters(layout, layout.assign(np.zeros(layout.size), {})), problem.panel)
+    layout = likelihood.layout
+    check_estimable(layout, likelihood.panel)
+    check_possible(
+        FitParameters(layout, layout.assign(np.zeros(layout.size), {})), likelihood.panel
+    )
     given = dict(layout.model.start)
     if settings.start_from:
-        given = _matched(layout, settings.start_from)
+        given = matched(layout, settings.start_from)
     limits = settings.tolerance, settings.max_iterations
-    if settings.starts == 1 and set(layout.entries) <= {*given, *layout.held}:
+    if settings.starts == 1 and set(layout.named) <= {*given, *layout.held}:
         start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
-        return continue_from(problem, interior(problem, start), *limits, progress)
+        return continue_from(
+            likelihood,
+            likelihood.interior(likelihood.coordinates.to_standard(start)),
+            *limits,
+            progress,
+        )
     return search(
-        problem, settings.starts, given, np.random.default_rng(settings.seed), *limits, progress
+        likelihood, settings.starts, given, np.random.default_rng(settings.seed), *limits, progress
     )
 
-# %% ../../nbs/inference/estimation.ipynb #ca5a534b
-def _in_order(problem: Problem, x: Array) -> FitParameters:
-    layout, estimate = problem.layout, problem.space.to_user(x)
-    average = np.eye(layout.emissions[0].width)[:, :1]
-    means = layout.model.outputs[0].family.mean(problem.eta(x, 0, average))[:, 0]
+
+def point_estimate(layout: Layout, panel: Panel, settings: Settings) -> FitParameters:
+    """The maximum alone, for a caller that needs nothing else of a fit."""
+    likelihood = Likelihood(layout, panel)
+    return likelihood.coordinates.to_user(find_maximum(likelihood, settings).best.x)
+
+# %% ../../nbs/inference/estimation.ipynb #1f08d34b
+def _in_order(likelihood: Likelihood, x: Standard) -> FitParameters:
+    layout, estimate = likelihood.layout, likelihood.coordinates.to_user(x)
+    first = layout.emissions[0]
+    average = np.append(1, likelihood.coordinates.scalings[first.key].centre)[:, None]
+    means = first.family.mean(first.eta(first.of(estimate.vector), average))[:, 0]
     gain = np.outer(np.argsort(np.argsort(means)), np.arange(len(means)))
     perm = best_symmetry(layout, gain, layout.model.start)
     return FitParameters(layout, relabel(estimate, perm).vector)
 
-
-def _search_doubts(found: Search) -> list[str]:
-    messages = []
+# %% ../../nbs/inference/estimation.ipynb #8d473aae
+def _search_warnings(found: Search) -> Iterator[str]:
     if found.best.stop_reason != "tolerance":
         advice = "Continue from this fit, or allow more iterations."
-        messages.append(f"not_converged: EM stopped with {found.best.stop_reason}. {advice}")
+        yield f"not_converged: EM stopped with {found.best.stop_reason}. {advice}"
     if len(found.starts) > 2 and found.starts["reached_best"].sum() == 1:
-        messages.append("lone_start: only one start reached the best value. Try more starts.")
-    return messages
+        yield "lone_start: only one start reached the best value. Try more starts."
 
 
-def _reference_doubts(layout: Layout) -> list[str]:
-    coding = layout.coding
+def _reference_warnings(layout: Layout) -> list[str]:
     return [
         f"unseen_reference: no row of [{regression}] has {name} = '{level}', so the reference "
-        f"there is '{coding.levels[name][coding.seen(regression, name)[0]]}'."
-        for regression, unseen in coding.unseen.items()
+        f"there is '{layout.coding.reference(regression, name)}'."
+        for regression, unseen in layout.coding.unseen.items()
         for name, level in layout.model.reference.items()
         if level in unseen.get(name, ())
     ]
 
-
+# %% ../../nbs/inference/estimation.ipynb #bf37a980
 def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = False) -> Fit:
     """Fit a model to a panel. Warnings are recorded in the result, not issued."""
     layout = Layout(model, panel.coding)
-    problem = Problem(layout, panel.counted)
-    few = check_clusters(problem.panel, settings.se)
-    of_data = [*extreme_values(problem.panel, model), *_reference_doubts(layout), *few]
-    found = find_maximum(problem, settings, progress)
-    estimate = _in_order(problem, found.best.x)
-    errors = uncertainty(problem, estimate, settings.se)
+    likelihood = Likelihood(layout, panel.counted)
+    few = check_clusters(likelihood.panel, settings.se)
+    of_data = [*extreme_values(likelihood.panel, layout), *_reference_warnings(layout), *few]
+    found = find_maximum(likelihood, settings, progress)
+    estimate = _in_order(likelihood, found.best.x)
+    errors = uncertainty(likelihood, estimate, settings.se)
+    determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     return Fit(
         parameters=estimate,
-        log_likelihood=found.best.statistics.log_likelihood,
+        log_likelihood=found.best.expectation.log_likelihood,
         stop_reason=found.best.stop_reason,
         iterations=len(found.best.objectives) - 1,
-        warnings=(*_search_doubts(found), *errors.warnings, *of_data),
+        warnings=(*_search_warnings(found), *errors.warnings, *of_data),
         settings=settings,
         data_summary=DataSummary.of(panel),
         _df=errors.df,
@@ -143,5 +117,6 @@ def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = F
             "trace": found.trace,
             "starts": found.starts,
         },
-        _uninformed=0 if errors.all_determined else count_uninformed(problem, estimate),
+        _causes=errors.causes,
+        _uninformed=0 if determined else count_uninformed(likelihood, estimate),
     )

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['wild_inputs', 'dominated', 'extreme_values']
 
-# %% ../../nbs/inference/extremes.ipynb #f81692c5
+# %% ../../nbs/inference/extremes.ipynb #e23db795
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,9 +16,9 @@ import pandas as pd
 
 from ..data.panel import Panel
 from ..data.values import Array, first
-from .blocks import typical
-from ..model.levels import informing_rows
-from ..model.specification import Model, regressions, term_columns
+from ..model.layout import Layout
+from ..model.scaling import typical
+from ..model.specification import term_columns
 
 # %% ../../nbs/inference/extremes.ipynb #86d617cc
 def _outside(values: Array, low: float, high: float, times: float) -> Array:
@@ -87,18 +87,16 @@ def _dominant_weight(panel: Panel) -> Iterator[str]:
             "intervals cannot be trusted. Check the weights and clusters, or trim the weights."
         )
 
-# %% ../../nbs/inference/extremes.ipynb #fb16ede1
-def extreme_values(panel: Panel, model: Model) -> Iterator[str]:
+# %% ../../nbs/inference/extremes.ipynb #585ec392
+def extreme_values(panel: Panel, layout: Layout) -> Iterator[str]:
     """A warning for each output, input or weight of which a few values could decide the fit."""
-    for output in model.outputs:
-        y = panel.outputs[output.name]
-        far = ~typical(y) & ~np.isnan(y)
-        if not output.family.has_levels and 0 < far.sum() <= max(3, len(y) / 1_000):
+    for emission in layout.emissions:
+        far = ~typical(emission.values(panel)) & emission.informed_by(panel)
+        if not emission.levels and 0 < far.sum() <= max(3, panel.n_rows / 1_000):
             advice = "distort a state. If it is a code for missing, leave the cell empty."
-            yield _outlier(panel, output.name, y, far, advice)
-    rows = {r: informing_rows(panel, r) for r, terms in regressions(model).items() if terms}
-    for name in (name for name in model.inputs if name not in panel.coding.levels):
-        users = [rows[r] for r in rows if name in term_columns(regressions(model)[r])]
+            yield _outlier(panel, emission.name, panel.outputs[emission.name], far, advice)
+    for name in (name for name in layout.model.inputs if name not in panel.coding.levels):
+        users = [c.informed_by(panel) for c in layout.components if name in term_columns(c.terms)]
         used, far = np.any(users, axis=0), np.zeros(panel.n_rows, bool)
         far[used] = wild_inputs(panel.inputs[name][used])
         if far.any():

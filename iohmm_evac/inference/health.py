@@ -6,155 +6,91 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FLAT', 'NOTES', 'check_estimable', 'Spectrum', 'tempered_eigen', 'spectrum', 'is_lost', 'empty_states', 'causes',
-           'doubts']
+__all__ = ['Cause', 'having', 'empty_states', 'causes', 'ridge_warning', 'fit_warnings']
 
-# %% ../../nbs/inference/health.ipynb #4070b918
-from typing import NamedTuple
+# %% ../../nbs/inference/health.ipynb #ea7ffdd2
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
 
 import numpy as np
 
-from ..data.errors import InputError, listing
-from ..data.values import Array, first
-from .expectation import Problem, Statistics
+from ..data.errors import listing
+from .coordinates import Standard
+from .expectation import Expectation
+from .flatness import lost_parameters, spectrum
+from .likelihood import Likelihood
 
-# %% ../../nbs/inference/health.ipynb #a8d9c45e
-def check_estimable(problem: Problem) -> None:
-    """Refuse outputs with nothing to fit, and constant or collinear inputs."""
-    layout, source = problem.layout, problem.panel.source
-    for output in layout.model.outputs:
-        y = problem.panel.outputs[output.name]
-        if np.isnan(y).all():
-            raise InputError(f"{source}, column '{output.name}': every value is missing.")
-        if not output.family.discrete and np.nanmin(y) == np.nanmax(y):
-            raise InputError(
-                f"{source}, column '{output.name}': a Gaussian output cannot be constant."
-            )
-    roles = ["the initial state", "the transitions", *(f"'{o.name}'" for o in layout.model.outputs)]
-    for part, scale, role in zip(layout.parts, problem.packed.scales, roles, strict=True):
-        used = part.of(layout.free)[:, 1:].any(axis=0)
-        names, correlation = np.array(part.columns)[used], scale.correlation[np.ix_(used, used)]
-        if (constant := np.diag(correlation) == 0).any():
-            raise InputError(
-                f"{source}, column '{names[first(constant)]}': this input is constant in all the "
-                f"rows that inform {role}, so it has no effect to estimate. Remove it."
-            )
-        values, vectors = np.linalg.eigh(correlation)
-        if len(values) and values[0] < 1e-10:
-            tied = listing(f"'{name}'" for name in names[np.abs(vectors[:, 0]) > 1e-3])
-            raise InputError(
-                f"{source}, columns {tied}: these inputs to {role} are collinear, so their "
-                "effects cannot be told apart. Remove one."
-            )
+# %% ../../nbs/inference/health.ipynb #ba073c33
+class Cause(Enum):
+    """Why a parameter has no standard error. The value is its note in a table."""
 
-# %% ../../nbs/inference/health.ipynb #4fa02000
-FLAT = 1e-3
+    FIXED = "fixed by the model"
+    EMPTY = "no information: its state is empty"
+    COLLAPSED = "on a boundary: the variance collapsed to its floor"
+    BOUNDARY = "on a boundary: the data put it at the edge of its range"
+    SEPARATED = "on a boundary: separated, with no finite estimate"
+    PENALISED = "set by the ridge: the data alone do not determine it"
+    UNCENTRED = "out of range: inputs of 0 are too far from the data"
+    FLAT = "no information: the likelihood is flat in this direction"
+    NOT_REQUESTED = "standard errors were not requested"
 
 
-class Spectrum(NamedTuple):
-    """The directions of an information matrix, as columns in standard units."""
+def having(found: Mapping[str, Cause], *wanted: Cause) -> list[str]:
+    """The names that have one of the `wanted` causes."""
+    return [name for name, cause in found.items() if cause in wanted]
 
-    informed: Array  # scaled so that informed @ informed.T is the inverse information
-    flat: Array  # orthonormal
-    concave: bool  # false if the likelihood clearly curves upward in some direction
-
-
-def tempered_eigen(matrix: Array) -> tuple[Array, Array]:
-    """Eigenvalues and directions, with the stiffest coordinates scaled down.
-
-    The small eigenvalues hardly change, and rounding would otherwise hide them.
-    """
-    scale = 1 / np.sqrt(np.maximum(np.diag(matrix) / 1e6, 1))
-    values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
-    return values, scale[:, None] * vectors
-
-
-def spectrum(problem: Problem, x: Array, gradient: Array, matrix: Array) -> Spectrum:
-    """Split the free directions at `x` by how much information `matrix` gives them."""
-    space, unit = problem.space, problem.panel.weights.mean()
-    tangent, resting = space.tangent(x), (np.abs(x - space.floor) < 1e-6)[problem.layout.free]
-    moving = tangent[:, ~resting]
-    reduced = moving.T @ (matrix + space.bend(x, gradient)) @ moving / unit
-    values, vectors = tempered_eigen(reduced)
-    directions, flat = moving @ vectors, values < FLAT
-    lost = np.linalg.qr(np.hstack([directions[:, flat], tangent[:, resting]]))[0]
-    informed = directions[:, ~flat] / np.sqrt(values[~flat] * unit)
-    return Spectrum(informed, lost, bool(values.min(initial=0) > -0.1))
-
-
-def is_lost(problem: Problem, x: Array, flat: Array) -> Array:
-    """Whether each named parameter changes along the flat directions."""
-    layout, space = problem.layout, problem.space
-    slopes = layout.link_jacobian(space.to_user(x).vector) @ space.matrix
-    moved = np.linalg.norm(slopes @ flat, axis=1) > 0.02 * np.linalg.norm(slopes, axis=1)
-    return moved & ~np.isin(list(layout.entries), list(layout.held))
-
-# %% ../../nbs/inference/health.ipynb #b1a385fd
-NOTES = {
-    "fixed": "fixed by the model",
-    "empty": "no information: its state is empty",
-    "collapsed": "on a boundary: the variance collapsed to its floor",
-    "boundary": "on a boundary: the data put it at the edge of its range",
-    "separated": "on a boundary: separated, with no finite estimate",
-    "penalised": "set by the ridge: the data alone do not determine it",
-    "uncentred": "out of range: inputs of 0 are too far from the data",
-    "flat": "no information: the likelihood is flat in this direction",
-}
-
-
-def empty_states(problem: Problem, statistics: Statistics) -> list[int]:
+# %% ../../nbs/inference/health.ipynb #b6caa32c
+def empty_states(likelihood: Likelihood, result: Expectation) -> list[int]:
     """The states with less than half a row expected."""
-    return np.flatnonzero(statistics.occupancy < 0.5 * problem.panel.weights.mean()).tolist()
+    return np.flatnonzero(result.occupancy < 0.5 * likelihood.mean_weight).tolist()
 
 
-def causes(problem: Problem, x: Array, statistics: Statistics) -> dict[str, str]:
-    """For each parameter that is fixed, or lost even with the states known, a key of `NOTES`."""
-    flat = spectrum(problem, x, statistics.gradient, statistics.curvature).flat
-    empty, found = empty_states(problem, statistics), dict.fromkeys(problem.layout.held, "fixed")
-    layout, owner = problem.layout, problem.space.owner
-    extremes = np.maximum(
-        np.abs(layout.link_values(x)), np.bincount(owner, np.abs(x))[owner][layout.positions]
-    )
-    for (name, entry), lost, extreme in zip(
-        layout.entries.items(), is_lost(problem, x, flat), extremes, strict=True
-    ):
-        if not lost:
-            continue
-        if entry.states[0] in empty:
-            found[name] = "empty"
-        elif entry.symbol == "sigma":
-            found[name] = "collapsed"
-        elif problem.space.linear[entry.position] or extreme < 5:
-            found[name] = "flat"
+def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str, Cause]:
+    """The parameters that are fixed, or are lost even with the states known."""
+    layout, intercept_of = likelihood.layout, likelihood.coordinates.intercept_of
+    flat = spectrum(likelihood, x, result.gradient, result.curvature).flat
+    empty, found = empty_states(likelihood, result), dict.fromkeys(layout.held, Cause.FIXED)
+    extreme = np.bincount(intercept_of, np.abs(x))[intercept_of] >= 5
+    extreme[layout.positions] |= np.abs(layout.link_values(x)) >= 5
+    extreme |= likelihood.constraints.clearance(x) < 1e-6
+    for name in lost_parameters(likelihood, x, flat):
+        if (p := layout.named[name]).states[0] in empty:
+            found[name] = Cause.EMPTY
+        elif p.predictor.collapses:
+            found[name] = Cause.COLLAPSED
+        elif p.predictor.role == "location" or not extreme[p.position]:
+            found[name] = Cause.FLAT
         else:
-            found[name] = "boundary" if owner[entry.position] == entry.position else "separated"
+            found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
     return found
 
-# %% ../../nbs/inference/health.ipynb #595d8612
-def doubts(problem: Problem, statistics: Statistics, found: dict[str, str]) -> list[str]:
+# %% ../../nbs/inference/health.ipynb #496dceee
+def ridge_warning(names: Iterable[str], ending: str) -> str:
+    return f"penalised: the ridge, and not the data, determines {listing(names)}{ending}"
+
+
+def fit_warnings(
+    likelihood: Likelihood, result: Expectation, found: Mapping[str, Cause]
+) -> Iterator[str]:
     """The warnings that a fit deserves, given its `causes`."""
-    states, messages = problem.layout.model.states, []
-    if empty := [states[k] for k in empty_states(problem, statistics)]:
-        messages.append(
-            f"empty_state: no row is in {listing(empty)}. Try fewer states or more starts."
-        )
-    if collapsed := [name for name, cause in found.items() if cause == "collapsed"]:
-        messages.append(
+    if empty := [likelihood.layout.model.states[k] for k in empty_states(likelihood, result)]:
+        yield f"empty_state: no row is in {listing(empty)}. Try fewer states or more starts."
+    if collapsed := having(found, Cause.COLLAPSED):
+        yield (
             f"collapsed_variance: {listing(collapsed)} fell to the floor, because a state holds "
             "a single value. The log-likelihood then depends on the floor."
         )
-    if separated := [name for name, cause in found.items() if cause == "separated"]:
-        messages.append(
+    if separated := having(found, Cause.SEPARATED):
+        yield (
             f"separation: {listing(separated)} cannot be estimated, because an event always or "
             "never happens at some inputs. Fix it, drop the input, or keep it finite with "
             "[transitions] ridge."
         )
-    if penalised := [name for name, cause in found.items() if cause == "penalised"]:
-        messages.append(
-            f"penalised: the ridge, and not the data, determines {listing(penalised)}, through "
-            "separation or too few events. Another ridge would give another value, so there is "
-            "no interval."
+    if penalised := having(found, Cause.PENALISED):
+        yield ridge_warning(
+            penalised,
+            ", through separation or too few events. Another ridge would give another value, so "
+            "there is no interval.",
         )
-    if far := [name for name, cause in found.items() if cause == "uncentred"]:
-        messages.append(f"uncentred: {listing(far)} overflows at inputs of 0. Centre its inputs.")
-    return messages
+    if far := having(found, Cause.UNCENTRED):
+        yield f"uncentred: {listing(far)} overflows at inputs of 0. Centre its inputs."

@@ -8,175 +8,91 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Information', 'information']
 
-# %% ../../nbs/inference/information.ipynb #4070b918
+# %% ../../nbs/inference/information.ipynb #3a6b6bde
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.values import Array
-from .blocks import Block, Observations
-from .compiling import compiled
-from .expectation import Problem, Statistics, expectation, over_blocks
+from .executor import Executor
+from .expectation import Expectation, expectation
+from .factors import Factors
+from .packing import PackedBlock
+from .smoothing import smooth
+from ..kernels.score_variance import add_score_moments
 
-# %% ../../nbs/inference/information.ipynb #49a025a8
-@partial(compiled, inline=True)
-def _add(target: Array, row: int, amount: float, source: Array, other: int) -> None:
-    for p in range(target.shape[1]):
-        target[row, p] += amount * source[other, p]
-
-
-@partial(compiled, inline=True)
-def _through_moves(
-    first: Array,
-    target: Array,
-    u: Array,
-    moves: Array,
-    xi: Array,
-    gamma: Array,
-    running: Array,
-    ahead: Array,
-    moment: Array,
-) -> None:
-    """One row's moves: add to `moment`, and carry `running` on into `ahead`."""
-    width = len(u)
-    for k in range(len(running)):
-        mass = 0.0
-        for e in range(first[k], first[k + 1]):
-            mass += xi[e]
-        for e in range(first[k], first[k + 1]):
-            share = xi[e] / gamma[target[e]] if xi[e] > 0 else 0.0
-            if share > 0:
-                _add(ahead, target[e], share, running, k)
-            for m in range(first[k] + 1, first[k + 1] if mass > 0 else 0):
-                for d in range(width):
-                    ahead[target[e], (m - k - 1) * width + d] += (
-                        share * ((m == e) - moves[m]) * u[d]
-                    )
-        for m in range(first[k] + 1, first[k + 1] if mass > 0 else 0):
-            residual = xi[m] - mass * moves[m]
-            for d in range(width):
-                _add(moment, (m - k - 1) * width + d, residual * u[d], running, k)
+# %% ../../nbs/inference/information.ipynb #f8730e11
+def _own_scores(factors: Factors, block: PackedBlock) -> Array:
+    """Each row's score for each state's own coefficients, shape (rows, states, coefficients)."""
+    initial = np.zeros((len(block.rows), *factors.coefficients.initial.shape))
+    initial[: block.n_lanes] = block.initial.T[:, None]
+    pieces = [initial]
+    for i, emission in enumerate(factors.layout.emissions):
+        own = factors.coefficients.emissions[i]
+        if block.codes is not None and i in factors.tabulated:
+            pieces.append(emission.scores(own, factors.tabulated[i]).take(block.codes, axis=0))
+        else:
+            pieces.append(emission.scores(own, block.outputs[i]))
+    return np.concatenate(
+        pieces, axis=2, out=np.empty((*initial.shape[:2], sum(p.shape[2] for p in pieces)))
+    )
 
 
-@compiled
-def _score_moments(
-    starts: Array,
-    first: Array,
-    target: Array,
-    design: Array,
-    moves: Array,
-    xi: Array,
-    gamma: Array,
-    own: Array,
-    moment: Array,
-    scores: Array,
-) -> None:
-    """Add to M, and to each lane's weighted score. Here arrays have their rows first."""
-    states, size = own.shape[1:]
-    running, ahead = np.zeros((states, moment.shape[1])), np.zeros((states, moment.shape[1]))
-    offset = (moves.shape[1] - states) * design.shape[1]
-    for lane in range(len(scores)):
-        t, row = 0, np.int64(0)
-        while t < len(starts) - 1 and np.int64(starts[t]) + lane < np.int64(starts[t + 1]):
-            row = np.int64(starts[t]) + lane
-            ahead.fill(0.0)
-            if t > 0:
-                _through_moves(
-                    first,
-                    target,
-                    design[row],
-                    moves[row],
-                    xi[row],
-                    gamma[row],
-                    running,
-                    ahead,
-                    moment,
-                )
-            running, ahead = ahead, running
-            for j in range(states):
-                at = offset + j * size
-                # M needs half of this row's own score in `running`, and the next row needs it all.
-                for half in range(2 if gamma[row, j] > 0 else 0):
-                    for q in range(size):
-                        running[j, at + q] += 0.5 * own[row, j, q]
-                    for q in range(size if half == 0 else 0):
-                        if own[row, j, q] != 0:
-                            _add(moment, at + q, gamma[row, j] * own[row, j, q], running, j)
-            t += 1
-        for j in range(states):
-            _add(scores, lane, gamma[row, j], running, j)
+def _kernel_order(factors: Factors) -> Array:
+    """Where the kernel keeps each coefficient: the edges' first, then state by state."""
+    graph = factors.layout.graph
+    initial, transitions, emissions = graph.split(np.arange(len(graph.constant)))
+    by_state = np.hstack([own.reshape(len(initial), -1) for own in (initial, *emissions)])
+    return np.argsort(np.append(transitions, by_state))
 
-# %% ../../nbs/inference/information.ipynb #09552baa
-def _move_squares(problem: Problem, design: Array, moves: Array, xi: Array) -> Array:
-    """The expected outer product of each row's transition score, summed over the rows."""
-    edges, width = np.flatnonzero(problem.origin != problem.target), len(design)
-    squares = np.zeros((len(edges), width, len(edges), width))
-    mass = np.equal.outer(np.arange(problem.n_states), problem.origin) @ xi
-    for a, b in zip(*problem.move_pairs, strict=True):
-        m, n = edges[a], edges[b]
-        residual = xi[n] - mass[problem.origin[n]] * moves[n]
-        weight = xi[m] * ((m == n) - moves[n]) - moves[m] * residual
-        squares[a, :, b] = squares[b, :, a] = (design * weight) @ design.T
-    return squares.reshape(len(edges) * width, len(edges) * width)
-
-# %% ../../nbs/inference/information.ipynb #91336cc4
-def _own_scores(problem: Problem, x: Array, block: Block) -> Array:
-    """Each row's score for each state's own parameters, shape (rows, states, parameters)."""
-    count, rows = problem.n_states, len(block.rows)
-    own = np.zeros((rows, count, (len(x) - len(x[problem.layout.transitions.span])) // count))
-    column = len(block.designs[0])
-    own[: len(block.weights), :, :column] = block.designs[0].T[:, None]
-    for i, (output, direct) in enumerate(
-        zip(problem.layout.model.outputs, block.outputs, strict=True)
-    ):
-        seen: Observations = direct or problem.packed.table[i]
-        design = block.designs[2 + i]
-        for score in output.family.slopes(seen.values, problem.eta(x, i, design))[0]:
-            score = score if seen.observed is None else score * seen.observed
-            score = score.T if direct or block.codes is None else score.T.take(block.codes, axis=0)
-            own[:, :, column : column + len(design)] = score[:, :, None] * design.T[:, None]
-            column += len(design)
-    return own
+# %% ../../nbs/inference/information.ipynb #d088a802
+def _score_moments(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+    """The weighted sum of E[S S'], and each lane's weighted mean of S."""
+    _, gamma, xi, p = smooth(factors, block)
+    design = np.broadcast_to(block.moves, (len(block.moves), len(block.rows)))
+    squares = factors.layout.transitions.score_squares(design, factors.edges, p, xi)
+    for mass in (gamma, xi):  # spare the kernel the states that cannot matter
+        mass[mass < 1e-24 * block.weights.max()] = 0
+    design, p, xi, gamma = (by_row.T.copy() for by_row in (design, p, xi, gamma))
+    own, order = _own_scores(factors, block), _kernel_order(factors)
+    padded = len(order) + -len(order) % 16
+    moment, means = np.zeros((len(order), padded)), np.zeros((block.n_lanes, padded))
+    add_score_moments(*factors.structure(block), design, p, xi, gamma, own, moment, means)
+    moment[: len(squares), : len(squares)] += squares / 2
+    moment = moment[np.ix_(order, order)]
+    return moment + moment.T, means[:, order]
 
 
+def _missing(factors: Factors, with_scores: bool, block: PackedBlock) -> tuple[Array, Array, Array]:
+    """A block's missing information and, if asked, its sequences with their scores."""
+    square, means = _score_moments(factors, block)
+    variance = square - means.T @ (means / np.maximum(block.weights, 1e-300)[:, None])
+    if not with_scores:
+        return variance, block.sequences[:0], means[:0]
+    expected = np.exp(factors.log_initial(block)) * block.weights
+    common = (expected.T[:, :, None] * block.initial.T[:, None]).reshape(block.n_lanes, -1)
+    means[:, : common.shape[1]] -= common
+    return variance, block.sequences, means
+
+# %% ../../nbs/inference/information.ipynb #4e4e2538
 class Information(NamedTuple):
     """Derivatives of the log-likelihood, in standard units."""
 
     observed: Array  # (size, size)
-    complete: Statistics  # the gradient, and the information if the states were known
+    complete: Expectation  # the gradient, and the information if the states were known
     scores: Array  # (sequences, size) weighted; empty unless asked for
 
 
-def information(problem: Problem, x: Array, with_scores: bool = False) -> Information:
-    """The observed information at `x`, and perhaps each sequence's score."""
-    layout, table, size, every = problem.layout, problem.table(x), len(x), np.arange(len(x))
-    own = [every[p.span].reshape(problem.n_states, -1) for p in (layout.initial, *layout.emissions)]
-    order = np.argsort(np.append(every[layout.transitions.span], np.hstack(own)))
-    scores = np.zeros((problem.panel.n_sequences * with_scores, size))
-
-    def visit(block: Block) -> Array:
-        _, gamma, xi, moves = problem.posterior(x, block, table)
-        squares = _move_squares(problem, block.designs[1], moves, xi)
-        for mass in (gamma, xi):  # spare the kernel the states that cannot matter
-            mass[mass < 1e-24 * block.weights.max()] = 0
-        design, moves, xi, gamma = (a.T.copy() for a in (block.designs[1], moves, xi, gamma))
-        by_row = design, moves, xi, gamma, _own_scores(problem, x, block)
-        padded = size + -size % 16
-        moment, lanes = np.zeros((size, padded)), np.zeros((len(block.weights), padded))
-        _score_moments(*problem.graph(block), *by_row, moment, lanes)
-        moment[: len(squares), : len(squares)] += squares / 2
-        moment, lanes = moment[np.ix_(order, order)], lanes[:, order]
-        variance = (
-            moment + moment.T - lanes.T @ (lanes / np.maximum(block.weights, 1e-300)[:, None])
-        )
-        if with_scores:
-            expected = problem.initial(x, block) * block.weights
-            common = expected.T[:, :, None] * block.designs[0].T[:, None]
-            lanes[:, layout.initial.span] -= common.reshape(len(lanes), -1)
-            scores[block.sequences] = lanes
-        return variance
-
-    complete = expectation(problem, x, exact=True)
-    missing = sum(over_blocks(visit, problem.packed.blocks), np.zeros((size, size)))
-    return Information(complete.curvature - missing, complete, scores)
+def information(
+    factors: Factors, executor: Executor[PackedBlock], with_scores: bool
+) -> Information:
+    """The observed information, and perhaps each sequence's score."""
+    graph, complete = factors.layout.graph, expectation(factors, executor, exact=True)
+    missing, sequences, scores = np.zeros((len(graph.constant),) * 2), [], []
+    for variance, numbers, own in executor.map(partial(_missing, factors, with_scores)):
+        missing += variance
+        sequences.append(numbers)
+        scores.append(graph.gradient(own.T).T)
+    in_order = np.vstack(scores)[np.argsort(np.concatenate(sequences))]
+    return Information(complete.curvature - graph.information(missing), complete, in_order)

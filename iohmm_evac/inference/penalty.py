@@ -8,32 +8,35 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['set_by_ridge']
 
-# %% ../../nbs/inference/penalty.ipynb #4b79dea3
+# %% ../../nbs/inference/penalty.ipynb #2b437ae7
 import numpy as np
 
 from ..data.values import Array
+from .coordinates import Standard
 from .em import climb
-from .expectation import Problem
-from .health import causes, spectrum
+from .flatness import link_jacobian, spectrum
+from .health import causes
+from .likelihood import Likelihood
 
-# %% ../../nbs/inference/penalty.ipynb #dc508c1c
-def _penalty_shares(problem: Problem, x: Array, gradient: Array, information: Array) -> Array:
+# %% ../../nbs/inference/penalty.ipynb #52d5982c
+def _penalty_shares(likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array) -> Array:
     """For each named parameter, the share of its variance that the ridge supplies."""
-    space, root = problem.space, spectrum(problem, x, gradient, information).informed
-    errors = problem.layout.link_jacobian(space.to_user(x).vector) @ space.matrix @ root
-    return (errors @ root.T) ** 2 @ space.ridge / np.maximum((errors**2).sum(axis=1), 1e-300)
+    root = spectrum(likelihood, x, gradient, matrix).informed
+    errors = link_jacobian(likelihood, x) @ root
+    return (errors @ root.T) ** 2 @ likelihood.ridge / np.maximum((errors**2).sum(axis=1), 1e-300)
 
 
-def set_by_ridge(problem: Problem, x: Array, gradient: Array, information: Array) -> list[str]:
-    """The transition parameters whose values at the maximum `x` the ridge determines."""
-    if not problem.space.ridge.any():
+def set_by_ridge(likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array) -> list[str]:
+    """The parameters that the ridge determines, at a maximum with the information `matrix`."""
+    if not likelihood.ridge.any():
         return []
-    layout, bare = problem.layout, problem.relaxed(ridge=np.zeros(len(x)))
-    run = climb(bare, x)
-    lost, span = causes(bare, run.x, run.statistics), layout.transitions.span
-    shares = _penalty_shares(problem, x, gradient, information)
+    run = climb(bare := likelihood.without_ridge(), x)
+    lost, shares = (
+        causes(bare, run.x, run.expectation),
+        _penalty_shares(likelihood, x, gradient, matrix),
+    )
     return [
         name
-        for (name, entry), share in zip(layout.entries.items(), shares, strict=True)
-        if span.start <= entry.position < span.stop and (name in lost or share > 0.5)
+        for (name, parameter), share in zip(likelihood.layout.named.items(), shares, strict=True)
+        if parameter.kind == "transition" and (name in lost or share > 0.5)
     ]

@@ -6,59 +6,64 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['row_log_likelihoods', 'check_possible', 'state_probabilities', 'viterbi_states', 'sampled_states']
+__all__ = ['Given', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'viterbi_states', 'sampled_states']
 
-# %% ../../nbs/inference/posterior.ipynb #4f992686
+# %% ../../nbs/inference/posterior.ipynb #d2f574d1
 from collections.abc import Callable
+from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..data.errors import InputError, listing
 from ..data.panel import Panel
 from ..data.values import Array, first
-from .blocks import Block
-from .expectation import Problem, over_blocks, using_threads
-from .log_sweeps import best_paths, sweep_logs, walk_posterior
-from ..model.layout import NEVER
+from .executor import using_threads
+from .factors import Factors
+from .likelihood import Likelihood
+from .packing import PackedBlock
+from ..kernels.log_sweeps import best_paths, sweep_logs, walk_posterior
 from ..model.parameters import FitParameters
+from ..model.softmax import NEVER
 
-# %% ../../nbs/inference/posterior.ipynb #6662f39e
-def _gather(
-    parameters: FitParameters, panel: Panel, out: Array, work: Callable[..., Array]
-) -> Array:
-    """Fill `out` with work(block, *the arguments of a sweep on logs), which has its rows last."""
+# %% ../../nbs/inference/posterior.ipynb #77879a56
+_Task: TypeAlias = Callable[[Factors, PackedBlock], Array]
+
+
+def _with_rows(task: _Task, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+    return block.rows, task(factors, block)
+
+
+def _by_row(task: _Task, parameters: FitParameters, panel: Panel, out: Array) -> Array:
     with using_threads(None):
-        problem = Problem(parameters.layout, panel)
-        x = problem.space.to_standard(parameters)
-        table = problem.table(x)
-
-        def visit(block: Block) -> None:
-            out[block.rows] = work(block, *problem.logs(x, block, table)).T
-
-        list(over_blocks(visit, problem.packed.blocks))
+        likelihood = Likelihood(parameters.layout, panel)
+        factors = likelihood.factors(likelihood.coordinates.to_standard(parameters))
+        for rows, values in likelihood.executor.map(partial(_with_rows, task, factors)):
+            out[rows] = values.T
     return out
 
 
-def _sweep(block: Block, *logs: Array) -> tuple[Array, ...]:
-    starts, edges, target, initial, moves, emissions = logs
-    return sweep_logs(
-        starts, edges, target, initial, moves, emissions, np.arange(len(block.weights))
-    )
+def _sweep(factors: Factors, block: PackedBlock) -> tuple[Array, ...]:
+    """Log predicted, log filtered, gamma, xi and each row's log scale."""
+    return sweep_logs(*factors.logs(block), np.arange(block.n_lanes))
+
+# %% ../../nbs/inference/posterior.ipynb #af54d85b
+def _log_scale(factors: Factors, block: PackedBlock) -> Array:
+    return _sweep(factors, block)[4]
 
 
 def row_log_likelihoods(parameters: FitParameters, panel: Panel) -> Array:
     """log P(y_t | the sequence's earlier outputs), unweighted. Shape (rows,)."""
-    logs = _gather(parameters, panel, np.empty(panel.n_rows), lambda *a: _sweep(*a)[4])
-    locations = Problem(parameters.layout, panel).packed.locations
-    for output, (_, spread) in zip(parameters.model.outputs, locations, strict=True):
-        logs -= np.log(spread) * ~np.isnan(panel.outputs[output.name])
+    logs = _by_row(_log_scale, parameters, panel, np.empty(panel.n_rows))
+    for emission in parameters.layout.emissions:
+        logs += emission.log_jacobian(panel.outputs[emission.name], emission.unit(panel))
     return logs
 
 
 def check_possible(parameters: FitParameters, panel: Panel) -> None:
     """Refuse data that has probability zero."""
-    emissions = parameters.vector[parameters.layout.transitions.span.stop :]
-    if np.abs(emissions).max() < -NEVER / 2:
+    emissions = (emission.of(parameters.vector) for emission in parameters.layout.emissions)
+    if all(np.abs(own).max() < -NEVER / 2 for own in emissions):
         return
     if (impossible := row_log_likelihoods(parameters, panel) < NEVER / 1e10).any():
         row = first(impossible)
@@ -68,21 +73,37 @@ def check_possible(parameters: FitParameters, panel: Panel) -> None:
             "impossible after the earlier rows, given the allowed moves and fixed values."
         )
 
-# %% ../../nbs/inference/posterior.ipynb #ac1134b6
-def state_probabilities(parameters: FitParameters, panel: Panel, kind: str) -> Array:
+# %% ../../nbs/inference/posterior.ipynb #e6b6aeab
+Given: TypeAlias = Literal["predicted", "filtered", "smoothed"]
+
+
+def _probabilities(kind: Given, factors: Factors, block: PackedBlock) -> Array:
+    predicted, filtered, smoothed, *_ = _sweep(factors, block)
+    p = smoothed if kind == "smoothed" else np.exp(filtered if kind == "filtered" else predicted)
+    return factors.layout.graph.merge(p)
+
+
+def state_probabilities(parameters: FitParameters, panel: Panel, kind: Given) -> Array:
     """Predicted, filtered or smoothed probabilities, shape (rows, states)."""
     check_possible(parameters, panel)
-    which = ("predicted", "filtered", "smoothed").index(kind)
     out = np.empty((panel.n_rows, parameters.model.n_states))
-    _gather(parameters, panel, out, lambda *arguments: _sweep(*arguments)[which])
-    return out if kind == "smoothed" else np.exp(out, out=out)
+    return _by_row(partial(_probabilities, kind), parameters, panel, out)
+
+# %% ../../nbs/inference/posterior.ipynb #1d70b65b
+def _best_path(factors: Factors, block: PackedBlock) -> Array:
+    return factors.layout.graph.labels.take(best_paths(*factors.logs(block)))
 
 
 def viterbi_states(parameters: FitParameters, panel: Panel) -> Array:
     """The most probable path of each sequence, shape (rows,)."""
     check_possible(parameters, panel)
-    out = np.empty(panel.n_rows, np.int64)
-    return _gather(parameters, panel, out, lambda _, *logs: best_paths(*logs))
+    return _by_row(_best_path, parameters, panel, np.empty(panel.n_rows, np.int64))
+
+
+def _drawn_paths(uniform: Array, factors: Factors, block: PackedBlock) -> Array:
+    gamma, xi = _sweep(factors, block)[2:4]
+    paths = [walk_posterior(*factors.structure(block), gamma, xi, u[block.rows]) for u in uniform]
+    return factors.layout.graph.labels.take(paths)
 
 
 def sampled_states(
@@ -90,12 +111,5 @@ def sampled_states(
 ) -> Array:
     """Paths drawn from the posterior, shape (rows, draws)."""
     check_possible(parameters, panel)
-    uniform = rng.random((draws, panel.n_rows))
-
-    def walk(block: Block, *logs: Array) -> Array:
-        (starts, edges, target), (gamma, xi) = logs[:3], _sweep(block, *logs)[2:4]
-        return np.array(
-            [walk_posterior(starts, edges, target, gamma, xi, u[block.rows]) for u in uniform]
-        )
-
-    return _gather(parameters, panel, np.empty((panel.n_rows, draws), np.int64), walk)
+    task = partial(_drawn_paths, rng.random((draws, panel.n_rows)))
+    return _by_row(task, parameters, panel, np.empty((panel.n_rows, draws), np.int64))

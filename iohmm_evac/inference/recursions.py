@@ -8,17 +8,34 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Chain', 'chains', 'Smoothed', 'forward_backward', 'best_path']
 
-# %% ../../nbs/inference/recursions.ipynb #4070b918
+# %% ../../nbs/inference/recursions.ipynb #200f3c56
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from ..data.panel import Panel
 from ..data.values import Array
-from ..model.parameters import FitParameters, log_emissions, log_initial, log_moves
+from ..model.parameters import FitParameters
 
-# %% ../../nbs/inference/recursions.ipynb #378c2f2c
+# %% ../../nbs/inference/recursions.ipynb #349a7a54
+def _log_moves(parameters: FitParameters, panel: Panel) -> Array:
+    inputs = panel.design(parameters.model.transition_inputs)[1:]
+    logits = parameters.alpha + np.einsum("kji,it->tkj", parameters.beta, inputs)
+    return log_softmax(np.where(parameters.mask, logits, -np.inf), axis=2)
+
+
+def _log_emissions(parameters: FitParameters, panel: Panel) -> Array:
+    total = np.zeros((parameters.model.n_states, panel.n_rows))
+    for emission in parameters.layout.emissions:
+        family, seen = emission.family, ~np.isnan(panel.outputs[emission.name])
+        eta = emission.of(parameters.vector) @ panel.design(emission.terms)[:, seen]
+        eta = eta.reshape(len(total), emission.size, -1).swapaxes(0, 1)
+        y = panel.outputs[emission.name][seen]
+        total[:, seen] += family.log_density(family.transform(y), eta) + family.log_jacobian(y)
+    return total.T
+
+# %% ../../nbs/inference/recursions.ipynb #4c0e6815
 class Chain(NamedTuple):
     """The log probabilities of one sequence."""
 
@@ -29,11 +46,10 @@ class Chain(NamedTuple):
 
 def chains(parameters: FitParameters, panel: Panel) -> list[Chain]:
     """A `Chain` for each sequence of a small panel."""
-    design = panel.design(parameters.layout.transitions.terms)
-    origins = range(parameters.model.n_states)
-    moves = np.stack([log_moves(parameters, design, k) for k in origins], axis=1)
-    pieces = (np.split(a, panel.offsets[1:-1]) for a in (moves, log_emissions(parameters, panel)))
-    return list(map(Chain, log_initial(parameters, panel), *pieces))
+    design = panel.design(parameters.model.initial_inputs, panel.offsets[:-1])
+    initial = log_softmax(parameters.layout.initial.of(parameters.vector) @ design, axis=0)
+    by_row = _log_moves(parameters, panel), _log_emissions(parameters, panel)
+    return list(map(Chain, initial.T, *(np.split(logs, panel.offsets[1:-1]) for logs in by_row)))
 
 # %% ../../nbs/inference/recursions.ipynb #ffbcc871
 class Smoothed(NamedTuple):

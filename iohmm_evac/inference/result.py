@@ -6,12 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['digest', 'DataSummary', 'Settings', 'Fit', 'require_fit', 'warn_of_ridge', 'require_same_data', 'by_row',
-           'path_table']
+__all__ = ['Settings', 'Fit', 'require_fit', 'warn_of_ridge', 'require_same_data']
 
-# %% ../../nbs/inference/result.ipynb #5b00d668
-import hashlib
-from collections.abc import Mapping
+# %% ../../nbs/inference/result.ipynb #c902a654
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,58 +18,15 @@ import pandas as pd
 from ..data.clock import in_words
 from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
+from ..data.summary import DataSummary
 from ..data.values import Array
-from .health import NOTES
-from .uncertainty import natural_slopes, reach
+from .health import Cause, having, ridge_warning
+from .uncertainty import critical_value, natural_derivatives
 from ..model.parameters import FitParameters
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/inference/result.ipynb #f6667861
-def digest(values: Array) -> str:
-    """A short fingerprint of some numbers."""
-    rounded = np.nan_to_num(np.clip(values, -1e38, 1e38).astype(np.float32), nan=np.inf) + 0
-    return hashlib.sha256(rounded.astype("<f4").tobytes()).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class DataSummary:
-    """What a fit remembers of its data."""
-
-    n_sequences: int
-    n_rows: int
-    n_observations: int  # rows with an observed output
-    design: str  # a digest of the sequences' lengths and weights
-    digests: Mapping[str, str]  # by column
-    ranges: Mapping[str, list[float]]  # by input: least, mean, greatest
-
-    @classmethod
-    def of(cls, panel: Panel) -> DataSummary:
-        columns = {**panel.inputs, **panel.outputs}
-        for name, levels in panel.coding.levels.items():  # whichever level is the reference
-            columns[name] = np.argsort(np.argsort(levels))[columns[name].astype(np.int64)]
-        return cls(
-            panel.n_sequences,
-            panel.n_rows,
-            int(panel.counted.observed.sum()),
-            digest(np.append(panel.lengths, panel.weights)),
-            {name: digest(values) for name, values in columns.items()},
-            {n: [float(v.min()), float(v.mean()), float(v.max())] for n, v in panel.inputs.items()},
-        )
-
-    def difference(self, other: DataSummary) -> str:
-        """How two data sets differ in what both recorded, or "" if they do not."""
-        if (self.n_sequences, self.n_rows) != (other.n_sequences, other.n_rows):
-            sizes = (f"{d.n_rows:,} rows in {d.n_sequences:,} sequences" for d in (self, other))
-            return " against ".join(sizes)
-        if self.design != other.design:
-            return "the lengths or weights of the sequences differ"
-        changed = [
-            name for name, own in self.digests.items() if other.digests.get(name, own) != own
-        ]
-        return f"the column '{changed[0]}' differs" if changed else ""
-
-
+# %% ../../nbs/inference/result.ipynb #f65859eb
 @dataclass(frozen=True)
 class Settings:
     """The arguments with which a fit was made."""
@@ -84,7 +39,7 @@ class Settings:
     cluster: str | None = None
     start_from: Mapping[str, float] | None = field(default=None, repr=False)
 
-# %% ../../nbs/inference/result.ipynb #e30a6672
+# %% ../../nbs/inference/result.ipynb #3651dbc9
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted model."""
@@ -99,6 +54,7 @@ class Fit:
     _df: float  # of the intervals' t distribution, or infinity for the normal
     _root: Array  # root @ root.T is the covariance of parameters.vector
     _tables: Mapping[str, pd.DataFrame]
+    _causes: Mapping[str, Cause]  # for each parameter without a standard error
     _uninformed: int = 0  # free parameters that no row could inform
 
     def __post_init__(self) -> None:
@@ -114,8 +70,8 @@ class Fit:
         return self.stop_reason == "tolerance"
 
     @property
-    def _reach(self) -> float:
-        return reach(self._df)
+    def _critical_value(self) -> float:
+        return critical_value(self._df)
 
     @property
     def n_parameters(self) -> int:
@@ -159,51 +115,50 @@ class Fit:
         """The covariance of the estimates on their natural scale, NaN where there is no SE."""
         table, layout = self._tables["parameters"], self.parameters.layout
         root = layout.link_jacobian(self.parameters.vector) @ self._root
-        slopes = np.where(table["se"].isna(), np.nan, natural_slopes(self.parameters))
+        factors = np.where(table["se"].isna(), np.nan, natural_derivatives(self.parameters))
         names = table["name"].tolist()
-        return pd.DataFrame(root @ root.T * np.outer(slopes, slopes), names, names)
+        return pd.DataFrame(root @ root.T * np.outer(factors, factors), names, names)
 
-    def _noted(self, *causes: str) -> list[str]:
+    def _lacking(self, *causes: Cause) -> list[str]:
         """The parameters that have no standard error for one of these causes."""
-        table = self._tables["parameters"]
-        return table["name"][table["note"].isin([NOTES[cause] for cause in causes])].tolist()
-
-    def _remarks(self) -> list[str]:
-        model, layout, remarks = self.model, self.parameters.layout, []
-        if model.gaps == "fill" and model.time and layout.coding.step:
-            remarks.append(
-                f"gaps in '{model.time}' are filled at a step of {in_words(layout.coding.step)}"
-            )
-        for regression, unseen in layout.coding.unseen.items():
-            for name, levels in unseen.items():
-                reference = layout.coding.levels[name][layout.coding.seen(regression, name)[0]]
-                lacking_levels = f"[{regression}] never meets {name} = {listing(levels)}"
-                remarks.append(f"{lacking_levels}; its reference is {reference}")
-        if self._uninformed:
-            remarks.append(f"parameters that no row can inform, not counted: {self._uninformed}")
-        lacking = self._tables["parameters"]["se"].isna().sum() - len(layout.held)
-        if lacking > 0 and self.settings.se != "none":
-            remarks.append(f"parameters without a standard error: {lacking}; their notes say why")
-        swap = best_symmetry(layout, 1 - np.eye(model.n_states), model.start)
-        if (swap != np.arange(model.n_states)).any():
-            remarks.append(
-                "states that the model does not tell apart take their names in rising order of "
-                f"'{model.outputs[0].name}'"
-            )
-        return remarks
+        return having(self._causes, *causes)
 
     def __repr__(self) -> str:
-        count = self.data_summary.n_sequences
-        ending = "converged" if self.converged else f"NOT converged ({self.stop_reason})"
-        return (
-            f"{self.model.n_states} states and {self.n_parameters} parameters, fitted to "
-            f"{self.data_summary.n_rows:,} rows in {count:,} sequence{'s' * (count > 1)}\n"
-            f"log-likelihood {self.log_likelihood:.3f}, AIC {self.aic:.1f}, BIC {self.bic:.1f}\n"
-            f"{ending} after {self.iterations} iterations; {self.starts_at_best} of "
-            f"{self.settings.starts} starts reached the best; standard errors: {self.settings.se}"
-        ) + "".join(f"\n{remark}" for remark in self._remarks())
+        return "\n".join([*_headlines(self), *_remarks(self)])
+
+# %% ../../nbs/inference/result.ipynb #fb8acaee
+def _headlines(fit: Fit) -> list[str]:
+    count = fit.data_summary.n_sequences
+    ending = "converged" if fit.converged else f"NOT converged ({fit.stop_reason})"
+    return [
+        f"{fit.model.n_states} states and {fit.n_parameters} parameters, fitted to "
+        f"{fit.data_summary.n_rows:,} rows in {count:,} sequence{'s' * (count > 1)}",
+        f"log-likelihood {fit.log_likelihood:.3f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}",
+        f"{ending} after {fit.iterations} iterations; {fit.starts_at_best} of "
+        f"{fit.settings.starts} starts reached the best; standard errors: {fit.settings.se}",
+    ]
 
 
+def _remarks(fit: Fit) -> Iterator[str]:
+    model, layout, coding = fit.model, fit.parameters.layout, fit.parameters.coding
+    if model.gaps == "fill" and model.time and coding.step:
+        yield f"gaps in '{model.time}' are filled at a step of {in_words(coding.step)}"
+    for regression, unseen in coding.unseen.items():
+        for name, levels in unseen.items():
+            never = f"[{regression}] never meets {name} = {listing(levels)}"
+            yield f"{never}; its reference is {coding.reference(regression, name)}"
+    if fit._uninformed:
+        yield f"parameters that no row can inform, not counted: {fit._uninformed}"
+    if (lacking := len(fit._causes) - len(layout.held)) > 0 and fit.settings.se != "none":
+        yield f"parameters without a standard error: {lacking}; their notes say why"
+    swap = best_symmetry(layout, 1 - np.eye(model.n_states), model.start)
+    if (swap != np.arange(model.n_states)).any():
+        yield (
+            "states that the model does not tell apart take their names in rising order of "
+            f"'{model.outputs[0].name}'"
+        )
+
+# %% ../../nbs/inference/result.ipynb #9f144c1e
 def require_fit(value: object, what: str = "fit") -> None:
     """Refuse an argument that is not a `Fit`."""
     require_type(what, value, Fit, 'a Fit, from ie.fit(data, model) or ie.load_fit("folder")')
@@ -211,25 +166,11 @@ def require_fit(value: object, what: str = "fit") -> None:
 
 def warn_of_ridge(fit: Fit, consequence: str) -> None:
     """Say so if a result rests on estimates that the ridge determines."""
-    if names := fit._noted("penalised"):
-        warn(f"penalised: the ridge, and not the data, determines {listing(names)}, {consequence}.")
+    if names := fit._lacking(Cause.PENALISED):
+        warn(ridge_warning(names, f", {consequence}."))
 
 
 def require_same_data(fit: Fit, panel: Panel, problem: str = "is not the data of this fit") -> None:
     """Refuse a panel other than the one that was fitted."""
     if difference := DataSummary.of(panel).difference(fit.data_summary):
         raise InputError(f"{panel.source} {problem}: {difference}.")
-
-# %% ../../nbs/inference/result.ipynb #cd9b6c41
-def by_row(panel: Panel, model: Model, columns: Mapping[str, object]) -> pd.DataFrame:
-    """The panel's id and time columns, followed by `columns`."""
-    index = dict(panel.index.items())
-    columns = columns if model.time else {"step": panel.steps, **columns}
-    index = {name + "_" * (name in columns): values for name, values in index.items()}
-    return pd.DataFrame({**index, **columns})
-
-
-def path_table(panel: Panel, model: Model, states: Array, **more: object) -> pd.DataFrame:
-    """A path as a table, with each state's number and label."""
-    labels = pd.Series(model.states).array.take(states)
-    return by_row(panel, model, {"state": states, "label": labels, **more})

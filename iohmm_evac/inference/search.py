@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Search', 'continue_from', 'search']
 
-# %% ../../nbs/inference/search.ipynb #e9cf32c2
+# %% ../../nbs/inference/search.ipynb #8fd76d84
 from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -18,28 +18,29 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..data.values import Array
-from .collapse import maximise, near_floor
+from .collapse import maximise, near_collapse
+from .coordinates import Standard
 from .em import Climb, climb
-from .expectation import Problem
-from .starts import interior, starting_points
+from .likelihood import Likelihood
+from .starts import starting_points
 
-# %% ../../nbs/inference/search.ipynb #85c2e87c
-def _sample(problem: Problem, rng: np.random.Generator) -> Problem:
-    panel, wanted = problem.panel, max(15_000, 250 * int(problem.layout.free.sum()))
+# %% ../../nbs/inference/search.ipynb #f747f735
+def _sample(likelihood: Likelihood, rng: np.random.Generator) -> Likelihood:
+    panel, wanted = likelihood.panel, max(15_000, 250 * int(likelihood.layout.free.sum()))
     order = rng.permutation(panel.n_sequences)
     count = int(np.searchsorted(np.cumsum(panel.lengths[order]), wanted)) + 1
     if count > 64:  # blocks take lanes by the sixteen, and a few left over would need another
         count += -count % 16
     if 2 * count > len(order):
-        return problem
+        return likelihood
     sample = panel.take(np.sort(order[:count]))
     if any(np.isnan(values).all() for values in sample.outputs.values()):
-        return problem
-    return Problem(problem.layout, sample)
+        return likelihood
+    return Likelihood(likelihood.layout, sample)
 
-# %% ../../nbs/inference/search.ipynb #8ab65070
-def _merit(problem: Problem, run: Climb) -> tuple[bool, float]:
-    return not near_floor(problem, run)[0].any(), run.objectives[-1]
+# %% ../../nbs/inference/search.ipynb #696447a6
+def _rank(likelihood: Likelihood, run: Climb) -> tuple[bool, float]:
+    return not near_collapse(likelihood, run)[0].any(), run.objectives[-1]
 
 
 class Search(NamedTuple):
@@ -74,26 +75,30 @@ def _record(runs: Mapping[int, Climb], scores: Array, margin: float) -> tuple[pd
 
 
 def continue_from(
-    problem: Problem, x: Array, tolerance: float, max_iterations: int, progress: bool = False
+    likelihood: Likelihood,
+    x: Standard,
+    tolerance: float,
+    max_iterations: int,
+    progress: bool = False,
 ) -> Search:
     """A search of one climb, from a given point."""
     with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
-        run = maximise(problem, x, tolerance, max_iterations, tick=bar.update)
+        run = maximise(likelihood, x, tolerance, max_iterations, tick=bar.update)
     return Search(run, *_record({0: run}, np.zeros(1), 1))
 
-# %% ../../nbs/inference/search.ipynb #94a313a7
-def _shortlist(merits: list[tuple[bool, float]], unit: float) -> list[int]:
-    ranked = sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
-    chosen, top = ranked[:1], merits[ranked[0]][1]
+# %% ../../nbs/inference/search.ipynb #65216425
+def _shortlist(ranks: list[tuple[bool, float]], unit: float) -> list[int]:
+    ranked = sorted(range(len(ranks)), key=ranks.__getitem__, reverse=True)
+    chosen, top = ranked[:1], ranks[ranked[0]][1]
     for start in ranked[1:]:
-        objective = merits[start][1]
-        if merits[chosen[-1]][1] - objective > 2 * unit and top - objective < 15 * unit:
+        objective = ranks[start][1]
+        if ranks[chosen[-1]][1] - objective > 2 * unit and top - objective < 15 * unit:
             chosen.append(start)
     return chosen[:3]
 
 
 def search(
-    problem: Problem,
+    likelihood: Likelihood,
     starts: int,
     given: Mapping[str, float],
     rng: np.random.Generator,
@@ -102,21 +107,24 @@ def search(
     progress: bool = False,
 ) -> Search:
     """Climb from several starts, and keep the best."""
-    sample, unit = _sample(problem, rng), float(problem.panel.weights.mean())
+    sample, unit = _sample(likelihood, rng), likelihood.mean_weight
     points = islice(starting_points(sample, given, rng), starts)
     screened: list[Climb] = []
     for x in tqdm(points, "Starts", starts, disable=not progress, leave=False):
-        lead = max((_merit(sample, run) for run in screened), default=(False, 0.0))
-        rival = lead[1] if lead[0] else -np.inf
-        screened.append(climb(sample, x, 0.3, min(max_iterations, 15), shrink=0.5, rival=rival))
-    merits, whole = [_merit(sample, run) for run in screened], sample is problem
+        lead = max((_rank(sample, run) for run in screened), default=(False, 0.0))
+        to_beat = lead[1] if lead[0] else -np.inf
+        screened.append(climb(sample, x, 0.3, min(max_iterations, 15), shrink=0.5, to_beat=to_beat))
+    ranks, whole = [_rank(sample, run) for run in screened], sample is likelihood
     runs = {}
     with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
-        for start in range(starts) if whole else _shortlist(merits, unit):
+        for start in range(starts) if whole else _shortlist(ranks, unit):
             x = screened[start].x
-            x = x if whole else interior(problem, sample.space.to_user(x))
-            runs[start] = maximise(problem, x, tolerance, max_iterations, tick=bar.update)
-    winner = max(runs, key=lambda start: _merit(problem, runs[start]))
+            if not whole:  # the sample has standard units of its own
+                x = likelihood.interior(
+                    likelihood.coordinates.to_standard(sample.coordinates.to_user(x))
+                )
+            runs[start] = maximise(likelihood, x, tolerance, max_iterations, tick=bar.update)
+    winner = max(runs, key=lambda start: _rank(likelihood, runs[start]))
     scores = np.array([run.objectives[-1] for run in (runs.values() if whole else screened)])
     margin = (0.01 if whole else 2) * unit
     return Search(runs[winner], *_record(runs, scores - scores[winner], margin))

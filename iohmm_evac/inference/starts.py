@@ -6,157 +6,78 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['free_problem', 'expected_counts', 'choose_labels', 'from_counts', 'interior', 'starting_points']
+__all__ = ['choose_labels', 'from_counts', 'starting_points']
 
-# %% ../../nbs/inference/starts.ipynb #27204858
+# %% ../../nbs/inference/starts.ipynb #d009129e
 from collections.abc import Iterator, Mapping
 from itertools import combinations, permutations
 
 import numpy as np
 
-from ..data.panel import Panel
 from ..data.values import Array
-from .blocks import typical
+from .clustering import groupings
+from .coordinates import Standard
 from .em import climb
-from .expectation import Problem, over_blocks
-from ..model.layout import NEVER, Layout
-from ..model.parameters import FitParameters
-from ..model.specification import Model
+from .likelihood import Likelihood
+from ..model.layout import Layout
 
-# %% ../../nbs/inference/starts.ipynb #a3360ee3
-def _standard(values: Array) -> Array:
-    return (values - np.nanmean(values)) / (np.nanstd(values) or 1)
-
-
-def _lagged(features: Array, steps: Array, lag: int) -> Array:
-    """Each feature's sum of products with itself `lag` steps earlier."""
-    values = np.nan_to_num(features)
-    return (values[:, lag:] * values[:, :-lag]) @ (steps[lag:] >= lag)
-
-
-def _features(problem: Problem) -> Array:
-    """Standardised outputs, shape (features, rows), with NaN where missing."""
-    columns = []
-    for output in problem.layout.model.outputs:
-        y = problem.panel.outputs[output.name]
-        ordered = np.sort(y[~np.isnan(y)])
-        if output.family.has_levels:
-            columns += [np.where(np.isnan(y), y, y == level) for level in np.unique(ordered)]
-        elif len(ordered):
-            ranks = np.searchsorted(ordered, y) + np.searchsorted(ordered, y, side="right")
-            columns.append(level := _standard(np.where(np.isnan(y), y, ranks)))
-            both = np.array([level, _standard(np.abs(level))])
-            memory = _lagged(both, problem.panel.steps, 1)
-            if not output.family.discrete and memory[1] > memory[0]:
-                columns.append(both[1])
-    return np.array([_standard(column) for column in columns])
-
-
-def _smooth(features: Array, panel: Panel, reach: int) -> Array:
-    """The mean of what was observed within `reach` rows, in the same sequence."""
-    rows, sequence = np.arange(panel.n_rows), panel.sequence
-    low = np.maximum(rows - reach, panel.offsets[sequence])
-    high = np.minimum(rows + reach + 1, panel.offsets[sequence + 1])
-    both = np.stack([np.nan_to_num(features), ~np.isnan(features)])
-    running = np.pad(both.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
-    total, count = running.take(high, axis=2) - running.take(low, axis=2)
-    return total / np.maximum(count, 1)
-
-
-def _persistence(features: Array, panel: Panel) -> int:
-    """The widest reach worth trying: the lag, up to 12, by which autocorrelation has faded."""
-    steps, products = panel.steps, []
-    for lag in range(1, 13):
-        products.append(_lagged(features, steps, lag).sum())
-        if products[-1] <= max(products[0] / 3, 0):
-            return lag - 1
-    return 12
-
-
-def _cluster(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Each point's cluster, after a few rounds of k-means on a sample from spread-out seeds."""
-
-    def nearest(centres: Array, points: Array) -> Array:
-        return np.argmax(points.T @ centres.T - (centres**2).sum(axis=1) / 2, axis=1)
-
-    sample = points[:, rng.integers(points.shape[1], size=300 * count + 500)]
-    centres, distance = np.empty((count, len(points))), np.full(sample.shape[1], 1e9)
-    for centre in centres:
-        centre[:] = sample[:, rng.choice(len(distance), p=distance / distance.sum())]
-        distance = np.minimum(distance, ((sample.T - centre) ** 2).sum(axis=1) + 1e-12)
-    for _ in range(15):
-        members = np.eye(count)[nearest(centres, sample)]
-        centres = (members.T @ sample.T + centres) / (members.sum(axis=0)[:, None] + 1)
-    return nearest(centres, points)
-
-# %% ../../nbs/inference/starts.ipynb #e5b332ba
-def free_problem(problem: Problem) -> Problem:
+# %% ../../nbs/inference/starts.ipynb #a7db214e
+def _freed(likelihood: Likelihood) -> Likelihood:
     """The same outputs, with every move allowed, no inputs to the chain and nothing fixed."""
-    model = problem.layout.model.replace(
+    model = likelihood.layout.model.replace(
         initial={}, transitions={}, fixed={}, start={}, exclusive=[], reference={}
     )
-    return Problem(Layout(model, problem.layout.coding), problem.panel)
+    return Likelihood(Layout(model, likelihood.layout.coding), likelihood.panel)
 
 
-def _from_clusters(
-    free: Problem, clusters: Array, lasting: bool, rng: np.random.Generator
-) -> Array:
-    layout, count = free.layout, free.n_states
-    x = np.zeros(layout.size)
-    layout.transitions.of(x)[:] = rng.uniform(-4, -2) - np.log(count) + 3 * (not lasting)
-    outputs = zip(layout.model.outputs, layout.emissions, free.packed.locations, strict=True)
-    for output, part, (centre, spread) in outputs:
-        y, size = (free.panel.outputs[output.name] - centre) / spread, len(part.predictors) // count
-        usable = ~np.isnan(y) if output.family.discrete else typical(y)
-        for k, coefficients in enumerate(part.of(x).reshape(count, size, -1)):
-            own = y[usable & (clusters == k)]
-            own = own if len(own) > 1 else np.append(y[usable], 0)
-            coefficients[:, 0] = output.family.guess(own, size)
-    x += np.where(layout.free, rng.normal(0, 0.05, layout.size), 0)
-    return free.space.to_standard(free.space.to_user(x))
+def _from_groups(
+    free: Likelihood, groups: Array, lasting: bool, rng: np.random.Generator
+) -> Standard:
+    layout, x = free.layout, np.zeros(free.layout.size)
+    layout.transitions.of(x)[:] = (
+        rng.uniform(-4, -2) - np.log(layout.model.n_states) + 3 * (not lasting)
+    )
+    for emission in layout.emissions:
+        values = free.coordinates.scalings[emission.key].unit.standardise(
+            emission.values(free.panel)
+        )
+        emission.of(x)[:] = emission.start(values, groups)
+    return Standard(x + np.where(layout.free, rng.normal(0, 0.05, layout.size), 0))
 
-
-def expected_counts(problem: Problem, x: Array) -> tuple[Array, Array]:
-    """The expected number of first states (states,) and of moves (from, to)."""
-    table, count = problem.table(x), problem.n_states
-    first, moves = np.zeros(count), np.zeros((count, count))
-    for posterior, lanes in over_blocks(
-        lambda block: (problem.posterior(x, block, table, pooled=True), len(block.weights)),
-        problem.packed.blocks,
-    ):
-        first += posterior.gamma[:, :lanes].sum(axis=1)
-        moves[problem.origin, problem.target] += posterior.xi.sum(axis=1)
-    unit = problem.panel.weights.mean()
-    return first / unit, moves / unit
-
-# %% ../../nbs/inference/starts.ipynb #9af000d3
+# %% ../../nbs/inference/starts.ipynb #512794a9
 def _disagreement(
-    layout: Layout, stated: Mapping[str, float], found: FitParameters, spreads: dict[str, float]
+    layout: Layout, stated: Mapping[str, float], free: Likelihood, x: Standard
 ) -> Array:
     """How far each free state is from each label's stated emissions, shape (label, free state)."""
-    model, values = layout.model, found.to_dict()
-    distance = np.zeros((model.n_states, model.n_states))
+    labels, distance = layout.model.states, np.zeros((layout.model.n_states,) * 2)
+    found = free.coordinates.to_user(x).to_dict() if stated else {}
+    spreads = {e.name: free.coordinates.scalings[e.key].unit.spread for e in layout.emissions}
     for name, value in stated.items():
-        entry = layout.entries[name]
-        if entry.output and entry.symbol != "slope":
-            names = [entry._replace(states=(k,)).name(model.states) for k in range(model.n_states)]
-            gaps = np.abs([values[other] - value for other in names]) / spreads[entry.output]
-            distance[entry.states[0]] += gaps / (1 + gaps)
+        if (p := layout.named[name]).kind == "emission" and not p.is_slope:
+            others = [found[p._replace(states=(k,)).name(labels)] for k in range(len(labels))]
+            gaps = np.abs(np.subtract(others, value))
+            gaps /= 1 if p.predictor.role == "shape" else spreads[p.output]
+            distance[p.states[0]] += gaps / (1 + gaps)
     return distance
 
 
-def choose_labels(model: Model, moves: Array, penalty: Array, rng: np.random.Generator) -> Array:
+def _fixed_odds(layout: Layout) -> dict[tuple[int, ...], float]:
+    """The log odds of each move that the model fixes whatever the inputs."""
+    fixed = {layout.named[name]: value for name, value in layout.model.fixed.items()}
+    moves = {p.states: value for p, value in fixed.items() if p.kind == "transition"}
+    return {} if layout.transitions.has_inputs else moves
+
+# %% ../../nbs/inference/starts.ipynb #6c9e0382
+def choose_labels(layout: Layout, moves: Array, penalty: Array, rng: np.random.Generator) -> Array:
     """The free state for each label, with the least forbidden moves plus penalty[label, state]."""
-    count, mask, names = model.n_states, model.mask, model.states
-    pinned = {(k, j): model.fixed.get(f"alpha[{names[k]}->{names[j]}]") for k, j in model.moves}
+    count, mask, fixed_odds = layout.model.n_states, layout.model.mask, _fixed_odds(layout)
     odds = np.log((moves + 0.5) / (np.diag(moves)[:, None] + 0.5))
 
     def best(orders: Array) -> tuple[float, Array]:
         forbidden = (moves[orders[:, :, None], orders[:, None]] * ~mask).sum(axis=(1, 2))
         costs = forbidden + penalty[np.arange(count), orders].sum(axis=1)
-        for (k, j), alpha in pinned.items():
-            if alpha is not None and not model.transition_inputs:
-                costs += ((moves + 1) * (odds - alpha) ** 2 / 2)[orders[:, k], orders[:, j]]
+        for (k, j), alpha in fixed_odds.items():
+            costs += ((moves + 1) * (odds - alpha) ** 2 / 2)[orders[:, k], orders[:, j]]
         return float(costs.min()), orders[costs.argmin()]
 
     if count <= 7:
@@ -175,58 +96,26 @@ def choose_labels(model: Model, moves: Array, penalty: Array, rng: np.random.Gen
         results.append(better)
     return min(results, key=lambda result: result[0])[1]
 
-# %% ../../nbs/inference/starts.ipynb #8ba60d7d
-def from_counts(layout: Layout, first: Array, moves: Array, emissions: Array) -> Array:
-    """A vector with intercepts from counts, no slopes in the chain, and the given emissions."""
-    vector = np.zeros(layout.size)
-    layout.initial.of(vector)[:, 0] = np.log(first + 0.5)
-    logits = [np.log((moves[k, j] + 0.5) / (moves[k, k] + 0.5)) for k, j in layout.model.moves]
-    layout.transitions.of(vector)[:, 0] = logits
-    vector[layout.transitions.span.stop :] = emissions
-    return vector
-
-
-def interior(problem: Problem, parameters: FitParameters) -> Array:
-    """A start in standard units, with no free probability or rate all but zero."""
-    layout, x = problem.layout, problem.space.to_standard(parameters)
-    for softmax in layout.softmaxes:
-        if len(softmax.open) > 1:
-            logits = np.maximum(x[softmax.open], x[softmax.open].max() - 7)
-            x[softmax.open] = logits - logits[0] + max(x[softmax.open[0]], -7)
-    intercepts = layout.free & ~problem.space.linear & (problem.space.owner == np.arange(len(x)))
-    lowest = np.where(np.isfinite(problem.space.floor), -5, -9)
-    x = np.where(intercepts, np.clip(x, lowest, np.where(x > -NEVER / 2, 9, np.inf)), x)
-    return problem.space.to_standard(problem.space.to_user(x))
+# %% ../../nbs/inference/starts.ipynb #f52ee14f
+def from_counts(layout: Layout, first: Array, moves: Array, emissions: list[Array]) -> Array:
+    """A vector from counts and each output's coefficients, in the units of the latter."""
+    chain = [layout.initial.start(first), layout.transitions.start(moves)]
+    return np.concatenate([*chain, *emissions], axis=None)
 
 
 def starting_points(
-    problem: Problem, given: Mapping[str, float], rng: np.random.Generator
-) -> Iterator[Array]:
-    """Endless starts in standard units. `given` values guide the labels, and enter the first."""
-    free, features, model = free_problem(problem), _features(problem), problem.layout.model
-    stated = {**given, **model.fixed}
-    spreads = {o.name: s for o, (_, s) in zip(model.outputs, free.packed.locations, strict=True)}
-    barred = ~np.isin(np.arange(model.n_states), model.initial_states)
-    smoothed: dict[int, Array] = {}
-    widest = _persistence(features, problem.panel)
-    while True:
-        for reach in (6, 3, 8, 12, 4, 6, 1, 12, 8, 4, 2, 0):
-            reach %= widest + 1
-            if reach not in smoothed:
-                smoothed[reach] = _smooth(features, problem.panel, reach)
-            clusters = _cluster(smoothed[reach], model.n_states, rng)
-            x = climb(free, _from_clusters(free, clusters, reach > 0, rng), 0.5, 12).x
-            found, (first, moves) = free.space.to_user(x), expected_counts(free, x)
-            penalty = np.outer(barred, first)
-            rows = first + moves.sum(axis=0)
-            penalty += _disagreement(problem.layout, stated, found, spreads) * rows
-            order = choose_labels(model, moves, penalty, rng)
-            parts = [
-                found.vector[p.span].reshape(len(order), -1)[order] for p in free.layout.emissions
-            ]
-            emissions = np.concatenate(parts, axis=None)
-            start = from_counts(
-                problem.layout, first[order], moves[np.ix_(order, order)], emissions
-            )
-            yield interior(problem, problem.space.restate(start, given))
-            given = {}
+    likelihood: Likelihood, given: Mapping[str, float], rng: np.random.Generator
+) -> Iterator[Standard]:
+    """Endless starts. `given` values guide the labels, and enter the first."""
+    free, layout, model = _freed(likelihood), likelihood.layout, likelihood.layout.model
+    stated, barred = {**given, **model.fixed}, ~np.isin(range(model.n_states), model.initial_states)
+    for groups, lasting in groupings(likelihood.panel, model, rng):
+        x = climb(free, _from_groups(free, groups, lasting, rng), 0.5, 12).x
+        first, moves = free.expected_counts(x)
+        penalty = np.outer(barred, first)
+        penalty += _disagreement(layout, stated, free, x) * (first + moves.sum(axis=0))
+        order = choose_labels(layout, moves, penalty, rng)
+        emissions = [e.of(x)[e.rows_for(order, ())] for e in free.layout.emissions]
+        start = Standard(from_counts(layout, first[order], moves[np.ix_(order, order)], emissions))
+        yield likelihood.interior(likelihood.coordinates.with_values(start, given))
+        given = {}

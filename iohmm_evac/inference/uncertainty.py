@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SE_KINDS', 'FEW_CLUSTERS', 'choose_kind', 'count_clusters', 'check_clusters', 'natural_slopes', 'reach',
+__all__ = ['SE_KINDS', 'FEW_CLUSTERS', 'choose_kind', 'count_clusters', 'check_clusters', 'natural_derivatives', 'critical_value',
            'Uncertainty', 'uncertainty']
 
-# %% ../../nbs/inference/uncertainty.ipynb #4070b918
+# %% ../../nbs/inference/uncertainty.ipynb #eac32a0a
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,12 @@ from scipy import special
 from ..data.errors import InputError, require_choice
 from ..data.panel import Panel
 from ..data.values import Array
-from .expectation import Problem, expectation
-from .health import NOTES, causes, doubts, is_lost, spectrum
-from .information import Information, information
+from .flatness import lost_parameters, spectrum
+from .health import Cause, causes, fit_warnings
+from .information import Information
+from .likelihood import Likelihood
 from .penalty import set_by_ridge
-from ..model.layout import inverse_link
+from ..model.naming import inverse_link
 from ..model.parameters import FitParameters
 
 # %% ../../nbs/inference/uncertainty.ipynb #f54b49c3
@@ -56,43 +57,45 @@ def check_clusters(panel: Panel, kind: str) -> list[str]:
         )
     return [f"few_clusters: with {count} clusters, under {FEW_CLUSTERS}, the sandwich runs small."]
 
-# %% ../../nbs/inference/uncertainty.ipynb #9c99db2b
-def natural_slopes(parameters: FitParameters) -> Array:
+# %% ../../nbs/inference/uncertainty.ipynb #9f1b89ed
+def natural_derivatives(parameters: FitParameters) -> Array:
     """The derivative of each named parameter with respect to its link value."""
     links, values = parameters.layout.links, np.array(list(parameters.to_dict().values()))
     share = values.clip(0, 1)
     return np.select([links == "log", links == "logit"], [values, share * (1 - share)], 1.0)
 
 
-def reach(df: float) -> float:
+def critical_value(df: float) -> float:
     """The standard errors on each side of a 95% interval."""
     return float(special.stdtrit(df, 0.975) if np.isfinite(df) else special.ndtri(0.975))
 
 
-def _table(parameters: FitParameters, root: Array, notes: list[str], df: float) -> pd.DataFrame:
-    layout, quantile = parameters.layout, reach(df)
+def _table(
+    parameters: FitParameters, root: Array, found: dict[str, Cause], df: float
+) -> pd.DataFrame:
+    layout, quantile = parameters.layout, critical_value(df)
     centre = layout.link_values(parameters.vector)
     spread = np.linalg.norm(layout.link_jacobian(parameters.vector) @ root, axis=1)
-    spread[np.array(notes) != ""] = np.nan
+    spread[[name in found for name in layout.named]] = np.nan
     return pd.DataFrame(
         {
-            "name": list(layout.entries),
+            "name": list(layout.named),
             "estimate": list(parameters.to_dict().values()),
-            "se": spread * natural_slopes(parameters),
+            "se": spread * natural_derivatives(parameters),
             "ci_lower": inverse_link(layout.links, centre - quantile * spread),
             "ci_upper": inverse_link(layout.links, centre + quantile * spread),
-            "note": notes,
+            "note": [found[name].value if name in found else "" for name in layout.named],
         }
     )
 
-
+# %% ../../nbs/inference/uncertainty.ipynb #ee1bfa28
 def _sandwich(informed: Array, scores: Array, panel: Panel) -> Array:
     totals = pd.DataFrame(scores @ informed).groupby(panel.clusters).sum().to_numpy()
     count = count_clusters(panel)
     meat = np.asarray(np.linalg.qr(totals - totals.mean(axis=0), mode="r"))
     return informed @ meat.T * np.sqrt(count / (count - 1))
 
-# %% ../../nbs/inference/uncertainty.ipynb #f579aca8
+# %% ../../nbs/inference/uncertainty.ipynb #a14542fb
 class Uncertainty(NamedTuple):
     """A table of estimates with intervals, and what lies behind it."""
 
@@ -100,36 +103,32 @@ class Uncertainty(NamedTuple):
     root: Array  # (size, directions), in the user's units
     df: float  # of Student's t, or infinity for the normal
     warnings: list[str]
-    all_determined: bool  # whether the data determine every parameter that is not fixed
+    causes: dict[str, Cause]  # for each parameter without a standard error, in the table's order
 
 
 def uncertainty(
-    problem: Problem, parameters: FitParameters, kind: str, known: Information | None = None
+    likelihood: Likelihood, parameters: FitParameters, kind: str, known: Information | None = None
 ) -> Uncertainty:
     """Standard errors of one kind. Pass the information as `known` if it is at hand."""
-    x, names = problem.space.to_standard(parameters), list(problem.layout.entries)
+    x, names = likelihood.coordinates.to_standard(parameters), list(likelihood.layout.named)
     if kind in ("information", "sandwich"):
-        known = known or information(problem, x, with_scores=kind == "sandwich")
-    complete = known.complete if known else expectation(problem, x, exact=True)
+        known = known or likelihood.information(x, with_scores=kind == "sandwich")
+    complete = known.complete if known else likelihood.evaluate(x, exact=True)
     matrix = known.observed if known and kind != "naive" else complete.curvature
-    found = dict.fromkeys(set_by_ridge(problem, x, complete.gradient, matrix), "penalised")
-    found |= causes(problem, x, complete)
-    slopes = natural_slopes(parameters)
-    overflowed = (name for name, slope in zip(names, slopes, strict=True) if not 0 < slope < np.inf)
-    found = dict.fromkeys(overflowed, "uncentred") | found
-    warnings, df = doubts(problem, complete, found), np.inf
+    derivatives = dict(zip(names, natural_derivatives(parameters), strict=True))
+    found = {name: Cause.UNCENTRED for name in names if not 0 < derivatives[name] < np.inf}
+    found |= dict.fromkeys(set_by_ridge(likelihood, x, complete.gradient, matrix), Cause.PENALISED)
+    found |= causes(likelihood, x, complete)
+    warnings, df = list(fit_warnings(likelihood, complete, found)), np.inf
     if kind == "none":
-        root, default = np.zeros((len(x), 0)), "standard errors were not requested"
+        root, found = np.zeros((len(x), 0)), dict.fromkeys(names, Cause.NOT_REQUESTED) | found
     else:
-        root, flat, concave = spectrum(problem, x, complete.gradient, matrix)
-        lost = [name for name, gone in zip(names, is_lost(problem, x, flat), strict=True) if gone]
-        found, default = dict.fromkeys(lost, "flat") | found, ""
+        root, flat, concave = spectrum(likelihood, x, complete.gradient, matrix)
+        found = dict.fromkeys(lost_parameters(likelihood, x, flat), Cause.FLAT) | found
         if not concave:
             warnings.append("not_a_maximum: the likelihood curves upward here. Try more starts.")
     if known and kind == "sandwich":
-        root = _sandwich(root, known.scores, problem.panel)
-        df = count_clusters(problem.panel) - 1
-    root = problem.space.matrix @ root
-    notes = [NOTES[found[name]] if name in found else default for name in names]
-    table = _table(parameters, root, notes, df)
-    return Uncertainty(table, root, float(df), warnings, set(found.values()) <= {"fixed"})
+        root = _sandwich(root, known.scores, likelihood.panel)
+        df = count_clusters(likelihood.panel) - 1
+    root, found = likelihood.coordinates.jacobian @ root, {n: found[n] for n in names if n in found}
+    return Uncertainty(_table(parameters, root, found, df), root, float(df), warnings, found)

@@ -29,7 +29,7 @@ def lamp_example() -> tuple[FitParameters, Panel]:
     panel = make_panel(pd.DataFrame({"lit": [0, 1, 1]}), model)
     return FitParameters.from_values(model, values), panel
 
-# %% ../../nbs/model/examples.ipynb #be804cf0
+# %% ../../nbs/model/examples.ipynb #3fb9067c
 def random_example(
     rng: np.random.Generator, states: int = 3, lengths: tuple[int, ...] = (5, 1, 3, 4)
 ) -> tuple[FitParameters, Panel]:
@@ -47,8 +47,8 @@ def random_example(
     ids = np.repeat(np.arange(len(lengths)), lengths)
     table = pd.DataFrame({"id": ids, "weight": rng.uniform(0.5, 2, len(lengths))[ids]})
     table[["u", "v"]] = rng.normal(size=(len(ids), 2))
-    for name in FAMILIES:
-        table[name] = np.where(rng.random(len(ids)) < 0.2, np.nan, 0)
+    for name, family in FAMILIES.items():
+        table[name] = np.where(rng.random(len(ids)) < 0.2, np.nan, family.placeholder)
     table.loc[table.index[:3], "categorical"] = [0, 1, 2]
     panel = make_panel(table, model)
     layout = Layout(model, panel.coding)

@@ -6,77 +6,25 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Pairs', 'FAMILIES', 'Predictor', 'Family', 'Bernoulli', 'Poisson', 'Gaussian', 'NegativeBinomial', 'Categorical']
+__all__ = ['FAMILIES', 'Bernoulli', 'Poisson', 'NegativeBinomial', 'Categorical', 'Gaussian', 'LogNormal', 'StudentT']
 
-# %% ../../nbs/model/families.ipynb #e702f649
-from abc import ABC, abstractmethod
+# %% ../../nbs/model/families.ipynb #0e5287aa
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
 
 from ..data.values import Array
+from .family import Family, Pairs, Predictor, safe_exp
+from .softmax import softmax_derivative
 
-# %% ../../nbs/model/families.ipynb #7ed32410
-Pairs: TypeAlias = dict[tuple[int, int], Array]
-
-
-class Predictor(NamedTuple):
-    """One unconstrained number that describes a family."""
-
-    symbol: str  # the parameter's name in tables
-    link: str  # identity, log or logit
-    has_inputs: bool = True
-    floor: float = -np.inf  # its least value, for a standardised output
-
-
-class Family(ABC):
-    """The distribution of one output in one state."""
-
-    predictors: tuple[Predictor, ...]
-    domain = "a whole number of 0 or more"
-    discrete = True
-    has_levels = False  # if so, there is one predictor per level
-
-    def allows(self, y: Array) -> Array:
-        """Whether each value lies in the family's range."""
-        return (y >= 0) & (y == np.floor(y))
-
-    @abstractmethod
-    def log_density(self, y: Array, eta: Array) -> Array:
-        """The log density or probability, with every constant."""
-
-    @abstractmethod
-    def slopes(self, y: Array, eta: Array) -> tuple[Sequence[Array], Pairs]:
-        """Each predictor's score, and a positive stand-in for `information` to step by."""
-
-    def information(self, y: Array, eta: Array) -> Pairs:
-        """Minus the second derivatives. Where they are never negative, they are their stand-in."""
-        return self.slopes(y, eta)[1]
-
-    @abstractmethod
-    def mean(self, eta: Array) -> Array:
-        """The expected value."""
-
-    @abstractmethod
-    def cdf(self, y: Array, eta: Array) -> Array:
-        """The probability of `y` or less."""
-
-    @abstractmethod
-    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
-        """One draw for each column of `eta`."""
-
-    @abstractmethod
-    def guess(self, y: Array, size: int) -> Sequence[float]:
-        """Rough values of the `size` predictors for a sample, away from any boundary."""
-
-# %% ../../nbs/model/families.ipynb #0256d475
+# %% ../../nbs/model/families.ipynb #6deb5b83
 class Bernoulli(Family):
     """A yes or no."""
 
     predictors = (Predictor("p", "logit"),)
     domain = "0 or 1, true or false, or yes or no"
+    discrete = True
 
     def allows(self, y: Array) -> Array:
         return (y == 0) | (y == 1)
@@ -84,15 +32,21 @@ class Bernoulli(Family):
     def log_density(self, y: Array, eta: Array) -> Array:
         return -np.logaddexp(0, (1 - 2 * y) * eta[0])
 
-    def slopes(self, y: Array, eta: Array) -> tuple[Sequence[Array], Pairs]:
-        p = self.mean(eta)
-        return [y - p], {(0, 0): p * (1 - p)}
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        return [y - self.mean(eta)]
 
-    def mean(self, eta: Array) -> Array:
-        return special.expit(eta[0])
+    def information(self, y: Array, eta: Array) -> Pairs:
+        p = self.mean(eta)
+        return {(0, 0): p * (1 - p)}
+
+    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return self.information(y, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return np.where(y < 0, 0, np.where(y < 1, special.expit(-eta[0]), 1))
+
+    def mean(self, eta: Array) -> Array:
+        return special.expit(eta[0])
 
     def sample(self, eta: Array, rng: np.random.Generator) -> Array:
         return rng.random(eta[0].shape) < self.mean(eta)
@@ -100,29 +54,34 @@ class Bernoulli(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         return [special.logit(0.02 + 0.96 * y.mean())]
 
-# %% ../../nbs/model/families.ipynb #5fc44c85
-def _exp(eta: Array) -> Array:
-    """exp, held finite so that a wild trial step is merely a bad one."""
-    return np.exp(np.minimum(eta, 200))
-
-
+# %% ../../nbs/model/families.ipynb #01264034
 class Poisson(Family):
     """A count whose variance equals its mean."""
 
-    predictors: tuple[Predictor, ...] = (Predictor("lambda", "log"),)
+    predictors: tuple[Predictor, ...] = (Predictor("lambda", "log", may_be_zero=True),)
+    domain = "a whole number of 0 or more"
+    discrete = True
+
+    def allows(self, y: Array) -> Array:
+        return (y >= 0) & (y == np.floor(y))
 
     def log_density(self, y: Array, eta: Array) -> Array:
         return y * eta[0] - self.mean(eta) - special.gammaln(y + 1)
 
-    def slopes(self, y: Array, eta: Array) -> tuple[Sequence[Array], Pairs]:
-        rate = self.mean(eta)
-        return [y - rate], {(0, 0): rate}
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        return [y - self.mean(eta)]
 
-    def mean(self, eta: Array) -> Array:
-        return _exp(eta[0])
+    def information(self, y: Array, eta: Array) -> Pairs:
+        return {(0, 0): self.mean(eta)}
+
+    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return self.information(y, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return np.where(y < 0, 0, special.pdtr(np.maximum(y, 0), self.mean(eta)))
+
+    def mean(self, eta: Array) -> Array:
+        return safe_exp(eta[0])
 
     def sample(self, eta: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(self.mean(eta))
@@ -130,112 +89,75 @@ class Poisson(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         return [np.log(y.mean() + 0.05)]
 
-# %% ../../nbs/model/families.ipynb #e73e6719
-class Gaussian(Family):
-    """A measurement."""
-
-    predictors = (Predictor("mu", "identity"), Predictor("sigma", "log", False, np.log(1e-5)))
-    domain = "a number"
-    discrete = False
-
-    def allows(self, y: Array) -> Array:
-        return np.isfinite(y)
-
-    def _standardise(self, y: Array, eta: Array) -> tuple[Array, Array]:
-        inverse = _exp(-eta[1])
-        z = y - eta[0]
-        z *= inverse
-        return z, inverse
-
-    def log_density(self, y: Array, eta: Array) -> Array:
-        z = self._standardise(y, eta)[0]
-        z *= z
-        z *= -0.5
-        z -= eta[1] + 0.5 * np.log(2 * np.pi)
-        return z
-
-    def slopes(self, y: Array, eta: Array) -> tuple[Sequence[Array], Pairs]:
-        z, inverse = self._standardise(y, eta)
-        spread = z * z
-        spread -= 1
-        z *= inverse
-        return [z, spread], {(0, 0): inverse**2, (1, 1): np.full_like(inverse, 2)}
-
-    def information(self, y: Array, eta: Array) -> Pairs:
-        z, inverse = self._standardise(y, eta)
-        return {(0, 0): inverse**2, (0, 1): 2 * z * inverse, (1, 1): 2 * z**2}
-
-    def mean(self, eta: Array) -> Array:
-        return eta[0]
-
-    def cdf(self, y: Array, eta: Array) -> Array:
-        return special.ndtr(self._standardise(y, eta)[0])
-
-    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
-        return rng.normal(eta[0], _exp(eta[1]))
-
-    def guess(self, y: Array, size: int) -> Sequence[float]:
-        centre = np.median(y)
-        return [centre, np.log(max(1.48 * np.median(np.abs(y - centre)), y.std() / 20, 0.01))]
-
-# %% ../../nbs/model/families.ipynb #9722c982
+# %% ../../nbs/model/families.ipynb #c59cd00c
 class NegativeBinomial(Poisson):
     """A count whose variance exceeds its mean."""
 
-    predictors = (Predictor("mu", "log"), Predictor("dispersion", "log", False, np.log(1e-6)))
+    predictors = (
+        Predictor("mu", "log", may_be_zero=True),
+        Predictor("dispersion", "log", has_inputs=False, lower=np.log(1e-6)),
+    )
+    contains = "poisson"
 
     def log_density(self, y: Array, eta: Array) -> Array:
-        r = _exp(-eta[1])
+        r = safe_exp(-eta[1])
         ways = -special.betaln(r, y + 1) - np.log(y + r)
         return ways + y * (eta[0] + eta[1]) - (y + r) * np.logaddexp(0, eta[0] + eta[1])
 
-    def slopes(self, y: Array, eta: Array) -> tuple[Sequence[Array], Pairs]:
-        mu, r = self.mean(eta), _exp(-eta[1])
-        location = r * (y - mu) / (r + mu)
-        spread = location - r * (special.digamma(y + r) - special.digamma(r) - np.log1p(mu / r))
-        return [location, spread], {(0, 0): r * mu / (r + mu), (1, 1): spread**2}
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        mu, r = self.mean(eta), safe_exp(-eta[1])
+        in_mu = r * (y - mu) / (r + mu)
+        return [in_mu, in_mu - r * (special.digamma(y + r) - special.digamma(r) - np.log1p(mu / r))]
 
     def information(self, y: Array, eta: Array) -> Pairs:
-        mu, r = self.mean(eta), _exp(-eta[1])
+        mu, r = self.mean(eta), safe_exp(-eta[1])
         cross = r * mu * (y - mu) / (r + mu) ** 2
         in_r = special.polygamma(1, y + r) - special.polygamma(1, r)
         in_r += mu / (r * (r + mu)) + (y - mu) / (r + mu) ** 2
-        spread = self.slopes(y, eta)[0][1] - r**2 * in_r
-        return {(0, 0): r * mu * (r + y) / (r + mu) ** 2, (0, 1): cross, (1, 1): spread}
+        in_phi = self.score(y, eta)[1] - r**2 * in_r
+        return {(0, 0): r * mu * (r + y) / (r + mu) ** 2, (0, 1): cross, (1, 1): in_phi}
+
+    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        mu, r = self.mean(eta), safe_exp(-eta[1])
+        return {(0, 0): r * mu / (r + mu), (1, 1): score[1] ** 2}
 
     def cdf(self, y: Array, eta: Array) -> Array:
         p = special.expit(-eta[0] - eta[1])
-        return np.where(y < 0, 0, special.betainc(_exp(-eta[1]), np.maximum(y, 0) + 1, p))
+        return np.where(y < 0, 0, special.betainc(safe_exp(-eta[1]), np.maximum(y, 0) + 1, p))
 
     def sample(self, eta: Array, rng: np.random.Generator) -> Array:
-        return rng.poisson(rng.gamma(_exp(-eta[1]), _exp(eta[0] + eta[1])))
+        return rng.poisson(rng.gamma(safe_exp(-eta[1]), safe_exp(eta[0] + eta[1])))
 
     def guess(self, y: Array, size: int) -> Sequence[float]:
         mean = y.mean() + 0.05
         return [np.log(mean), np.log(np.clip((y.var() - mean) / mean**2, 0.1, 5))]
 
-# %% ../../nbs/model/families.ipynb #d5ef7071
+# %% ../../nbs/model/families.ipynb #496fb32f
 class Categorical(Family):
     """One of several levels."""
 
     predictors = (Predictor("p", "logit"),)
-    has_levels = True
+    discrete = has_levels = True
 
     def log_density(self, y: Array, eta: Array) -> Array:
         logs = special.log_softmax(eta, axis=0)
         return np.sum([np.where(y == level, log, 0) for level, log in enumerate(logs)], axis=0)
 
-    def slopes(self, y: Array, eta: Array) -> tuple[Sequence[Array], Pairs]:
-        shares = special.softmax(eta, axis=0)
-        pairs = [(i, j) for j in range(len(eta)) for i in range(j + 1)]
-        bend = {(i, j): shares[i] * ((i == j) - shares[j]) for i, j in pairs}
-        return [(y == level) - p for level, p in enumerate(shares)], bend
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        return [(y == level) - p for level, p in enumerate(special.softmax(eta, axis=0))]
 
-    def mean(self, eta: Array) -> Array:
-        return np.tensordot(np.arange(len(eta)), special.softmax(eta, axis=0), 1)
+    def information(self, y: Array, eta: Array) -> Pairs:
+        p = special.softmax(eta, axis=0)
+        return {(i, j): softmax_derivative(p, i, j) for j in range(len(p)) for i in range(j + 1)}
+
+    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return self.information(y, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return np.sum([p * (y >= i) for i, p in enumerate(special.softmax(eta, axis=0))], axis=0)
+
+    def mean(self, eta: Array) -> Array:
+        return np.tensordot(np.arange(len(eta)), special.softmax(eta, axis=0), 1)
 
     def sample(self, eta: Array, rng: np.random.Generator) -> Array:
         return np.argmax(eta + rng.gumbel(size=eta.shape), axis=0)
@@ -243,11 +165,144 @@ class Categorical(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         return list(np.log(np.bincount(y.astype(np.int64), minlength=size) / len(y) + 0.1 / size))
 
+# %% ../../nbs/model/families.ipynb #bca675cd
+_MU = Predictor("mu", "identity", "location")
+_SIGMA = Predictor("sigma", "log", "scale", has_inputs=False, lower=np.log(1e-5), collapses=True)
 
+
+def _z(y: Array, eta: Array) -> tuple[Array, Array]:
+    """(y - mu) / sigma, and 1 / sigma."""
+    z, inverse = y - eta[0], safe_exp(-eta[1])
+    z *= inverse
+    return z, inverse
+
+# %% ../../nbs/model/families.ipynb #9a663e89
+class Gaussian(Family):
+    """A measurement."""
+
+    predictors: tuple[Predictor, ...] = (_MU, _SIGMA)
+
+    def log_density(self, y: Array, eta: Array) -> Array:
+        z = _z(y, eta)[0]
+        z *= z
+        z *= -0.5
+        z -= eta[1] + 0.5 * np.log(2 * np.pi)
+        return z
+
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        z, inverse = _z(y, eta)
+        in_sigma = z * z
+        in_sigma -= 1
+        z *= inverse
+        return [z, in_sigma]
+
+    def information(self, y: Array, eta: Array) -> Pairs:
+        z, inverse = _z(y, eta)
+        return {(0, 0): inverse**2, (0, 1): 2 * z * inverse, (1, 1): 2 * z**2}
+
+    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return {(0, 0): safe_exp(-eta[1]) ** 2, (1, 1): np.full_like(eta[1], 2)}
+
+    def cdf(self, y: Array, eta: Array) -> Array:
+        return special.ndtr(_z(y, eta)[0])
+
+    def mean(self, eta: Array) -> Array:
+        return eta[0]
+
+    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
+        return rng.normal(eta[0], safe_exp(eta[1]))
+
+    def guess(self, y: Array, size: int) -> Sequence[float]:
+        centre = np.median(y)
+        return [centre, np.log(max(1.48 * np.median(np.abs(y - centre)), y.std() / 20, 0.01))]
+
+# %% ../../nbs/model/families.ipynb #cc0e4104
+class LogNormal(Gaussian):
+    """A positive measurement whose logarithm is Gaussian."""
+
+    domain = "above 0"
+
+    def allows(self, y: Array) -> Array:
+        return y > 0
+
+    def transform(self, y: Array) -> Array:
+        return np.log(y)
+
+    def log_jacobian(self, y: Array) -> Array:
+        return -np.log(y)
+
+    def mean(self, eta: Array) -> Array:
+        return np.exp(eta[0] + safe_exp(2 * eta[1]) / 2)
+
+    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
+        return np.exp(super().sample(eta, rng))
+
+# %% ../../nbs/model/families.ipynb #f464eb07
+def _t_terms(y: Array, eta: Array) -> tuple[Array, Array, Array, Array]:
+    """z, 1 / sigma, the degrees of freedom and the weight w."""
+    (z, inverse), df = _z(y, eta), safe_exp(eta[2])
+    return z, inverse, df, (df + 1) / (df + z * z)
+
+
+def _t_constant_score(df: Array) -> Array:
+    """The derivative in log(df) of the density's first term."""
+    direct = df / 2 * (special.digamma((df + 1) / 2) - special.digamma(df / 2)) - 0.5
+    return np.where(df < 1e3, direct, (1 - 0.5 / df**2) / (4 * df))
+
+# %% ../../nbs/model/families.ipynb #ffa87aee
+class StudentT(Gaussian):
+    """A measurement with outliers."""
+
+    predictors = (_MU, _SIGMA, Predictor("df", "log", has_inputs=False, upper=np.log(1e6)))
+    contains = "gaussian"
+
+    def log_density(self, y: Array, eta: Array) -> Array:
+        z, df = _z(y, eta)[0], safe_exp(eta[2])
+        constant = np.log(special.poch(df / 2, 0.5) / np.sqrt(df * np.pi))
+        return constant - eta[1] - (df + 1) / 2 * np.log1p(z * z / df)
+
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        z, inverse, df, w = _t_terms(y, eta)
+        in_df = _t_constant_score(df) + (w * z * z - df * np.log1p(z * z / df)) / 2
+        return [w * z * inverse, w * z * z - 1, in_df]
+
+    def information(self, y: Array, eta: Array) -> Pairs:
+        z, inverse, df, w = _t_terms(y, eta)
+        share = df / (df + z * z)
+        change = share * (1 - w)  # of w with log(df)
+        trigammas = special.polygamma(1, (df + 1) / 2) - special.polygamma(1, df / 2)
+        in_df = _t_constant_score(df) + 0.5 + df**2 / 4 * trigammas
+        in_df = in_df + ((share + change) * z * z - df * np.log1p(z * z / df)) / 2
+        return {
+            (0, 0): w * (2 * share - 1) * inverse**2,
+            (0, 1): 2 * w * share * z * inverse,
+            (1, 1): 2 * w * share * z * z,
+            (0, 2): -change * z * inverse,
+            (1, 2): -change * z * z,
+            (2, 2): -in_df,
+        }
+
+    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        df = safe_exp(eta[2])
+        in_mu = (df + 1) / (df + 3) * safe_exp(-eta[1]) ** 2
+        return {(0, 0): in_mu, (1, 1): 2 * df / (df + 3), (2, 2): score[2] ** 2}
+
+    def cdf(self, y: Array, eta: Array) -> Array:
+        return special.stdtr(safe_exp(eta[2]), _z(y, eta)[0])
+
+    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
+        return eta[0] + safe_exp(eta[1]) * rng.standard_t(safe_exp(eta[2]))
+
+    def guess(self, y: Array, size: int) -> Sequence[float]:
+        return [*super().guess(y, size), np.log(8)]
+
+# %% ../../nbs/model/families.ipynb #2a62550c
 FAMILIES: dict[str, Family] = {
     "bernoulli": Bernoulli(),
     "gaussian": Gaussian(),
     "poisson": Poisson(),
     "negative_binomial": NegativeBinomial(),
     "categorical": Categorical(),
+    "lognormal": LogNormal(),
+    "student_t": StudentT(),
 }

@@ -6,9 +6,9 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_LEVELS', 'find_levels', 'level_codes', 'informing_rows', 'find_unseen', 'require_seen']
+__all__ = ['MAX_LEVELS', 'find_levels', 'level_codes', 'find_unseen', 'require_seen']
 
-# %% ../../nbs/model/levels.ipynb #4f9fd604
+# %% ../../nbs/model/levels.ipynb #ac665d0f
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,13 +20,15 @@ from ..data.errors import InputError, listing, suggest, warn
 from ..data.panel import Panel
 from ..data.table import Table
 from ..data.values import Array, first, labels, labels_like_missing, missing_words
-from .specification import Model, regressions, term_columns
+from .component import Component
+from .layout import Components, name_parameters
+from .specification import Model, term_columns
 
-# %% ../../nbs/model/levels.ipynb #410f1fbd
+# %% ../../nbs/model/levels.ipynb #4cc1fa35
 MAX_LEVELS = 200
 
 
-def _doubt_missing(table: Table, name: str, levels: Sequence[str], kept: Sequence[str]) -> None:
+def _warn_of_missing(table: Table, name: str, levels: Sequence[str], kept: Sequence[str]) -> None:
     where = f"missing_or_level: {table.source}, column '{name}'"
     codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)
     if kept and (name in table.coded or table.frame[name].dtype != "category"):
@@ -52,7 +54,7 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
         )
     if reference is not None and reference not in levels:
         raise InputError(f"{where}: no reference level '{reference}'. {suggest(reference, levels)}")
-    _doubt_missing(table, name, levels, kept)
+    _warn_of_missing(table, name, levels, kept)
     return tuple(sorted(levels, key=lambda level: level != reference))
 
 
@@ -74,39 +76,36 @@ def level_codes(table: Table, name: str, known: Sequence[str]) -> Array:
         )
     return np.array([*map(known.index, levels), np.nan])[codes]
 
-# %% ../../nbs/model/levels.ipynb #ef7db735
-def informing_rows(panel: Panel, regression: str) -> Array:
-    """Whether each row enters one of the model's `regressions`."""
-    if regression in ("initial", "transitions"):
-        return (panel.steps == 0) == (regression == "initial")
-    return ~np.isnan(panel.outputs[regression.removeprefix("emissions.")])
+# %% ../../nbs/model/levels.ipynb #3986a96d
+def _with_fixed_slopes(model: Model, components: Sequence[Component]) -> set[str]:
+    named = name_parameters(components, model.states) if model.fixed else {}
+    return {name for key in model.fixed if key in named for name, _ in named[key].inputs}
 
 
 def find_unseen(panel: Panel, model: Model) -> dict[str, dict[str, tuple[str, ...]]]:
-    """By regression and input, the levels that are in none of the regression's rows."""
+    """By component and input, the levels that are in none of the component's rows."""
     unseen: dict[str, dict[str, tuple[str, ...]]] = {}
-    for regression, terms in regressions(model).items():
-        for name in term_columns(terms):
-            levels = panel.coding.levels.get(name, ())
-            if not levels or any(re.search(f"[,:]{re.escape(name)}=", key) for key in model.fixed):
-                continue
-            met = np.unique(panel.inputs[name][informing_rows(panel, regression)])
-            if 1 < len(met) < len(levels):
-                absent = tuple(level for code, level in enumerate(levels) if code not in met)
-                unseen.setdefault(regression, {})[name] = absent
+    if not panel.coding.levels:
+        return unseen
+    components = Components(model, replace(panel.coding, unseen={})).components
+    left_alone = _with_fixed_slopes(model, components)
+    for component in components:
+        for name in term_columns(component.terms):
+            if (levels := panel.coding.levels.get(name)) and name not in left_alone:
+                met = np.unique(panel.inputs[name][component.informed_by(panel)])
+                if 1 < len(met) < len(levels):
+                    absent = tuple(level for code, level in enumerate(levels) if code not in met)
+                    unseen.setdefault(component.key, {})[name] = absent
     return unseen
 
-
-def require_seen(panel: Panel, regression: str, rows: Array | None = None) -> None:
-    """Refuse a level that a regression never met, in `rows` (default: those that it uses)."""
-    for name in panel.coding.unseen.get(regression, {}).keys() & panel.inputs.keys():
-        codes, used = (
-            panel.inputs[name],
-            informing_rows(panel, regression) if rows is None else rows,
-        )
-        if (new := used & ~np.isin(codes, panel.coding.seen(regression, name))).any():
+# %% ../../nbs/model/levels.ipynb #8a13c0ac
+def require_seen(panel: Panel, component: Component, rows: Array | None = None) -> None:
+    """Refuse a level that a component never met, in `rows` (default: those that it uses)."""
+    for name in panel.coding.unseen.get(component.key, {}).keys() & panel.inputs.keys():
+        codes, used = panel.inputs[name], component.informed_by(panel) if rows is None else rows
+        if (new := used & ~np.isin(codes, panel.coding.seen(component.key, name))).any():
             level = panel.coding.levels[name][int(codes[first(new)])]
             raise InputError(
                 f"{panel.cell(name, first(new))}: the level '{level}' has no slope in "
-                f"[{regression}], because the fitted data never had it there."
+                f"[{component.key}], because the fitted data never had it there."
             )

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['make_panel', 'cluster_of', 'panel_to_decode']
 
-# %% ../../nbs/model/preparation.ipynb #92e049b7
+# %% ../../nbs/model/preparation.ipynb #893e2d3d
 from dataclasses import replace
 
 import numpy as np
@@ -19,9 +19,10 @@ from ..data.reading import Data, read_table
 from ..data.table import Table
 from ..data.timeline import Timeline, make_timeline
 from ..data.values import Array, first, identifiers, is_text, numbers
+from .layout import Components
 from .levels import find_levels, find_unseen, level_codes, require_seen
 from .reuse import reused
-from .specification import Model, Output, regressions, require_model, term_columns
+from .specification import Model, Output, require_model, term_columns
 
 # %% ../../nbs/model/preparation.ipynb #711b5dbf
 def _learn_coding(table: Table, model: Model, timeline: Timeline) -> Coding:
@@ -120,7 +121,7 @@ def _from_table(data: Data, model: Model, coding: Coding | None, cluster: str | 
         origin=Origin(roles, model.reference, filled, frozenset(at_first), frozenset(later)),
     )
 
-# %% ../../nbs/model/preparation.ipynb #533920dd
+# %% ../../nbs/model/preparation.ipynb #fb657437
 def _check_values(panel: Panel, model: Model) -> None:
     for output in model.outputs:
         values = panel.outputs[output.name]
@@ -150,8 +151,8 @@ def _prepared(
     unseen = coding.unseen if coding else find_unseen(panel, model)
     if unseen != panel.coding.unseen:
         panel = replace(panel, coding=replace(panel.coding, unseen=unseen))
-    for regression in regressions(model):
-        require_seen(panel, regression)
+    for component in Components(model, panel.coding).components if unseen else ():
+        require_seen(panel, component)
     if (checked := (model.outputs, model.exclusive)) not in panel.cache:
         _check_values(panel, model)
         panel.cache[checked] = True

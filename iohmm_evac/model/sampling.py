@@ -6,48 +6,52 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['choose', 'sample_states', 'sample_outputs', 'sample_panel']
+__all__ = ['sample_with_states', 'sample_panel']
 
-# %% ../../nbs/model/sampling.ipynb #363f1cc0
+# %% ../../nbs/model/sampling.ipynb #ac8db922
 from dataclasses import replace
 
 import numpy as np
 
 from ..data.panel import Panel
 from ..data.values import Array
-from .parameters import FitParameters, log_initial, log_moves, predictors
+from .graph import Coefficients
+from .layout import Layout
+from .parameters import FitParameters
+from .softmax import choose
 
-# %% ../../nbs/model/sampling.ipynb #9a4a482f
-def choose(probabilities: Array, uniform: Array) -> Array:
-    """One category per row of `probabilities`, from that row's uniform number."""
-    cumulative = np.cumsum(probabilities, axis=1)
-    return (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(axis=1)
-
-
-def sample_states(parameters: FitParameters, panel: Panel, rng: np.random.Generator) -> Array:
-    """A path for each sequence, given the inputs alone. Shape (rows,)."""
-    count, opening = parameters.model.n_states, panel.offsets[:-1]
-    design, uniform = panel.design(parameters.layout.transitions.terms), rng.random(panel.n_rows)
-    targets = np.empty((panel.n_rows, count), np.uint8)
+# %% ../../nbs/model/sampling.ipynb #18e324a0
+def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Array) -> Array:
+    """A path of internal states for each sequence, from one uniform number per row."""
+    edges, opening = layout.graph.edges, panel.offsets[:-1]
+    count, design = edges.n_states, layout.transitions.design(panel)
+    targets = np.empty((panel.n_rows, count), np.min_scalar_type(count))
     for k in range(count):
-        targets[:, k] = choose(np.exp(log_moves(parameters, design, k)), uniform)
-    targets[opening] = choose(np.exp(log_initial(parameters, panel)), uniform[opening])[:, None]
-    table, state = targets.tobytes(), 0
+        onward = layout.transitions.out_of(k, coefficients.transitions, design, edges)
+        targets[:, k] = choose(onward.T, uniform)
+    design = layout.initial.design(panel, opening)
+    first = np.exp(layout.initial.log_probabilities(coefficients.initial, design))
+    targets[opening] = choose(first.T, uniform[opening])[:, None]
+    table, state = targets.ravel().data, 0
     return np.array([state := table[row + state] for row in range(0, len(table), count)])
 
-
-def sample_outputs(
-    parameters: FitParameters, panel: Panel, states: Array, rng: np.random.Generator
-) -> Panel:
-    """The panel with outputs drawn given `states`. What was missing stays missing."""
-    outputs = {}
-    for i, output in enumerate(parameters.model.outputs):
-        eta = predictors(parameters, panel, i)[:, states, np.arange(panel.n_rows)]
-        missing = np.isnan(panel.outputs[output.name])
-        outputs[output.name] = np.where(missing, np.nan, output.family.sample(eta, rng))
-    return replace(panel, outputs=outputs)
+# %% ../../nbs/model/sampling.ipynb #532b5fa0
+def sample_with_states(
+    parameters: FitParameters, panel: Panel, rng: np.random.Generator
+) -> tuple[Panel, Array]:
+    """A new panel from the model, on the same inputs, and each row's true state."""
+    layout, coefficients = (
+        parameters.layout,
+        parameters.layout.graph.coefficients(parameters.vector),
+    )
+    path = _walk(layout, coefficients, panel, rng.random(panel.n_rows))
+    outputs = {
+        emission.name: emission.sample(own, panel, path, rng)
+        for emission, own in zip(layout.emissions, coefficients.emissions, strict=True)
+    }
+    return replace(panel, outputs=outputs), layout.graph.labels[path]
 
 
 def sample_panel(parameters: FitParameters, panel: Panel, rng: np.random.Generator) -> Panel:
-    """A new panel from the model, on the same inputs."""
-    return sample_outputs(parameters, panel, sample_states(parameters, panel, rng), rng)
+    """A new panel from the model, on the same inputs. What was missing stays missing."""
+    return sample_with_states(parameters, panel, rng)[0]

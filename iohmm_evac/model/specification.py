@@ -6,9 +6,9 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_STATES', 'Output', 'Model', 'term_columns', 'regressions', 'require_model']
+__all__ = ['MAX_STATES', 'Output', 'Model', 'term_columns', 'require_model']
 
-# %% ../../nbs/model/specification.ipynb #b6dce304
+# %% ../../nbs/model/specification.ipynb #7acf90a1
 import os
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
@@ -28,7 +28,8 @@ from iohmm_evac.data.errors import (
     require_type,
 )
 from ..data.values import Array
-from .families import FAMILIES, Family
+from .families import FAMILIES
+from .family import Family
 
 # %% ../../nbs/model/specification.ipynb #f51f7fc8
 class _Frozen(dict[str, Any]):
@@ -253,16 +254,10 @@ class Model:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-# %% ../../nbs/model/specification.ipynb #19bfed4a
+# %% ../../nbs/model/specification.ipynb #5b1ee0bb
 def term_columns(terms: Sequence[str]) -> tuple[str, ...]:
     """The distinct columns that some terms use, in order."""
     return tuple(dict.fromkeys(name for term in terms for name in term.split(":")))
-
-
-def regressions(model: Model) -> dict[str, tuple[str, ...]]:
-    """The terms of each of the model's regressions, by the name of its table in a model file."""
-    chain = {"initial": model.initial_inputs, "transitions": model.transition_inputs}
-    return chain | {f"emissions.{output.name}": output.inputs for output in model.outputs}
 
 
 def require_model(model: object) -> None:

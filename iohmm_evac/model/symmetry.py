@@ -19,12 +19,12 @@ from ..data.values import Array
 from .layout import Layout
 from .parameters import renamed
 
-# %% ../../nbs/model/symmetry.ipynb #5448ad3f
+# %% ../../nbs/model/symmetry.ipynb #b43d8130
 def preserves(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = None) -> bool:
     """Whether relabelling state k as perm[k] leaves the model, and any `pinned` values, alone."""
     model = layout.model
     values, mask, first = {**(pinned or {}), **model.fixed}, model.mask, model.initial_states
-    contrasts = any(name.startswith("initial[") for name in values)
+    contrasts = any(layout.named[name].is_contrast for name in values)
     return bool(
         np.array_equal(mask[np.ix_(perm, perm)], mask)
         and set(perm[list(first)].tolist()) == set(first)
@@ -32,7 +32,7 @@ def preserves(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = 
         and renamed(layout, values, perm) == values
     )
 
-# %% ../../nbs/model/symmetry.ipynb #6307ea11
+# %% ../../nbs/model/symmetry.ipynb #d9c73667
 def _alike(layout: Layout, pinned: Mapping[str, float]) -> Array:
     model = layout.model
     marks: list[list[object]] = [
@@ -40,9 +40,9 @@ def _alike(layout: Layout, pinned: Mapping[str, float]) -> Array:
         for k in range(model.n_states)
     ]
     for name, value in {**pinned, **model.fixed}.items():
-        entry = layout.entries[name]
-        for end, k in enumerate(entry.states):
-            marks[k].append((entry.symbol, entry.before, entry.after, end, value))
+        p = layout.named[name]
+        for end, k in enumerate(p.states):
+            marks[k].append((p.symbol, p.output, p.level, p.column, end, value))
     keys = np.array([repr(mark[:3] + sorted(map(repr, mark[3:]))) for mark in marks])
     return keys[:, None] == keys
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['plot_effects', 'plot_sequence', 'plot_whatif']
 
-# %% ../../nbs/report/result_plots.ipynb #b0ae3095
+# %% ../../nbs/report/result_plots.ipynb #cbd548c0
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -18,9 +18,9 @@ from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..inference.posterior import state_probabilities, viterbi_states
-from ..inference.prediction import WhatIf
 from ..inference.result import Fit, require_fit
 from ..model.preparation import panel_to_decode
+from ..prediction.counterfactuals import WhatIf
 from .style import literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/result_plots.ipynb #7713bfc8

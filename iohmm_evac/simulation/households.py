@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Simulation', 'simulate']
 
-# %% ../../nbs/simulation/households.ipynb #16c856f4
+# %% ../../nbs/simulation/households.ipynb #be33701c
 import os
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ import pandas as pd
 from ..data.errors import require_count
 from ..data.values import Array
 from ..model.parameters import FitParameters
-from ..model.sampling import choose
+from ..model.softmax import choose
 from ..model.specification import Model
 from .scenario import AW, ER, FEEDBACK_TERMS, PR, SH, Scenario, load_scenario
 from .storm import make_storm
@@ -69,7 +69,7 @@ def _feedback(scenario: Scenario, state: Array, county: Array, on_road: Array) -
     congestion = np.log1p(roads["delay_factor"] * load ** roads["delay_power"])
     return [left[county], np.full(len(state), congestion), on_road]
 
-# %% ../../nbs/simulation/households.ipynb #edb47d6f
+# %% ../../nbs/simulation/households.ipynb #fff7ab16
 def _evolve(
     scenario: Scenario, inputs: dict[str, Array], county: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
@@ -119,8 +119,8 @@ def simulate(
         "county": np.repeat(county, hours),
         **{name: values.T.ravel() for name, values in inputs.items()},
     }
-    for output, part in zip(truth.model.outputs, truth.layout.emissions, strict=True):
-        eta = truth.vector[part.span].reshape(truth.model.n_states, -1).T.take(path, axis=1)
+    for output in truth.layout.emissions:
+        eta = output.of(truth.vector).reshape(truth.model.n_states, -1).T.take(path, axis=1)
         draws = output.family.sample(eta, rng)
         columns[output.name] = draws.astype(np.int32) if output.family.discrete else draws
     columns["state"] = path

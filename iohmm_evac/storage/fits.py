@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['FIT', 'check_room_for_fit', 'save_fit', 'load_fit', 'beside_fit', 'save_bootstrap']
 
-# %% ../../nbs/storage/fits.ipynb #f42bf80f
+# %% ../../nbs/storage/fits.ipynb #bce3bf5c
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,8 +22,10 @@ import pandas as pd
 from .. import __version__
 from ..data.errors import InputError, reading
 from ..data.panel import Coding
+from ..data.summary import DataSummary
 from ..diagnostics.bootstrap import Bootstrap
-from ..inference.result import DataSummary, Fit, Settings, require_fit
+from ..inference.health import Cause
+from ..inference.result import Fit, Settings, require_fit
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.specification import Model
@@ -112,7 +114,7 @@ def _read_coding(stored: Mapping[str, Any]) -> Coding:
     unseen = {regression: levels(table) for regression, table in stored.get("unseen", {}).items()}
     return Coding(levels(stored["levels"]), levels(stored["categories"]), step, unseen)
 
-# %% ../../nbs/storage/fits.ipynb #c4f6a519
+# %% ../../nbs/storage/fits.ipynb #c5a28ad4
 def load_fit(path: PathLike) -> Fit:
     """Read a fit bundle."""
     with FIT.open(path) as (folder, manifest), reading(folder / "fit.toml", _DAMAGED):
@@ -129,7 +131,7 @@ def load_fit(path: PathLike) -> Fit:
         tables = {name: _read_table(folder / f"{name}.parquet", *columns[name]) for name in _TABLES}
         wanted = ["name", "estimate", "se", "ci_lower", "ci_upper", "note"]
         tables["parameters"] = table = _read_table(
-            folder / "parameters.csv", wanted, len(layout.entries)
+            folder / "parameters.csv", wanted, len(layout.named)
         )
         coefficients = _read_table(folder / "coefficients.parquet", ["value"], layout.size)
         parameters = FitParameters(layout, coefficients.pop("value").to_numpy())
@@ -154,6 +156,9 @@ def load_fit(path: PathLike) -> Fit:
             _df=manifest["interval_df"],
             _root=coefficients.to_numpy(np.float64),
             _tables=tables,
+            _causes={
+                name: Cause(note) for name, note in table[["name", "note"]].to_numpy() if note
+            },
             _uninformed=uninformed,
         )
 

@@ -8,15 +8,16 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['ModelSource', 'resolve_model', 'fit']
 
-# %% ../../nbs/workflows/fitting.ipynb #b6dce304
+# %% ../../nbs/workflows/fitting.ipynb #216583c5
 import os
 from typing import TypeAlias
 
 from ..data.errors import InputError, as_number, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
-from ..inference.estimation import carried_over, fit_panel
-from ..inference.expectation import using_threads
+from ..inference.continuing import carried_over
+from ..inference.estimation import fit_panel
+from ..inference.executor import using_threads
 from ..inference.result import Fit, Settings
 from ..inference.uncertainty import choose_kind
 from ..model.layout import Layout

@@ -31,7 +31,7 @@ from ..simulation.households import Simulation
 from ..storage.files import PathLike
 from ..storage.simulations import load_simulation
 
-# %% ../../nbs/workflows/scoring.ipynb #84bc1e00
+# %% ../../nbs/workflows/scoring.ipynb #77f29a73
 @dataclass(frozen=True, eq=False, repr=False)
 class Recovery:
     """How well a fit recovered a simulation's states and parameters."""
@@ -85,7 +85,7 @@ def diagnose_recovery(fit: Fit, truth: Simulation | PathLike) -> Recovery:
     perm = align_states(fitted, path, count)
     report = parameter_recovery(truth.parameters, align_fit_to_truth(fit, perm))
     labels = [truth.model.states[k] for k in perm]
-    aligned = [entry.name(labels) for entry in fit.parameters.layout.entries.values()]
+    aligned = [parameter.name(labels) for parameter in fit.parameters.layout.named.values()]
     ends = fit.summary().set_axis(aligned)[["ci_lower", "ci_upper"]]
     intervals = {group: ends.loc[list(names)].to_numpy() for group, names in report.names.items()}
     oracle = viterbi_states(truth.parameters, panel)

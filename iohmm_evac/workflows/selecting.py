@@ -8,44 +8,28 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['select']
 
-# %% ../../nbs/workflows/selecting.ipynb #92e049b7
+# %% ../../nbs/workflows/selecting.ipynb #e57c31b1
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from tqdm import tqdm
 
 from ..data.errors import InputError, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
-from ..inference.blocks import Block
-from ..inference.estimation import find_maximum, fit_panel
-from ..inference.expectation import Problem, over_blocks, using_threads
+from ..inference.estimation import fit_panel, point_estimate
+from ..inference.executor import using_threads
 from ..inference.posterior import row_log_likelihoods
 from ..inference.result import Fit, Settings
+from ..inference.totals import path_entropy
 from ..model.layout import Layout
-from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
 from .fitting import ModelSource, resolve_model
 
-# %% ../../nbs/workflows/selecting.ipynb #6d1ee06b
-def _path_entropy(parameters: FitParameters, panel: Panel) -> float:
-    problem = Problem(parameters.layout, panel)
-    x = problem.space.to_standard(parameters)
-    table = problem.table(x)
-
-    def visit(block: Block) -> float:
-        _, gamma, xi, _ = problem.posterior(x, block, table)
-        before = np.add.reduceat(xi, problem.first[:-1])
-        pieces = gamma[:, : len(block.weights)], xi, block.weights, before
-        return float(np.dot([special.entr(piece).sum() for piece in pieces], [1, 1, -1, -1]))
-
-    return max(sum(over_blocks(visit, problem.packed.blocks)), 0.0)
-
-# %% ../../nbs/workflows/selecting.ipynb #158e7518
+# %% ../../nbs/workflows/selecting.ipynb #778e721a
 def _split(panel: Panel, rng: np.random.Generator) -> tuple[Panel, Array]:
     """The panel to fit, and the rows that are held out."""
     if panel.n_sequences >= 10:
@@ -56,9 +40,8 @@ def _split(panel: Panel, rng: np.random.Generator) -> tuple[Panel, Array]:
 
 
 def _held_out(fit: Fit, panel: Panel, training: Panel, held: Array) -> float:
-    problem = Problem(fit.parameters.layout, training)
     try:
-        estimate = problem.space.to_user(find_maximum(problem, fit.settings).best.x)
+        estimate = point_estimate(fit.parameters.layout, training, fit.settings)
     except InputError as error:
         warn(f"no_holdout: the rest cannot be fitted once a fifth is held out: {error}")
         return np.nan
@@ -109,7 +92,7 @@ def select(
                     key: getattr(fit, key)
                     for key in ("n_parameters", "log_likelihood", "aic", "bic")
                 }
-                | {"icl": fit.bic + 2 * _path_entropy(fit.parameters, panel)}
+                | {"icl": fit.bic + 2 * path_entropy(fit.parameters, panel)}
                 | {"held_out_log_likelihood": _held_out(fit, panel, training, held)}
                 | {"converged": fit.converged, "starts_at_best": fit.starts_at_best}
             )

@@ -6,28 +6,27 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['decode', 'forecast']
+__all__ = ['decode']
 
-# %% ../../nbs/workflows/using.ipynb #b0ae3095
+# %% ../../nbs/workflows/using.ipynb #0235c12a
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, require_choice, require_count, warn
+from ..data.errors import require_choice, require_count, warn
 from ..data.panel import Panel
 from ..data.reading import Data
-from ..data.values import Array
-from ..inference.boundaries import warn_if_boundary_decides
-from ..inference.posterior import sampled_states, state_probabilities, viterbi_states
-from ..inference.result import Fit, by_row, path_table, require_fit, warn_of_ridge
-from ..model.levels import require_seen
-from ..model.parameters import predictors
+from iohmm_evac.inference.posterior import (
+    Given,
+    sampled_states,
+    state_probabilities,
+    viterbi_states,
+)
+from ..inference.result import Fit, require_fit
 from ..model.preparation import panel_to_decode
+from ..model.row_tables import by_row, path_table, probability_columns
+from ..prediction.boundaries import warn_if_boundary_decides
 
-# %% ../../nbs/workflows/using.ipynb #5591e4bc
-def _probability_columns(fit: Fit, probabilities: Array) -> dict[str, Array]:
-    return {f"p_{state}": p for state, p in zip(fit.model.states, probabilities.T, strict=True)}
-
-
+# %% ../../nbs/workflows/using.ipynb #f5a269df
 def decode(
     fit: Fit, data: Data | Panel, method: str = "viterbi", *, draws: int = 1, seed: int = 0
 ) -> pd.DataFrame:
@@ -44,47 +43,17 @@ def decode(
             f"unused_setting: draws applies to the method 'sample', and '{method}' has one answer."
         )
     parameters, panel = fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding)
-    kind = "filtered" if method == "filtered" else "smoothed"
-    warn_if_boundary_decides(fit, panel, kind)
-    if method == "viterbi":
-        return path_table(panel, fit.model, viterbi_states(parameters, panel))
-    if method == "sample":
+    kind: Given = "filtered" if method == "filtered" else "smoothed"
+    if method in ("viterbi", "sample"):
+        warn_if_boundary_decides(fit, panel, kind)
+        if method == "viterbi":
+            return path_table(panel, fit.model, viterbi_states(parameters, panel))
         rng = np.random.default_rng([seed, 2])  # apart from any stream that simulated the data
         paths = sampled_states(parameters, panel, rng, draws).T
         tables = (path_table(panel, fit.model, path, draw=i) for i, path in enumerate(paths))
         return pd.concat(tables, ignore_index=True)
     probabilities = state_probabilities(parameters, panel, kind)
+    warn_if_boundary_decides(fit, panel, kind, probabilities)
     if method == "mode":
         return path_table(panel, fit.model, probabilities.argmax(axis=1))
-    return by_row(panel, fit.model, _probability_columns(fit, probabilities))
-
-# %% ../../nbs/workflows/using.ipynb #74c727fa
-def forecast(fit: Fit, data: Data | Panel) -> pd.DataFrame:
-    """State probabilities and expected outputs for the rows after each sequence's last output."""
-    require_fit(fit)
-    parameters, panel = fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding)
-    past = panel.observed_lengths
-    if not (ahead := panel.steps >= past[panel.sequence]).any():
-        raise InputError(
-            f"{panel.source}: there is nothing to forecast. Add rows at the end of each sequence, "
-            "with their inputs filled in and their outputs empty."
-        )
-    if unseen := int((past == 0).sum()):
-        warn(
-            f"no_history: {unseen:,} of {len(past):,} sequences have no observed output, so their "
-            "forecasts start from the initial distribution. Keep the past rows in the table."
-        )
-    warn_of_ridge(fit, "and the forecast rests on that")
-    warn_if_boundary_decides(fit, panel, "filtered", ahead)
-    shares = state_probabilities(parameters, panel, "filtered")
-    columns = _probability_columns(fit, shares)
-    for i, output in enumerate(fit.model.outputs):
-        require_seen(panel, f"emissions.{output.name}", ahead)
-        eta, family = predictors(parameters, panel, i), output.family
-        means = {
-            f"{output.name}={level}": np.exp(family.log_density(np.array(code), eta))
-            for code, level in enumerate(parameters.coding.categories.get(output.name, ()))
-        }
-        for name, mean in (means or {output.name: family.mean(eta)}).items():
-            columns[f"expected_{name}"] = (shares.T * mean).sum(axis=0)
-    return by_row(panel, fit.model, columns)[ahead].reset_index(drop=True)
+    return by_row(panel, fit.model, probability_columns(fit.model, probabilities))

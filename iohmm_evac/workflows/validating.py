@@ -6,11 +6,11 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['draw_storm', 'aligned_tables', 'free_values', 'replication_settings', 'validate']
+__all__ = ['draw_storm', 'validate']
 
-# %% ../../nbs/workflows/validating.ipynb #25e83ae5
+# %% ../../nbs/workflows/validating.ipynb #d66da222
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -18,84 +18,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, require_choice, require_type, warn
+from ..data.errors import InputError, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
+from ..data.summary import DataSummary, digest
 from ..data.values import Array
-from ..diagnostics.alignment import align_states
-from ..diagnostics.identifiability import flattest
 from ..diagnostics.monte_carlo import Study, as_record, collect
+from ..diagnostics.refitting import aligned_tables, free_values, replication_settings
 from ..diagnostics.replication import check_running, replicate
-from ..inference.estimation import find_maximum
-from ..inference.expectation import Problem, expectation, using_threads
-from ..inference.health import check_estimable
-from ..inference.information import information
-from ..inference.posterior import viterbi_states
-from ..inference.result import DataSummary, Fit, Settings, digest, warn_of_ridge
-from ..inference.uncertainty import check_clusters, choose_kind, uncertainty
-from ..model.parameters import FitParameters, relabel
+from ..inference.estimability import check_estimable
+from ..inference.executor import using_threads
+from ..inference.result import Fit, Settings, warn_of_ridge
+from ..inference.uncertainty import check_clusters, choose_kind
+from ..model.parameters import FitParameters
 from ..model.preparation import cluster_of, make_panel
-from ..model.sampling import sample_outputs, sample_states
-from ..model.symmetry import preserves
+from ..model.sampling import sample_with_states
 from ..simulation.households import simulate
 from ..simulation.scenario import Scenario, load_scenario
 from ..storage.files import PathLike
 from ..storage.studies import extend_study, study_log
 
-# %% ../../nbs/workflows/validating.ipynb #eded2367
+# %% ../../nbs/workflows/validating.ipynb #0684b824
 def draw_storm(
     scenario: Scenario, cluster: str | None, rng: np.random.Generator
 ) -> tuple[Panel, Array]:
     """New households under the scenario's storm, and their true states."""
     simulation = simulate(scenario, seed=int(rng.integers(2**62)))
     return make_panel(simulation.data, simulation.model, cluster=cluster), simulation.states.ravel()
-
-
-def _draw_from_fit(
-    truth: FitParameters, panel: Panel, rng: np.random.Generator
-) -> tuple[Panel, Array]:
-    states = sample_states(truth, panel, rng)
-    return sample_outputs(truth, panel, states, rng), states
-
-# %% ../../nbs/workflows/validating.ipynb #ee52f82b
-def aligned_tables(
-    truth: FitParameters, panel: Panel, states: Array, settings: Settings, kinds: Sequence[str]
-) -> list[pd.DataFrame]:
-    """Fit one replication, and return its aligned estimates with each kind of standard error."""
-    problem = Problem(truth.layout, panel)
-    run, at_truth = find_maximum(problem, settings).best, problem.space.to_standard(truth)
-    if run.stop_reason != "tolerance":
-        raise ArithmeticError(f"EM stopped with {run.stop_reason}")
-    floor = (
-        expectation(problem, at_truth).log_likelihood
-        - (problem.space.ridge * at_truth) @ at_truth / 2
-    )
-    if run.objectives[-1] < floor - 0.01 * panel.weights.mean():
-        raise ArithmeticError("a local maximum, below the likelihood of the truth")
-    estimate = problem.space.to_user(run.x)
-    perm = align_states(states, viterbi_states(estimate, panel), truth.model.n_states)
-    if not preserves(truth.layout, perm):
-        raise ArithmeticError("the fit found other states than the true ones")
-    estimate = FitParameters(truth.layout, relabel(estimate, perm).vector)
-    x = problem.space.to_standard(estimate)
-    known = information(problem, x, with_scores="sandwich" in kinds)
-    least = flattest(problem, x, known)[0]
-    return [
-        uncertainty(problem, estimate, k, known).table.assign(min_eigenvalue=least) for k in kinds
-    ]
-
-
-def free_values(truth: FitParameters) -> dict[str, float]:
-    """The true values that a study judges: all but those that the model fixes."""
-    held = truth.layout.held
-    return {name: value for name, value in truth.to_dict().items() if name not in held}
-
-
-def replication_settings(truth: FitParameters, start: str, starts: int = 10) -> Settings:
-    """How a replication is fitted: blind, or once from the truth."""
-    require_choice("start", start, ("blind", "truth"))
-    blind = Settings(starts=starts, tolerance=1e-4)
-    return blind if start == "blind" else replace(blind, starts=1, start_from=truth.to_dict())
 
 
 def _replication(
@@ -110,7 +59,7 @@ def _replication(
         (table,) = aligned_tables(truth, panel, states, seeded, [settings.se])
     return as_record(table, list(free_values(truth)))
 
-# %% ../../nbs/workflows/validating.ipynb #eb120b80
+# %% ../../nbs/workflows/validating.ipynb #cf5571a7
 def validate(
     source: Fit | Scenario | PathLike = "baseline",
     data: Data | Panel | None = None,
@@ -147,7 +96,7 @@ def validate(
         warn_of_ridge(source, "and the study takes that for the truth")
         truth, starts = source.parameters, max(source.settings.starts, 10)
         panel = make_panel(data, truth.model, truth.coding, cluster=cluster).counted
-        draw = partial(_draw_from_fit, truth, replace(panel))
+        draw = partial(sample_with_states, truth, replace(panel))
         identity = {"model": truth.model.to_dict(), "data": asdict(DataSummary.of(panel))}
     elif data is not None:
         raise InputError("a scenario brings its own data. Give data only with a fit.")
@@ -161,7 +110,7 @@ def validate(
         raise InputError("a study of intervals needs standard errors, so se cannot be 'none'.")
     settings = replace(replication_settings(truth, start, starts), se=kind)
     trial = draw(np.random.default_rng(0))[0]
-    check_estimable(Problem(truth.layout, trial))
+    check_estimable(truth.layout, trial)
     for message in check_clusters(trial, kind):
         warn(message)
     if not (values := free_values(truth)):
