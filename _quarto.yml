@@ -60,7 +60,6 @@ website:
           - section: Data
             contents:
               - nbs/data/errors.ipynb
-              - nbs/data/arguments.ipynb
               - nbs/data/locks.ipynb
               - nbs/data/table.ipynb
               - nbs/data/text_files.ipynb
@@ -68,8 +67,9 @@ website:
               - nbs/data/typed_tables.ipynb
               - nbs/data/reading.ipynb
               - nbs/data/values.ipynb
-              - nbs/data/clock.ipynb
+              - nbs/data/arguments.ipynb
               - nbs/data/dates.ipynb
+              - nbs/data/clock.ipynb
               - nbs/data/timeline.ipynb
               - nbs/data/panel.ipynb
               - nbs/data/summary.ipynb

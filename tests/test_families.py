@@ -62,7 +62,7 @@ def one_state(y, family, **keys):
 def test_one_state_gives_scipys_maximum():
     rng = np.random.default_rng(0)
     y = 50 + 4 * rng.standard_t(5, 2_000)
-    df, mu, sigma = stats.t.fit(y)
+    df, mu, sigma = stats.t.fit(y, 5, loc=50, scale=4)  # from its own start it stops 40 too low
     fit = one_state(y, "student_t")
     np.testing.assert_allclose(fit.summary()["estimate"][1:], [mu, sigma, df], rtol=1e-4)
     assert fit.log_likelihood == pytest.approx(stats.t.logpdf(y, df, mu, sigma).sum(), abs=1e-4)

@@ -235,9 +235,14 @@ def test_bootstrap_resamples_what_it_should(how):
 def test_bootstrap_undoes_label_switching(fit, monkeypatch):
     from iohmm_evac.diagnostics import bootstrap
 
-    plain, interior = ie.bootstrap(fit, TABLE, replications=5, workers=1), bootstrap.interior
+    plain, maximise = ie.bootstrap(fit, TABLE, replications=5, workers=1), bootstrap.maximise
     swapped = diagnostics.align_fit_to_truth(fit, [1, 0])
-    monkeypatch.setattr(bootstrap, "interior", lambda problem, _: interior(problem, swapped))
+
+    def from_swapped(likelihood, _, *limits, **options):
+        start = likelihood.interior(likelihood.coordinates.to_standard(swapped))
+        return maximise(likelihood, start, *limits, **options)
+
+    monkeypatch.setattr(bootstrap, "maximise", from_swapped)
     switched = ie.bootstrap(fit, TABLE, replications=5, workers=1)
     assert (switched.draws["mu[y,S2]"] > 39).all()
     pd.testing.assert_frame_equal(switched.draws, plain.draws, atol=0.02)
