@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['move_moments', 'add_edge_derivatives']
+__all__ = ['add_edge_derivatives']
 
 # %% ../../nbs/kernels/edge_regression.ipynb #1f801e24
 from functools import partial
@@ -18,7 +18,7 @@ from ..data.values import Array
 from .compiling import compiled
 from .edges import TILE
 
-# %% ../../nbs/kernels/edge_regression.ipynb #12d88ce2
+# %% ../../nbs/kernels/edge_regression.ipynb #d14bd551
 @partial(compiled, reorder=True)
 def _add_dots(out: Array, row: Any, left: Array, right: Array, size: Any) -> None:
     """out[row, b] += left . right[b], for every b."""
@@ -39,43 +39,6 @@ def _add_dots(out: Array, row: Any, left: Array, right: Array, size: Any) -> Non
         for i in range(size):
             s0 += left[i] * right[b, i]
         out[row, b] += s0
-
-
-@compiled
-def move_moments(
-    first: Array, design: Array, moves: Array, xi: Array, gradient: Array, curvature: Array
-) -> None:
-    """Add to `gradient` (moves, width) and `curvature` (pairs of moves, pairs of columns).
-
-    A `curvature` with no columns asks for the gradient alone.
-    """
-    curved, width = curvature.shape[1] > 0, len(design)
-    products = np.empty((width**2, TILE + 8))  # padded, so rows share no cache set
-    mass, left = np.empty(TILE), np.empty(TILE)
-    for start in range(0, design.shape[1], TILE):
-        low, size = np.uint64(start), np.uint64(min(TILE, design.shape[1] - start))
-        column = pair = np.int64(0)
-        for a in range(width if curved else 1):  # the design starts with ones, so it comes first
-            for b in range(a, width):
-                for i in range(size):
-                    products[column, i] = design[a, low + i] * design[b, low + i]
-                column += 1
-        for k in range(len(first) - 1):
-            for i in range(size):
-                mass[i] = xi[first[k], low + i]
-            for e in range(first[k] + 1, first[k + 1]):
-                for i in range(size):
-                    mass[i] += xi[e, low + i]
-            for e in range(first[k] + 1, first[k + 1]):
-                for i in range(size):
-                    left[i] = xi[e, low + i] - mass[i] * moves[e, low + i]
-                _add_dots(gradient, e - k - 1, left, products, size)
-                for other in range(e, first[k + 1] if curved else e):
-                    same = 1.0 if other == e else 0.0
-                    for i in range(size):
-                        left[i] = mass[i] * moves[e, low + i] * (same - moves[other, low + i])
-                    _add_dots(curvature, pair, left, products, size)
-                    pair += 1
 
 # %% ../../nbs/kernels/edge_regression.ipynb #bb8f1593
 @compiled

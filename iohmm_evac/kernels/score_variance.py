@@ -16,13 +16,13 @@ import numpy as np
 from ..data.values import Array
 from .compiling import compiled
 
-# %% ../../nbs/kernels/score_variance.ipynb #21547d20
+# %% ../../nbs/kernels/score_variance.ipynb #6d7d2567
 @partial(compiled, inline=True)
 def _add(target: Array, row: int, amount: float, source: Array, other: int) -> None:
     for p in range(target.shape[1]):
         target[row, p] += amount * source[other, p]
 
-
+# %% ../../nbs/kernels/score_variance.ipynb #db6e8bf9
 @partial(compiled, inline=True)
 def _through_moves(
     first: Array,
@@ -54,55 +54,6 @@ def _through_moves(
             residual = xi[m] - mass * moves[m]
             for d in range(width):
                 _add(moment, (m - k - 1) * width + d, residual * u[d], running, k)
-
-
-@compiled
-def _score_moments(
-    starts: Array,
-    first: Array,
-    target: Array,
-    design: Array,
-    moves: Array,
-    xi: Array,
-    gamma: Array,
-    own: Array,
-    moment: Array,
-    scores: Array,
-) -> None:
-    """Add to M, and to each lane's weighted score. Here arrays have their rows first."""
-    states, size = own.shape[1:]
-    running, ahead = np.zeros((states, moment.shape[1])), np.zeros((states, moment.shape[1]))
-    offset = (moves.shape[1] - states) * design.shape[1]
-    for lane in range(len(scores)):
-        t, row = 0, np.int64(0)
-        while t < len(starts) - 1 and np.int64(starts[t]) + lane < np.int64(starts[t + 1]):
-            row = np.int64(starts[t]) + lane
-            ahead.fill(0.0)
-            if t > 0:
-                _through_moves(
-                    first,
-                    target,
-                    design[row],
-                    moves[row],
-                    xi[row],
-                    gamma[row],
-                    running,
-                    ahead,
-                    moment,
-                )
-            running, ahead = ahead, running
-            for j in range(states):
-                at = offset + j * size
-                # M needs half of this row's own score in `running`, and the next row needs it all.
-                for half in range(2 if gamma[row, j] > 0 else 0):
-                    for q in range(size):
-                        running[j, at + q] += 0.5 * own[row, j, q]
-                    for q in range(size if half == 0 else 0):
-                        if own[row, j, q] != 0:
-                            _add(moment, at + q, gamma[row, j] * own[row, j, q], running, j)
-            t += 1
-        for j in range(states):
-            _add(scores, lane, gamma[row, j], running, j)
 
 # %% ../../nbs/kernels/score_variance.ipynb #9f5e1cc1
 @compiled

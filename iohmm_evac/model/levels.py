@@ -24,7 +24,7 @@ from .component import Component
 from .layout import Components, name_parameters
 from .specification import Model, term_columns
 
-# %% ../../nbs/model/levels.ipynb #4cc1fa35
+# %% ../../nbs/model/levels.ipynb #54d6948b
 MAX_LEVELS = 200
 
 
@@ -57,7 +57,7 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
     _warn_of_missing(table, name, levels, kept)
     return tuple(sorted(levels, key=lambda level: level != reference))
 
-
+# %% ../../nbs/model/levels.ipynb #18cb079c
 def level_codes(table: Table, name: str, known: Sequence[str]) -> Array:
     """A text column as positions in `known`, with NaN where missing."""
     if set(known) & set((some := table.some_labels.get(name, {})).values()):

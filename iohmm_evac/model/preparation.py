@@ -121,7 +121,7 @@ def _from_table(data: Data, model: Model, coding: Coding | None, cluster: str | 
         origin=Origin(roles, model.reference, filled, frozenset(at_first), frozenset(later)),
     )
 
-# %% ../../nbs/model/preparation.ipynb #fb657437
+# %% ../../nbs/model/preparation.ipynb #e45a2968
 def _check_values(panel: Panel, model: Model) -> None:
     for output in model.outputs:
         values = panel.outputs[output.name]
@@ -158,7 +158,7 @@ def _prepared(
         panel.cache[checked] = True
     return panel
 
-
+# %% ../../nbs/model/preparation.ipynb #ec50927a
 def make_panel(
     data: Data | Panel, model: Model, coding: Coding | None = None, *, cluster: str | None = None
 ) -> Panel:

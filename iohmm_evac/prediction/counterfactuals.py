@@ -51,7 +51,7 @@ def _extrapolations(fit: Fit, before: Panel, after: Panel, changed: list[str]) -
             found.append(f"in {shares.max():.1%} of rows '{name}' meets {company}")
     return found
 
-# %% ../../nbs/prediction/counterfactuals.ipynb #efffb1e6
+# %% ../../nbs/prediction/counterfactuals.ipynb #05710c2e
 def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iterator[str]:
     for text in _extrapolations(fit, before, after, changed):
         yield f"extrapolation: {text}."
@@ -59,10 +59,8 @@ def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iter
     if all(np.array_equal(before.inputs[name], after.inputs[name]) for name in driving):
         yield "no_change: the inputs that act on the states are as they were."
     lost = fit._lacking(Cause.SEPARATED, Cause.BOUNDARY, Cause.EMPTY, Cause.FLAT)
-    if any(
-        p.kind == "transition" and p.is_slope
-        for p in map(fit.parameters.layout.named.__getitem__, lost)
-    ):
+    named = fit.parameters.layout.named
+    if any(named[name].kind == "transition" and named[name].is_slope for name in lost):
         yield "lost_parameters: the intervals treat slopes that have no SE as known."
     if penalised := fit._lacking(Cause.PENALISED):
         ending = ". The answer rests on that choice, and its intervals do not allow for it."
