@@ -106,16 +106,18 @@ def find_constraints(coordinates: Coordinates) -> Constraints:
             lower[p.position], upper[p.position] = p.predictor.lower, p.predictor.upper
     return Constraints(_basis(coordinates), lower, upper, _fixed_shares(coordinates))
 
-# %% ../../nbs/inference/constraints.ipynb #f335b36d
+# %% ../../nbs/inference/constraints.ipynb #27ccb8ca
 def interior(x: Standard, coordinates: Coordinates, constraints: Constraints) -> Standard:
     """A start near `x`, with no free probability or rate all but zero."""
-    layout, inside = coordinates.layout, np.array(x)
-    at_zero = np.bincount(coordinates.intercept_of, coordinates.centring * x, len(x))
-    for shares in layout.shares:
-        if len(shares.open) > 1:
-            logits = np.maximum(x[shares.open], x[shares.open].max() - 7)
-            inside[shares.open] = logits - logits[0] + at_zero[shares.open[0]]
+    layout = coordinates.layout
     lowest = np.where(np.isfinite(constraints.lower), -5, -9)
     highest = np.where(np.isfinite(constraints.upper), 5, np.where(x > -NEVER / 2, 9, np.inf))
     movable = layout.free & ~coordinates.is_slope & ~layout.is_location
-    return constraints.project(np.where(movable, np.clip(inside, lowest, highest), inside))
+    inside = np.where(movable, np.clip(x, lowest, highest), x)
+    # The standard intercepts that are 0 in the user's units, as a reference's must be.
+    zero = np.bincount(coordinates.intercept_of, coordinates.centring * x, len(x))
+    for shares in layout.shares:
+        if len(shares.open) > 1:
+            logits = np.maximum(x[shares.open], x[shares.open].max() - 7)
+            inside[shares.open] = logits - logits[0] + zero[shares.open[0]]
+    return constraints.project(inside)
