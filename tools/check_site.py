@@ -17,8 +17,8 @@ def faults(page: Path) -> Iterator[str]:
         f"remote script {url}" for url in re.findall(r'<script[^>]* src="(http[^"]+)', text)
     )
     html = re.sub(r"<script.*?</script>", "", text, flags=re.S)
-    if page.stem != "contributing":  # that page explains the directives
-        yield from re.findall(_LEAKS, html)
+    # A sentence may name a directive, as inline code.
+    yield from re.findall(_LEAKS, re.sub(r"(?<!<pre>)<code>[^<\n]*</code>", "", html))
     for link in re.findall(r'(?:href|src)="([^"]+)"', html):
         parts = urlsplit(link)
         target = page.parent / unquote(parts.path) if parts.path else page
