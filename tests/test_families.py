@@ -86,6 +86,42 @@ def test_light_tails_put_the_degrees_of_freedom_on_a_boundary(seed):
     np.testing.assert_allclose(student.summary()["se"][1:3], gaussian.summary()["se"][1:], 1e-4)
     with pytest.warns(ie.FitWarning, match="boundary: the smaller"):
         assert ie.compare(gaussian, student).p_value == 1
+    with pytest.warns(ie.FitWarning, match="boundary: the smaller"):
+        ie.compare(one_state(y, "student_t", fixed={"df[y,S1]": 1e6}), student)
+
+
+def spells(y, family):
+    """A table and a model for 2,000 values whose state is SPELLS."""
+    table = pd.DataFrame({"id": np.arange(2_000) // 20, "y": y})
+    return table, ie.Model(2, id="id", emissions={"y": family})
+
+
+SPELLS = np.arange(2_000) // 7 % 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tails_without_a_mean_do_not_hide_the_states(seed):
+    noise = np.random.default_rng(seed).standard_t(0.5, 2_000)
+    table, model = spells(6 * SPELLS + noise, "student_t")
+    values = {"mu[y,S2]": 6, "df[y,S1]": 0.5, "df[y,S2]": 0.5}
+    known = ie.fit(table, model, start_from=ie.FitParameters.from_values(model, values))
+    assert ie.fit(table, model).log_likelihood == pytest.approx(known.log_likelihood, abs=0.01)
+
+
+def test_a_log_hides_no_code_for_missing_and_a_long_tail_is_no_outlier():
+    noise = np.random.default_rng(0).normal(size=2_000)
+    coded = np.where(np.arange(2_000) == 5, 999, np.exp(SPELLS + noise / 3))
+    (message,) = ie.fit(*spells(coded, "lognormal")).warnings
+    assert message.startswith("outlier: the data, column 'y', row 6: 999")
+    assert not ie.fit(*spells(np.exp(12 * SPELLS + 4 * noise), "lognormal")).warnings
+
+
+def test_a_gaussian_mean_is_no_start_for_a_mean_of_logs():
+    y = np.exp(7 + 3 * SPELLS + np.random.default_rng(0).normal(size=2_000))
+    gaussian, blind = ie.fit(*spells(y, "gaussian")), ie.fit(*spells(y, "lognormal"))
+    for earlier in (gaussian, gaussian.parameters):
+        continued = ie.fit(*spells(y, "lognormal"), start_from=earlier)
+        assert continued.log_likelihood == pytest.approx(blind.log_likelihood, abs=0.01)
 
 
 def test_values_that_a_family_cannot_have_are_refused():
@@ -114,12 +150,12 @@ def test_a_family_may_collapse_toward_an_upper_bound(monkeypatch):
             in_mu, in_sigma = super().score(y, self.flipped(eta))
             return [in_mu, -in_sigma]
 
-        def information(self, y, eta):
-            pairs = super().information(y, self.flipped(eta))
+        def curvature(self, y, eta):
+            pairs = super().curvature(y, self.flipped(eta))
             return pairs | {(0, 1): -pairs[0, 1]}
 
-        def curvature(self, y, eta, score):
-            return super().curvature(y, self.flipped(eta), score)
+        def step_curvature(self, y, eta, score):
+            return super().step_curvature(y, self.flipped(eta), score)
 
     monkeypatch.setitem(FAMILIES, "by_precision", ByPrecision())
     model, noise = ie.Model(2, emissions={"y": "by_precision"}), np.sin(np.arange(400) ** 2)

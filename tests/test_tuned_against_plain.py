@@ -82,7 +82,7 @@ def test_scores_and_information_with_every_feature_match_finite_differences():
         + space.basis @ rng.normal(0, 0.3, space.basis.shape[1])
     )
     exact, tangent = likelihood.information(x, with_scores=True), space.tangent(x)
-    observed = tangent.T @ space.information(x, exact.complete.gradient, exact.observed) @ tangent
+    observed = tangent.T @ space.curvature(x, exact.complete.gradient, exact.observed) @ tangent
 
     def at(point):
         result = likelihood.evaluate(point := space.project(point))

@@ -37,7 +37,7 @@ from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_panel
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #8b933a70
+# %% ../../nbs/diagnostics/bootstrap.ipynb #086fe74b
 def _resample(panel: Panel, rng: np.random.Generator) -> Panel:
     clusters = np.unique(panel.clusters)
     counts = np.bincount(rng.choice(clusters, len(clusters)), minlength=panel.clusters.max() + 1)
@@ -49,7 +49,7 @@ def _slow_directions(likelihood: Likelihood, x: Standard) -> list[SecantPair]:
     """Directions in which much of the information is missing, each with its change in gradient."""
     known, tangent = likelihood.information(x), likelihood.constraints.tangent(x)
     observed, complete = (
-        likelihood.constraints.information(x, known.complete.gradient, matrix)
+        likelihood.constraints.curvature(x, known.complete.gradient, matrix)
         + np.diag(likelihood.ridge)
         for matrix in (known.observed, known.complete.curvature)
     )

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['ChiSquareTest', 'compare', 'wald_test', 'wald_for_dropped']
 
-# %% ../../nbs/diagnostics/comparison.ipynb #66ffcd26
+# %% ../../nbs/diagnostics/comparison.ipynb #7188887a
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ from scipy import special
 
 from ..data.errors import InputError, as_number, require_choice, require_type, warn
 from ..inference.result import Fit, require_fit
+from ..model.naming import Parameter
 
 # %% ../../nbs/diagnostics/comparison.ipynb #e4fd58bd
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def _test(statistic: float, df: int, cluster_df: float = np.inf) -> ChiSquareTes
     p = special.fdtrc(df, cluster_df, statistic / df) if exact else special.chdtrc(df, statistic)
     return ChiSquareTest(float(statistic), df, float(p))
 
-# %% ../../nbs/diagnostics/comparison.ipynb #0ed4207d
+# %% ../../nbs/diagnostics/comparison.ipynb #55871898
 def _not_nested(small: Fit, large: Fit) -> str:
     """Why the smaller model is not a special case of the larger, or ""."""
     inner, outer = small.model, large.model
@@ -62,6 +63,14 @@ def _not_nested(small: Fit, large: Fit) -> str:
     return "" if small.n_parameters < large.n_parameters else "they have as many parameters"
 
 
+def _at_limit(parameter: Parameter, value: float) -> bool:
+    """Whether a value is at the end of its range: a probability of 0 or 1, or a shape's bound."""
+    predictor = parameter.predictor
+    if parameter.link == "log" and predictor.role == "shape" and value > 0:
+        return not predictor.lower < np.log(value) < predictor.upper
+    return parameter.link == "logit" and value in (0, 1)
+
+# %% ../../nbs/diagnostics/comparison.ipynb #517fa379
 def compare(first: Fit, second: Fit) -> ChiSquareTest:
     """The likelihood-ratio test of two nested fits to the same data, given in either order."""
     require_fit(first, "the first argument")
@@ -94,8 +103,8 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
         for m in (small.model, large.model)
     ]
     named = small.parameters.layout.named
-    zeroed = [n for n, v in small.model.fixed.items() if named[n].link == "logit" and v in (0, 1)]
-    if shapes[0] != shapes[1] or set(zeroed) - set(large.model.fixed):
+    at_limit = [name for name, value in small.model.fixed.items() if _at_limit(named[name], value)]
+    if shapes[0] != shapes[1] or set(at_limit) - set(large.model.fixed):
         warn("boundary: the smaller model is on the larger's boundary, so p is too large.")
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
     if statistic < -1e-3 or not (small.converged and large.converged):

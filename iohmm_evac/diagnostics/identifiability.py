@@ -37,7 +37,7 @@ from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
 
-# %% ../../nbs/diagnostics/identifiability.ipynb #008c0873
+# %% ../../nbs/diagnostics/identifiability.ipynb #64c8fedd
 def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[float, Array]:
     """The smallest eigenvalue of the information per sequence, and its direction."""
     complete, tangent = known.complete, likelihood.constraints.tangent(x)
@@ -46,7 +46,7 @@ def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[f
         tangent = tangent @ linalg.null_space(flat[likelihood.layout.free].T)
     if not tangent.shape[1]:
         return np.inf, np.zeros(len(x))
-    matrix = likelihood.constraints.information(x, complete.gradient, known.observed)
+    matrix = likelihood.constraints.curvature(x, complete.gradient, known.observed)
     values, vectors = tempered_eigen(tangent.T @ matrix @ tangent / likelihood.panel.weights.sum())
     return float(values[0]), tangent @ vectors[:, 0]
 

@@ -52,7 +52,7 @@ def _fixed_shares(coordinates: Coordinates) -> list[_FixedShares]:
             found.append(_FixedShares(followers, log_ratios, *rows))
     return found
 
-# %% ../../nbs/inference/constraints.ipynb #1e1888bf
+# %% ../../nbs/inference/constraints.ipynb #fd09e9a0
 @dataclass(frozen=True, eq=False)
 class Constraints:
     """The set of vectors that a model allows, in standard units."""
@@ -92,8 +92,8 @@ class Constraints:
             tangent[shares.followers] += shares.gradient(x) @ tangent
         return tangent
 
-    def information(self, x: Standard, g: Array, matrix: Array) -> Array:
-        """Minus the Hessian along the tangents, given f's gradient and minus its Hessian."""
+    def curvature(self, x: Standard, g: Array, matrix: Array) -> Array:
+        """The curvature of f(project(x)) along the tangents, given that of f and its gradient."""
         return matrix - sum(g[s.followers].sum() * s.hessian(x) for s in self.fixed_shares)
 
 # %% ../../nbs/inference/constraints.ipynb #05fa2045

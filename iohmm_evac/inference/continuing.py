@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['carried_over', 'matched']
+__all__ = ['earlier_values', 'matched']
 
 # %% ../../nbs/inference/continuing.ipynb #029a4363
 from collections.abc import Mapping
@@ -18,8 +18,8 @@ from .result import Fit
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 
-# %% ../../nbs/inference/continuing.ipynb #5c244795
-def carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
+# %% ../../nbs/inference/continuing.ipynb #aee65aae
+def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
     """An earlier fit's values, with the slopes that `layout` drops or fixes folded in."""
     old, vector, fixed = (
         earlier.parameters.layout,
@@ -33,6 +33,19 @@ def carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
             mean = np.prod([means[column] if level is None else 0 for column, level in p.inputs])
             vector[intercepts[p.position]] += (vector[p.position] - fixed.get(name, 0)) * mean
     return FitParameters(old, vector).to_dict()
+
+# %% ../../nbs/inference/continuing.ipynb #de173081
+def earlier_values(earlier: Fit | FitParameters, layout: Layout) -> dict[str, float]:
+    """The values of an earlier fit, or of given parameters, that this layout can start from."""
+    if isinstance(earlier, Fit):
+        old, values = earlier.parameters.layout, _carried_over(earlier, layout)
+    else:
+        old, values = earlier.layout, earlier.to_dict()
+    before, now = (
+        {e.name: type(e.family).transform for e in own.emissions} for own in (old, layout)
+    )
+    changed = {name for name, transform in before.items() if now.get(name, transform) != transform}
+    return {name: value for name, value in values.items() if old.named[name].output not in changed}
 
 # %% ../../nbs/inference/continuing.ipynb #bf82f085
 def matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:

@@ -122,7 +122,7 @@ class Climb(NamedTuple):
     log_likelihoods: list[float]
     stop_reason: str  # tolerance, max_iterations, no_ascent or abandoned
 
-# %% ../../nbs/inference/em.ipynb #73777ab0
+# %% ../../nbs/inference/em.ipynb #25ae1a72
 def climb(
     likelihood: Likelihood,
     start: Standard,
@@ -139,25 +139,22 @@ def climb(
     `shrink` is an extra ridge on every slope. The climb is abandoned once it has no hope of the
     objective `to_beat`. `secant_pairs` are any that are known in advance.
     """
-    layout, unit, groups = (
-        likelihood.layout,
-        likelihood.mean_weight,
-        _step_groups(likelihood.layout),
-    )
-    ridge = likelihood.ridge + shrink * unit * likelihood.coordinates.is_slope
+    layout, weight = likelihood.layout, likelihood.mean_weight
+    groups = _step_groups(layout)
+    ridge = likelihood.ridge + shrink * weight * likelihood.coordinates.is_slope
     point, gain, reason = _evaluate(likelihood, ridge, start), 0.0, "max_iterations"
     history = [(point.objective, point.expectation.log_likelihood)]
     pairs = deque(secant_pairs, maxlen=12 + len(secant_pairs))
     while True:
         m_step = _m_step(likelihood, ridge, point)
         direction = _accelerate(m_step, point.gradient, pairs)
-        enough = max(tolerance * unit, 1e-14 * abs(point.objective))
+        enough = max(tolerance * weight, 1e-14 * abs(point.objective))
         if max(gain, direction @ point.gradient / 2) < enough:
             reason = "tolerance"
             break
         if len(history) > max_iterations:
             break
-        if len(history) > 2 and point.objective + 20 * (gain + unit) < to_beat:
+        if len(history) > 2 and point.objective + 20 * (gain + weight) < to_beat:
             reason = "abandoned"
             break
         step = _limit(direction, groups, layout)

@@ -18,7 +18,7 @@ from .packing import pack
 from ..model.component import Component
 from ..model.layout import Layout
 
-# %% ../../nbs/inference/estimability.ipynb #c4eddf6f
+# %% ../../nbs/inference/estimability.ipynb #cacafceb
 def _check_inputs(component: Component, correlation: Array, free: Array, source: str) -> None:
     used = component.of(free)[:, 1:].any(axis=0)
     names, correlation = np.array(component.columns)[used], correlation[np.ix_(used, used)]
@@ -44,7 +44,7 @@ def check_estimable(layout: Layout, panel: Panel) -> None:
             raise InputError(f"{where}: every value is missing.")
         if not output.family.discrete and np.nanmin(y) == np.nanmax(y):
             raise InputError(
-                f"{where}: a {output.family_name.capitalize()} output cannot be constant."
+                f"{where}: a {type(output.family).__name__} output cannot be constant."
             )
     for component, scaling in zip(layout.components, pack(layout, panel).scalings, strict=True):
         _check_inputs(component, scaling.correlation, layout.free, panel.source)

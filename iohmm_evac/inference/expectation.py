@@ -65,7 +65,7 @@ def _stack(derivatives: list[Derivatives]) -> tuple[Array, Array]:
         curvature[span, span] = own.matrix()
     return gradient, curvature
 
-# %% ../../nbs/inference/expectation.ipynb #4539a8df
+# %% ../../nbs/inference/expectation.ipynb #b914355d
 class Expectation(NamedTuple):
     """The result of a pass. Derivatives are in standard units."""
 
@@ -93,6 +93,4 @@ def expectation(
         outputs.insert(i, layout.emissions[i].derivatives(own, seen, sums.counts, exact))
     g, h = _stack([first, moves, *outputs])
     occupancy = graph.merge(sums.counts.sum(axis=1))
-    return Expectation(
-        sums.log_likelihood, graph.gradient(g), graph.information(h), occupancy, moves
-    )
+    return Expectation(sums.log_likelihood, graph.gradient(g), graph.curvature(h), occupancy, moves)

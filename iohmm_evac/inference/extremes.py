@@ -87,14 +87,17 @@ def _dominant_weight(panel: Panel) -> Iterator[str]:
             "intervals cannot be trusted. Check the weights and clusters, or trim the weights."
         )
 
-# %% ../../nbs/inference/extremes.ipynb #585ec392
+# %% ../../nbs/inference/extremes.ipynb #48728622
 def extreme_values(panel: Panel, layout: Layout) -> Iterator[str]:
     """A warning for each output, input or weight of which a few values could decide the fit."""
     for emission in layout.emissions:
-        far = ~typical(emission.values(panel)) & emission.informed_by(panel)
+        y = panel.outputs[emission.name]
+        far = ~typical(values := emission.values(panel)) & ~np.isnan(y)
+        if values is not y:
+            far |= np.isin(y, _CODES) & ~typical(y)
         if not emission.levels and 0 < far.sum() <= max(3, panel.n_rows / 1_000):
             advice = "distort a state. If it is a code for missing, leave the cell empty."
-            yield _outlier(panel, emission.name, panel.outputs[emission.name], far, advice)
+            yield _outlier(panel, emission.name, y, far, advice)
     for name in (name for name in layout.model.inputs if name not in panel.coding.levels):
         users = [c.informed_by(panel) for c in layout.components if name in term_columns(c.terms)]
         used, far = np.any(users, axis=0), np.zeros(panel.n_rows, bool)

@@ -30,7 +30,7 @@ def tempered_eigen(matrix: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
     return values, scale[:, None] * vectors
 
-# %% ../../nbs/inference/flatness.ipynb #85728435
+# %% ../../nbs/inference/flatness.ipynb #b65a3677
 class Spectrum(NamedTuple):
     """The directions of an information matrix, as columns in standard units."""
 
@@ -41,14 +41,14 @@ class Spectrum(NamedTuple):
 
 def spectrum(likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array) -> Spectrum:
     """Split the free directions at `x` by how much information `matrix` gives them."""
-    constraints, unit = likelihood.constraints, likelihood.mean_weight
+    constraints, weight = likelihood.constraints, likelihood.mean_weight
     resting = (np.abs(constraints.clearance(x)) < 1e-6)[likelihood.layout.free]
     moving = (tangent := constraints.tangent(x))[:, ~resting]
-    matrix = constraints.information(x, gradient, matrix) + np.diag(likelihood.ridge)
-    values, vectors = tempered_eigen(moving.T @ matrix @ moving / unit)
+    matrix = constraints.curvature(x, gradient, matrix) + np.diag(likelihood.ridge)
+    values, vectors = tempered_eigen(moving.T @ matrix @ moving / weight)
     directions, flat = moving @ vectors, values < FLAT
     lost = np.linalg.qr(np.hstack([directions[:, flat], tangent[:, resting]]))[0]
-    informed = directions[:, ~flat] / np.sqrt(values[~flat] * unit)
+    informed = directions[:, ~flat] / np.sqrt(values[~flat] * weight)
     return Spectrum(informed, lost, bool(values.min(initial=0) > -0.1))
 
 # %% ../../nbs/inference/flatness.ipynb #78e09669

@@ -75,7 +75,7 @@ def _missing(factors: Factors, with_scores: bool, block: PackedBlock) -> tuple[A
     means[:, : common.shape[1]] -= common
     return variance, block.sequences, means
 
-# %% ../../nbs/inference/information.ipynb #4e4e2538
+# %% ../../nbs/inference/information.ipynb #806a1ff5
 class Information(NamedTuple):
     """Derivatives of the log-likelihood, in standard units."""
 
@@ -95,4 +95,4 @@ def information(
         sequences.append(numbers)
         scores.append(graph.gradient(own.T).T)
     in_order = np.vstack(scores)[np.argsort(np.concatenate(sequences))]
-    return Information(complete.curvature - graph.information(missing), complete, in_order)
+    return Information(complete.curvature - graph.curvature(missing), complete, in_order)

@@ -86,13 +86,13 @@ def continue_from(
         run = maximise(likelihood, x, tolerance, max_iterations, tick=bar.update)
     return Search(run, *_record({0: run}, np.zeros(1), 1))
 
-# %% ../../nbs/inference/search.ipynb #65216425
-def _shortlist(ranks: list[tuple[bool, float]], unit: float) -> list[int]:
+# %% ../../nbs/inference/search.ipynb #22f08db1
+def _shortlist(ranks: list[tuple[bool, float]], weight: float) -> list[int]:
     ranked = sorted(range(len(ranks)), key=ranks.__getitem__, reverse=True)
     chosen, top = ranked[:1], ranks[ranked[0]][1]
     for start in ranked[1:]:
         objective = ranks[start][1]
-        if ranks[chosen[-1]][1] - objective > 2 * unit and top - objective < 15 * unit:
+        if ranks[chosen[-1]][1] - objective > 2 * weight and top - objective < 15 * weight:
             chosen.append(start)
     return chosen[:3]
 
@@ -107,7 +107,7 @@ def search(
     progress: bool = False,
 ) -> Search:
     """Climb from several starts, and keep the best."""
-    sample, unit = _sample(likelihood, rng), likelihood.mean_weight
+    sample, weight = _sample(likelihood, rng), likelihood.mean_weight
     points = islice(starting_points(sample, given, rng), starts)
     screened: list[Climb] = []
     for x in tqdm(points, "Starts", starts, disable=not progress, leave=False):
@@ -117,7 +117,7 @@ def search(
     ranks, whole = [_rank(sample, run) for run in screened], sample is likelihood
     runs = {}
     with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
-        for start in range(starts) if whole else _shortlist(ranks, unit):
+        for start in range(starts) if whole else _shortlist(ranks, weight):
             x = screened[start].x
             if not whole:  # the sample has standard units of its own
                 x = likelihood.interior(
@@ -126,5 +126,5 @@ def search(
             runs[start] = maximise(likelihood, x, tolerance, max_iterations, tick=bar.update)
     winner = max(runs, key=lambda start: _rank(likelihood, runs[start]))
     scores = np.array([run.objectives[-1] for run in (runs.values() if whole else screened)])
-    margin = (0.01 if whole else 2) * unit
+    margin = (0.01 if whole else 2) * weight
     return Search(runs[winner], *_record(runs, scores - scores[winner], margin))

@@ -20,10 +20,10 @@ from ..data.values import Array
 from .compiling import compiled
 from .exponentials import fast_exp, fast_log
 
-# %% ../../nbs/kernels/edges.ipynb #cf8dd6a1
+# %% ../../nbs/kernels/edges.ipynb #007445f8
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """The possible steps of a chain."""
+    """The stays and allowed moves of a chain."""
 
     first: Array  # (states + 1,)
     target: Array  # (edges,)

@@ -77,7 +77,7 @@ class Observations(NamedTuple):
         """`by_row` with 0 wherever the output is missing."""
         return by_row if self.observed is None else by_row * self.observed
 
-# %% ../../nbs/model/emissions.ipynb #34485871
+# %% ../../nbs/model/emissions.ipynb #97fee876
 class OutputDensity(OutputCoefficients):
     """An output's densities and their derivatives, in every state at once."""
 
@@ -100,10 +100,10 @@ class OutputDensity(OutputCoefficients):
     def derivatives(
         self, coefficients: Array, seen: Observations, weights: Array, exact: bool
     ) -> Derivatives:
-        """For `weights` (states, rows). With `exact`, the curvature is the information."""
+        """For `weights` (states, rows). Unless `exact`, the curvature is the step's stand-in."""
         (y, _, design), family, weights = seen, self.family, seen.masked(weights)
         score = family.score(y, eta := self.eta(coefficients, design))
-        second = family.information(y, eta) if exact else family.curvature(y, eta, score)
+        second = family.curvature(y, eta) if exact else family.step_curvature(y, eta, score)
         if self.has_inputs:
             gradient = [(weights * s) @ design.T for s in score]
             curvature = [outer_sums(weights * h, design) for h in second.values()]

@@ -29,7 +29,7 @@ def lamp_example() -> tuple[FitParameters, Panel]:
     panel = make_panel(pd.DataFrame({"lit": [0, 1, 1]}), model)
     return FitParameters.from_values(model, values), panel
 
-# %% ../../nbs/model/examples.ipynb #3fb9067c
+# %% ../../nbs/model/examples.ipynb #a4d79141
 def random_example(
     rng: np.random.Generator, states: int = 3, lengths: tuple[int, ...] = (5, 1, 3, 4)
 ) -> tuple[FitParameters, Panel]:
@@ -52,6 +52,9 @@ def random_example(
     table.loc[table.index[:3], "categorical"] = [0, 1, 2]
     panel = make_panel(table, model)
     layout = Layout(model, panel.coding)
-    vector = layout.assign(np.where(layout.free, rng.normal(0, 0.8, layout.size), 0), {})
-    parameters = FitParameters(layout, vector)
+    vector = np.where(layout.free, rng.normal(0, 0.8, layout.size), 0)
+    for emission in (e for e in layout.emissions if not e.family.discrete):
+        shapes = [p.role == "shape" and p.link == "log" for p in emission.predictors]
+        emission.of(vector)[shapes, 0] += 2
+    parameters = FitParameters(layout, layout.assign(vector, {}))
     return parameters, sample_panel(parameters, panel, rng)

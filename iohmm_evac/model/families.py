@@ -18,7 +18,7 @@ from ..data.values import Array
 from .family import Family, Pairs, Predictor, safe_exp
 from .softmax import softmax_derivative
 
-# %% ../../nbs/model/families.ipynb #6deb5b83
+# %% ../../nbs/model/families.ipynb #7b9721e1
 class Bernoulli(Family):
     """A yes or no."""
 
@@ -35,12 +35,12 @@ class Bernoulli(Family):
     def score(self, y: Array, eta: Array) -> Sequence[Array]:
         return [y - self.mean(eta)]
 
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         p = self.mean(eta)
         return {(0, 0): p * (1 - p)}
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
-        return self.information(y, eta)
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return self.curvature(y, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return np.where(y < 0, 0, np.where(y < 1, special.expit(-eta[0]), 1))
@@ -54,7 +54,7 @@ class Bernoulli(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         return [special.logit(0.02 + 0.96 * y.mean())]
 
-# %% ../../nbs/model/families.ipynb #01264034
+# %% ../../nbs/model/families.ipynb #ed6d8da7
 class Poisson(Family):
     """A count whose variance equals its mean."""
 
@@ -71,11 +71,11 @@ class Poisson(Family):
     def score(self, y: Array, eta: Array) -> Sequence[Array]:
         return [y - self.mean(eta)]
 
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         return {(0, 0): self.mean(eta)}
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
-        return self.information(y, eta)
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return self.curvature(y, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return np.where(y < 0, 0, special.pdtr(np.maximum(y, 0), self.mean(eta)))
@@ -89,7 +89,7 @@ class Poisson(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         return [np.log(y.mean() + 0.05)]
 
-# %% ../../nbs/model/families.ipynb #c59cd00c
+# %% ../../nbs/model/families.ipynb #0afab52b
 class NegativeBinomial(Poisson):
     """A count whose variance exceeds its mean."""
 
@@ -109,7 +109,7 @@ class NegativeBinomial(Poisson):
         in_mu = r * (y - mu) / (r + mu)
         return [in_mu, in_mu - r * (special.digamma(y + r) - special.digamma(r) - np.log1p(mu / r))]
 
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         mu, r = self.mean(eta), safe_exp(-eta[1])
         cross = r * mu * (y - mu) / (r + mu) ** 2
         in_r = special.polygamma(1, y + r) - special.polygamma(1, r)
@@ -117,7 +117,7 @@ class NegativeBinomial(Poisson):
         in_phi = self.score(y, eta)[1] - r**2 * in_r
         return {(0, 0): r * mu * (r + y) / (r + mu) ** 2, (0, 1): cross, (1, 1): in_phi}
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
         mu, r = self.mean(eta), safe_exp(-eta[1])
         return {(0, 0): r * mu / (r + mu), (1, 1): score[1] ** 2}
 
@@ -132,7 +132,7 @@ class NegativeBinomial(Poisson):
         mean = y.mean() + 0.05
         return [np.log(mean), np.log(np.clip((y.var() - mean) / mean**2, 0.1, 5))]
 
-# %% ../../nbs/model/families.ipynb #496fb32f
+# %% ../../nbs/model/families.ipynb #c654d49c
 class Categorical(Family):
     """One of several levels."""
 
@@ -146,12 +146,12 @@ class Categorical(Family):
     def score(self, y: Array, eta: Array) -> Sequence[Array]:
         return [(y == level) - p for level, p in enumerate(special.softmax(eta, axis=0))]
 
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         p = special.softmax(eta, axis=0)
         return {(i, j): softmax_derivative(p, i, j) for j in range(len(p)) for i in range(j + 1)}
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
-        return self.information(y, eta)
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        return self.curvature(y, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return np.sum([p * (y >= i) for i, p in enumerate(special.softmax(eta, axis=0))], axis=0)
@@ -176,7 +176,7 @@ def _z(y: Array, eta: Array) -> tuple[Array, Array]:
     z *= inverse
     return z, inverse
 
-# %% ../../nbs/model/families.ipynb #9a663e89
+# %% ../../nbs/model/families.ipynb #bdb034fb
 class Gaussian(Family):
     """A measurement."""
 
@@ -196,11 +196,11 @@ class Gaussian(Family):
         z *= inverse
         return [z, in_sigma]
 
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         z, inverse = _z(y, eta)
         return {(0, 0): inverse**2, (0, 1): 2 * z * inverse, (1, 1): 2 * z**2}
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
         return {(0, 0): safe_exp(-eta[1]) ** 2, (1, 1): np.full_like(eta[1], 2)}
 
     def cdf(self, y: Array, eta: Array) -> Array:
@@ -216,7 +216,7 @@ class Gaussian(Family):
         centre = np.median(y)
         return [centre, np.log(max(1.48 * np.median(np.abs(y - centre)), y.std() / 20, 0.01))]
 
-# %% ../../nbs/model/families.ipynb #cc0e4104
+# %% ../../nbs/model/families.ipynb #f243a24a
 class LogNormal(Gaussian):
     """A positive measurement whose logarithm is Gaussian."""
 
@@ -232,7 +232,8 @@ class LogNormal(Gaussian):
         return -np.log(y)
 
     def mean(self, eta: Array) -> Array:
-        return np.exp(eta[0] + safe_exp(2 * eta[1]) / 2)
+        with np.errstate(over="ignore"):
+            return np.exp(eta[0] + safe_exp(2 * eta[1]) / 2)
 
     def sample(self, eta: Array, rng: np.random.Generator) -> Array:
         return np.exp(super().sample(eta, rng))
@@ -249,7 +250,7 @@ def _t_constant_score(df: Array) -> Array:
     direct = df / 2 * (special.digamma((df + 1) / 2) - special.digamma(df / 2)) - 0.5
     return np.where(df < 1e3, direct, (1 - 0.5 / df**2) / (4 * df))
 
-# %% ../../nbs/model/families.ipynb #ffa87aee
+# %% ../../nbs/model/families.ipynb #0750867a
 class StudentT(Gaussian):
     """A measurement with outliers."""
 
@@ -266,7 +267,7 @@ class StudentT(Gaussian):
         in_df = _t_constant_score(df) + (w * z * z - df * np.log1p(z * z / df)) / 2
         return [w * z * inverse, w * z * z - 1, in_df]
 
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         z, inverse, df, w = _t_terms(y, eta)
         share = df / (df + z * z)
         change = share * (1 - w)  # of w with log(df)
@@ -282,7 +283,7 @@ class StudentT(Gaussian):
             (2, 2): -in_df,
         }
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
         df = safe_exp(eta[2])
         in_mu = (df + 1) / (df + 3) * safe_exp(-eta[1]) ** 2
         return {(0, 0): in_mu, (1, 1): 2 * df / (df + 3), (2, 2): score[2] ** 2}
@@ -294,7 +295,10 @@ class StudentT(Gaussian):
         return eta[0] + safe_exp(eta[1]) * rng.standard_t(safe_exp(eta[2]))
 
     def guess(self, y: Array, size: int) -> Sequence[float]:
-        return [*super().guess(y, size), np.log(8)]
+        centre = np.median(y)  # and no standard deviation, which the tails may make anything
+        sigma = max(1.48 * np.median(np.abs(y - centre)), 0.001)
+        options = np.array([[centre, np.log(sigma), np.log(df)] for df in (0.5, 1, 2, 4, 8)])
+        return list(options[self.log_density(y, options.T[:, :, None]).sum(axis=1).argmax()])
 
 # %% ../../nbs/model/families.ipynb #2a62550c
 FAMILIES: dict[str, Family] = {

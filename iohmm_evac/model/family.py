@@ -34,7 +34,7 @@ class Predictor(NamedTuple):
     collapses: bool = False
     may_be_zero: bool = False
 
-# %% ../../nbs/model/family.ipynb #030428c3
+# %% ../../nbs/model/family.ipynb #386d0183
 Pairs: TypeAlias = dict[tuple[int, int], Array]
 
 
@@ -52,7 +52,7 @@ class Distribution(ABC):
         """The derivative of `log_density` in each predictor."""
 
     @abstractmethod
-    def information(self, y: Array, eta: Array) -> Pairs:
+    def curvature(self, y: Array, eta: Array) -> Pairs:
         """Minus the second derivatives of `log_density`."""
 
     @abstractmethod
@@ -61,7 +61,7 @@ class Distribution(ABC):
 
     @abstractmethod
     def mean(self, eta: Array) -> Array:
-        """The expected output, for forecasts and to put the states in order."""
+        """The expected output, or its centre if it has no mean, to forecast and order states."""
 
     @abstractmethod
     def sample(self, eta: Array, rng: np.random.Generator) -> Array:
@@ -71,7 +71,7 @@ class Distribution(ABC):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         """Rough, finite values of the `size` predictors for a sample, which may be constant."""
 
-# %% ../../nbs/model/family.ipynb #55b1b05e
+# %% ../../nbs/model/family.ipynb #6a14d4df
 class Family(Distribution):
     """The distribution of one output in one state."""
 
@@ -84,8 +84,8 @@ class Family(Distribution):
         """Whether each of the user's values lies in the family's range."""
         return np.isfinite(y)
 
-    def curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
-        """A stand-in for `information` that is never negative."""
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        """A stand-in for `curvature` that is never negative."""
         return {(i, j): score[i] * score[j] for j in range(len(eta)) for i in range(j + 1)}
 
     def unit(self, y: Array) -> Unit:

@@ -31,7 +31,7 @@ def _check_density(family: Family, y: Array, eta: Array, reference: Any) -> None
     if np.isfinite(reference.mean()):
         assert_allclose(family.mean(eta), reference.mean(), err_msg="mean")
 
-# %% ../../nbs/model/family_checks.ipynb #f48747a7
+# %% ../../nbs/model/family_checks.ipynb #8d8dc5ba
 def _as_matrices(pairs: Pairs, y: Array, size: int) -> Array:
     matrices = np.zeros((len(y), size, size))
     for (i, j), values in pairs.items():
@@ -41,17 +41,17 @@ def _as_matrices(pairs: Pairs, y: Array, size: int) -> Array:
 
 def _check_derivatives(family: Family, y: Array, eta: Array) -> None:
     score, size = family.score(y, eta), len(eta)
-    information = _as_matrices(family.information(y, eta), y, size)
+    exact = _as_matrices(family.curvature(y, eta), y, size)
     for i, nudge in enumerate(1e-5 * np.eye(size)[:, :, None]):
         up, down = eta + nudge, eta - nudge
         change = family.log_density(y, up) - family.log_density(y, down)
         assert_allclose(score[i], change / 2e-5, 1e-6, 1e-6, err_msg=f"score {i}")
         change = np.subtract(family.score(y, down), family.score(y, up)).T
-        assert_allclose(information[:, i], change / 2e-5, 1e-6, 1e-6, err_msg=f"information {i}")
-    curvature = _as_matrices(family.curvature(y, eta, score), y, size)
-    assert np.linalg.eigvalsh(curvature).min() > -1e-9, "curvature is negative"
-    gap = np.diagonal(curvature - information, axis1=1, axis2=2)
-    assert (np.abs(gap.mean(axis=0)) <= 5 * stats.sem(gap) + 1e-9).all(), "curvature is biased"
+        assert_allclose(exact[:, i], change / 2e-5, 1e-6, 1e-6, err_msg=f"curvature {i}")
+    stand_in = _as_matrices(family.step_curvature(y, eta, score), y, size)
+    assert np.linalg.eigvalsh(stand_in).min() > -1e-9, "step_curvature is negative"
+    gap = np.diagonal(stand_in - exact, axis1=1, axis2=2)
+    assert (np.abs(gap.mean(axis=0)) <= 5 * stats.sem(gap) + 1e-9).all(), "step_curvature is biased"
 
 # %% ../../nbs/model/family_checks.ipynb #0cb7ea91
 def _check_sampler(family: Family, y: Array, eta: Array) -> None:

@@ -22,7 +22,7 @@ from ..kernels.edges import Edges
 from .component import Component
 from .softmax import NEVER
 
-# %% ../../nbs/model/graph.ipynb #a7a749da
+# %% ../../nbs/model/graph.ipynb #0bdd742b
 class Coefficients(NamedTuple):
     """A graph's coefficients, as a matrix for each component."""
 
@@ -60,8 +60,8 @@ class StateGraph:
         """J'g. `g` may have a column for each of several gradients."""
         return g if self._is_identity else self.jacobian.T @ g
 
-    def information(self, matrix: Array) -> Array:
-        """J'IJ."""
+    def curvature(self, matrix: Array) -> Array:
+        """J'HJ."""
         return self.gradient(self.gradient(matrix).T).T
 
     def merge(self, by_state: Array) -> Array:

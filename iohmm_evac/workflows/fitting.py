@@ -8,14 +8,14 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['ModelSource', 'resolve_model', 'fit']
 
-# %% ../../nbs/workflows/fitting.ipynb #216583c5
+# %% ../../nbs/workflows/fitting.ipynb #b6ba229e
 import os
 from typing import TypeAlias
 
 from ..data.errors import InputError, as_number, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
-from ..inference.continuing import carried_over
+from ..inference.continuing import earlier_values
 from ..inference.estimation import fit_panel
 from ..inference.executor import using_threads
 from ..inference.result import Fit, Settings
@@ -26,7 +26,7 @@ from ..model.preparation import cluster_of, make_panel
 from ..model.specification import Model
 from ..storage.simulations import bundled_model
 
-# %% ../../nbs/workflows/fitting.ipynb #70aa7453
+# %% ../../nbs/workflows/fitting.ipynb #d1aa3571
 ModelSource: TypeAlias = "Model | str | os.PathLike[str] | None"
 
 
@@ -78,10 +78,7 @@ def fit(
         cluster = cluster_of(data)
     panel = make_panel(data, model, cluster=cluster)
     kind = choose_kind(se, model.weights is not None, cluster)
-    if isinstance(start_from, Fit):
-        given = carried_over(start_from, Layout(model, panel.coding))
-    else:
-        given = start_from.to_dict() if start_from else {}
+    given = earlier_values(start_from, Layout(model, panel.coding)) if start_from else {}
     settings = Settings(
         int(starts), int(seed), tolerance, int(max_iterations), kind, cluster, given or None
     )
