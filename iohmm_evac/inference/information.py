@@ -22,21 +22,19 @@ from .packing import PackedBlock
 from .smoothing import smooth
 from ..kernels.score_variance import add_score_moments
 
-# %% ../../nbs/inference/information.ipynb #f8730e11
+# %% ../../nbs/inference/information.ipynb #dd2ae643
 def _own_scores(factors: Factors, block: PackedBlock) -> Array:
     """Each row's score for each state's own coefficients, shape (rows, states, coefficients)."""
-    initial = np.zeros((len(block.rows), *factors.coefficients.initial.shape))
-    initial[: block.n_lanes] = block.initial.T[:, None]
-    pieces = [initial]
+    initial, _, emissions = factors.coefficients
+    size = sum(own.size for own in (initial, *emissions)) // len(initial)
+    scores, at = np.zeros((len(block.rows), len(initial), size)), initial.shape[1]
+    scores[: block.n_lanes, :, :at] = block.initial.T[:, None]
     for i, emission in enumerate(factors.layout.emissions):
-        own = factors.coefficients.emissions[i]
-        if block.codes is not None and i in factors.tabulated:
-            pieces.append(emission.scores(own, factors.tabulated[i]).take(block.codes, axis=0))
-        else:
-            pieces.append(emission.scores(own, block.outputs[i]))
-    return np.concatenate(
-        pieces, axis=2, out=np.empty((*initial.shape[:2], sum(p.shape[2] for p in pieces)))
-    )
+        codes = block.codes if i in factors.tabulated else None
+        for own in emission.scores(emissions[i], (factors.tabulated | block.outputs)[i]):
+            span = slice(at, at := at + emission.width)
+            scores[:, :, span] = own if codes is None else own.take(codes, axis=0)
+    return scores
 
 
 def _kernel_order(factors: Factors) -> Array:

@@ -77,7 +77,7 @@ class Observations(NamedTuple):
         """`by_row` with 0 wherever the output is missing."""
         return by_row if self.observed is None else by_row * self.observed
 
-# %% ../../nbs/model/emissions.ipynb #97fee876
+# %% ../../nbs/model/emissions.ipynb #a3c23f0a
 class OutputDensity(OutputCoefficients):
     """An output's densities and their derivatives, in every state at once."""
 
@@ -91,11 +91,11 @@ class OutputDensity(OutputCoefficients):
         eta = self.eta(coefficients, seen.design)
         return seen.masked(self.family.log_density(seen.values, eta))
 
-    def scores(self, coefficients: Array, seen: Observations) -> Array:
-        """Each row's gradient in each state, shape (rows, states, a state's coefficients)."""
-        score = self.family.score(seen.values, self.eta(coefficients, seen.design))
-        by_column = seen.masked(np.stack(score)).T[..., None] * seen.design.T[:, None, None]
-        return by_column.reshape(*by_column.shape[:2], -1)
+    def scores(self, coefficients: Array, seen: Observations) -> Iterator[Array]:
+        """For each predictor, each row's gradient in each state, shape (rows, states, width)."""
+        for score in self.family.score(seen.values, self.eta(coefficients, seen.design)):
+            by_row = seen.masked(score).T[:, :, None]
+            yield by_row * seen.design.T[:, None] if self.has_inputs else by_row
 
     def derivatives(
         self, coefficients: Array, seen: Observations, weights: Array, exact: bool

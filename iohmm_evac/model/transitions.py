@@ -58,7 +58,7 @@ class Moves(Component):
         logits = [np.log((counts[k, j] + 0.5) / (counts[k, k] + 0.5)) for k, j in self.moves]
         return np.outer(logits, np.eye(1, self.width))
 
-# %% ../../nbs/model/transitions.ipynb #aafbcb9c
+# %% ../../nbs/model/transitions.ipynb #0aece3ff
 class Transitions(Moves):
     """The factor P(state | state before, inputs)."""
 
@@ -88,7 +88,7 @@ class Transitions(Moves):
 
     def score_squares(self, design: Array, edges: Edges, p: Array, weights: Array) -> Array:
         """The expected outer product of each row's score, summed over the rows."""
-        total = np.add.reduceat(weights, edges.first[:-1])
+        total = np.equal.outer(np.arange(edges.n_states), edges.origin) @ weights
         squares = np.zeros((len(edges.by_row), self.width) * 2)
         for a, b in zip(*edges.pairs, strict=True):
             e, f = edges.by_row[a], edges.by_row[b]
