@@ -126,9 +126,22 @@ website:
             contents:
               - nbs/inference/em.ipynb
               - nbs/inference/collapse.ipynb
+              - nbs/inference/secants.ipynb
+          - section: The search
+            contents:
               - nbs/inference/clustering.ipynb
+              - nbs/inference/row_scores.ipynb
+              - nbs/inference/labelling.ipynb
               - nbs/inference/starts.ipynb
+              - nbs/inference/maxima.ipynb
+              - nbs/inference/screening.ipynb
+              - nbs/inference/neighbours.ipynb
+              - nbs/inference/local_search.ipynb
               - nbs/inference/search.ipynb
+              - nbs/inference/account.ipynb
+              - nbs/inference/ladder.ipynb
+          - section: From a maximum to a fit
+            contents:
               - nbs/inference/estimability.ipynb
               - nbs/inference/extremes.ipynb
               - nbs/inference/flatness.ipynb

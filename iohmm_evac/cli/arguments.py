@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from .. import __version__
 from ..data.errors import InputError
 
-# %% ../../nbs/cli/arguments.ipynb #eff53004
+# %% ../../nbs/cli/arguments.ipynb #f9dfa216
 def _assignment(text: str) -> tuple[str, str]:
     name, sign, value = text.partition("=")
     if not (name and sign and value):
@@ -40,6 +40,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "at": ("INPUT=VALUE", _assignment, "the value of an input (default: its mean); repeatable"),
     "cluster": ("COLUMN", str, "a column that groups sequences that may depend on each other"),
     "draws": ("N", int, "paths to draw with --method sample (default 1)"),
+    "effort": ("LEVEL", str, "how hard to search for the maximum: low, normal (default) or high"),
     "feedback": ("X", float, "scales the feedback effects: 1 by default, 0 is exactly the model"),
     "figure": ("FILE", str, "where to draw the checks (default: beside the TOML file)"),
     "fit": ("FOLDER", str, "a fit bundle"),
@@ -67,7 +68,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "simulations": ("N", int, "simulations for the bands (default 39)"),
     "start": ("blind|truth", str, "how each replication's fit starts (default blind)"),
     "start-from": ("FOLDER", str, "continue from this fit, matching parameters by name"),
-    "starts": ("R", int, "starting points to try (default 10, or 1 with --start-from)"),
+    "starts": ("R", int, "starting points (5, 10 or 30 by --effort, or 1 with --start-from)"),
     "states": ("2,3,4", _counts, "the numbers of states to try"),
     "study": ("FOLDER", str, "a study bundle, from validate"),
     "threads": ("N", int, "threads to use (default: all cores)"),
@@ -76,7 +77,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "workers": ("N", int, "local processes to use (default: all cores)"),
 }
 
-# %% ../../nbs/cli/arguments.ipynb #3eabe1c1
+# %% ../../nbs/cli/arguments.ipynb #3faa12cb
 _FIGURE, _TABLE = "a .png, .pdf or .svg file", "a .csv, .parquet, .md or .tex file"
 _TOML = "a .toml file or a folder (default: the fit's folder)"
 _EITHER = "a table or a figure, by its extension"
@@ -97,7 +98,7 @@ COMMANDS = {
     "fit": (
         "Fit a model to a table.",
         "input output",
-        "model starts start-from max-iterations tolerance se cluster seed threads",
+        "model effort starts start-from max-iterations tolerance se cluster seed threads",
         "a folder",
     ),
     "decode": ("Give the states of each row.", "fit input output", "method draws seed", _TABLE),
@@ -110,7 +111,7 @@ COMMANDS = {
     "select": (
         "Compare numbers of states.",
         "input states",
-        "model starts seed threads output",
+        "model effort starts seed threads output",
         _TABLE,
     ),
     "compare": (

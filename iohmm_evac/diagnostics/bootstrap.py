@@ -8,13 +8,12 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['percentile_interval', 'Bootstrap', 'bootstrap']
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #8e0fed53
+# %% ../../nbs/diagnostics/bootstrap.ipynb #5d95955a
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
 from ..data.errors import InputError, listing, warn
 from ..data.panel import Panel
@@ -23,7 +22,6 @@ from ..data.values import Array
 from .alignment import count_pairs
 from .replication import replicate
 from ..inference.collapse import maximise
-from ..inference.coordinates import Standard
 from ..inference.em import SecantPair
 from ..inference.estimability import check_estimable
 from ..inference.executor import using_threads
@@ -31,34 +29,19 @@ from ..inference.health import Cause
 from ..inference.likelihood import Likelihood
 from ..inference.posterior import viterbi_states
 from ..inference.result import Fit, require_fit, require_same_data, warn_of_ridge
+from ..inference.secants import slow_directions
 from ..inference.uncertainty import FEW_CLUSTERS, count_clusters
 from ..model.parameters import FitParameters, relabel
 from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_panel
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #086fe74b
+# %% ../../nbs/diagnostics/bootstrap.ipynb #4cf110d8
 def _resample(panel: Panel, rng: np.random.Generator) -> Panel:
     clusters = np.unique(panel.clusters)
     counts = np.bincount(rng.choice(clusters, len(clusters)), minlength=panel.clusters.max() + 1)
     weights = panel.weights * counts[panel.clusters]
     return replace(panel, weights=weights).take(np.flatnonzero(weights))
-
-
-def _slow_directions(likelihood: Likelihood, x: Standard) -> list[SecantPair]:
-    """Directions in which much of the information is missing, each with its change in gradient."""
-    known, tangent = likelihood.information(x), likelihood.constraints.tangent(x)
-    observed, complete = (
-        likelihood.constraints.curvature(x, known.complete.gradient, matrix)
-        + np.diag(likelihood.ridge)
-        for matrix in (known.observed, known.complete.curvature)
-    )
-    unit = likelihood.mean_weight * np.eye(tangent.shape[1])
-    try:
-        kept, steps = linalg.eigh(*(tangent.T @ m @ tangent + unit for m in (observed, complete)))
-    except linalg.LinAlgError:  # the fit is not at a maximum
-        return []
-    return [(s, observed @ s) for s in (tangent @ steps[:, (kept > 0.01) & (kept < 0.9)]).T[:40]]
 
 # %% ../../nbs/diagnostics/bootstrap.ipynb #e4bea5ee
 @dataclass(frozen=True)
@@ -98,7 +81,7 @@ def percentile_interval(draws: Array) -> tuple[Array, Array]:
     ordered, k = np.sort(draws, axis=0), max((len(draws) + 1) // 40, 1)
     return ordered[k - 1], ordered[-k]
 
-# %% ../../nbs/diagnostics/bootstrap.ipynb #d8018b11
+# %% ../../nbs/diagnostics/bootstrap.ipynb #c4ce17ed
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
     """Bootstrap intervals, and the draws behind them."""
@@ -136,7 +119,7 @@ def bootstrap(
         method = "parametric"
     with using_threads(None):
         likelihood = Likelihood(estimate.layout, panel)
-        slow = _slow_directions(likelihood, likelihood.coordinates.to_standard(estimate))
+        slow = slow_directions(likelihood, likelihood.coordinates.to_standard(estimate))
     switches = (best_symmetry(estimate.layout, 1 - np.eye(len(states))) != states).any()
     path = viterbi_states(estimate, panel) if switches else None
     task = _Refit(estimate, replace(panel), path, method == "parametric", slow)

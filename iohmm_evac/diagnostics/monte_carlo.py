@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Study', 'as_record', 'collect', 'run_monte_carlo']
+__all__ = ['BELOW_TRUTH', 'Study', 'as_record', 'collect', 'run_monte_carlo']
 
 # %% ../../nbs/diagnostics/monte_carlo.ipynb #16c856f4
 import os
@@ -25,7 +25,10 @@ from .metrics import performance_table
 from .replication import replicate
 from .verdicts import Verdict, chance_in_band, judge, replications_needed
 
-# %% ../../nbs/diagnostics/monte_carlo.ipynb #c0d3ea3d
+# %% ../../nbs/diagnostics/monte_carlo.ipynb #69387660
+BELOW_TRUTH = "a local maximum, below the likelihood of the truth"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """The outcome of a Monte Carlo study."""
@@ -55,6 +58,11 @@ class Study:
     def passed(self) -> bool:
         return all(verdict.passed for verdict in self.verdicts)
 
+    @property
+    def below_truth(self) -> int:
+        """How many of the failures are fits that ended below the likelihood of the truth."""
+        return sum(reason.endswith(BELOW_TRUTH) for reason in self.failures["reason"])
+
     def _cautions(self) -> list[str]:
         table, done = self.table, self.replications - len(self.failures)
         lines = [
@@ -78,10 +86,10 @@ class Study:
         return lines
 
     def __repr__(self) -> str:
-        lines = [
-            f"{self.replications} replications, {len(self.failures)} failed",
-            *map(str, self.verdicts),
-        ]
+        head = f"{self.replications} replications, {len(self.failures)} failed"
+        if self.settings.get("start") == "blind":
+            head += f"; {self.below_truth} blind fits ended below the truth"
+        lines = [head, *map(str, self.verdicts)]
         rmse = self.table.set_index("name")["rmse"].dropna()
         if len(rmse) > 1:
             worst = f"largest {rmse.max():.3g} for {rmse.idxmax()}"

@@ -8,9 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['replication_settings', 'free_values', 'aligned_tables']
 
-# %% ../../nbs/diagnostics/refitting.ipynb #9d1ff29f
+# %% ../../nbs/diagnostics/refitting.ipynb #f04ce39f
 from collections.abc import Sequence
-from dataclasses import replace
 
 import pandas as pd
 
@@ -19,6 +18,7 @@ from ..data.panel import Panel
 from ..data.values import Array
 from .alignment import align_states
 from .identifiability import flattest
+from .monte_carlo import BELOW_TRUTH
 from ..inference.estimation import find_maximum
 from ..inference.likelihood import Likelihood
 from ..inference.posterior import viterbi_states
@@ -27,12 +27,15 @@ from ..inference.uncertainty import uncertainty
 from ..model.parameters import FitParameters, relabel
 from ..model.symmetry import preserves
 
-# %% ../../nbs/diagnostics/refitting.ipynb #20f18b3e
-def replication_settings(truth: FitParameters, start: str, starts: int = 10) -> Settings:
+# %% ../../nbs/diagnostics/refitting.ipynb #6e6c749d
+def replication_settings(
+    truth: FitParameters, start: str, starts: int = 10, effort: str = "normal"
+) -> Settings:
     """How a replication is fitted: blind, or once from the truth."""
     require_choice("start", start, ("blind", "truth"))
-    blind = Settings(starts=starts, tolerance=1e-4)
-    return blind if start == "blind" else replace(blind, starts=1, start_from=truth.to_dict())
+    if start == "blind":
+        return Settings(starts=starts, tolerance=1e-4, effort=effort)
+    return Settings(starts=1, tolerance=1e-4, start_from=truth.to_dict())
 
 
 def free_values(truth: FitParameters) -> dict[str, float]:
@@ -40,21 +43,21 @@ def free_values(truth: FitParameters) -> dict[str, float]:
     held = truth.layout.held
     return {name: value for name, value in truth.to_dict().items() if name not in held}
 
-# %% ../../nbs/diagnostics/refitting.ipynb #74ce062c
+# %% ../../nbs/diagnostics/refitting.ipynb #522c0d06
 def aligned_tables(
     truth: FitParameters, panel: Panel, states: Array, settings: Settings, kinds: Sequence[str]
 ) -> list[pd.DataFrame]:
     """Fit one replication, and return its aligned estimates with each kind of standard error."""
     likelihood = Likelihood(truth.layout, panel)
     run, at_truth = (
-        find_maximum(likelihood, settings).best,
+        find_maximum(likelihood, settings).best.run,
         likelihood.coordinates.to_standard(truth),
     )
-    if run.stop_reason != "tolerance":
-        raise ArithmeticError(f"EM stopped with {run.stop_reason}")
     floor = likelihood.evaluate(at_truth).log_likelihood - likelihood.penalty(at_truth)
     if run.objectives[-1] < floor - 0.01 * likelihood.mean_weight:
-        raise ArithmeticError("a local maximum, below the likelihood of the truth")
+        raise ArithmeticError(BELOW_TRUTH)
+    if run.stop_reason != "tolerance":
+        raise ArithmeticError(f"EM stopped with {run.stop_reason}")
     estimate = likelihood.coordinates.to_user(run.x)
     perm = align_states(states, viterbi_states(estimate, panel), truth.model.n_states)
     if not preserves(truth.layout, perm):

@@ -20,8 +20,8 @@ from .. import __version__
 from ..data.errors import InputError, reading, warn
 from ..data.locks import locked
 
-# %% ../../nbs/diagnostics/resuming.ipynb #522f32f6
-_NOT_IN_RELEASE_1 = ("starts", "clusters")
+# %% ../../nbs/diagnostics/resuming.ipynb #05164355
+_NOT_IN_RELEASE_1 = ("starts", "effort", "clusters")
 _WORDS = {"starts": "number of starts", "clusters": "grouping into clusters", "data": "data set"}
 _START_AGAIN = "Choose another output, or delete this one to start again."
 

@@ -6,34 +6,31 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['groupings']
+__all__ = ['output_features', 'moving_average', 'k_means', 'Groupings']
 
-# %% ../../nbs/inference/clustering.ipynb #f9efbb81
-from collections.abc import Iterator
-from itertools import cycle
-
+# %% ../../nbs/inference/clustering.ipynb #60764bdd
 import numpy as np
 
 from ..data.panel import Panel
 from ..data.values import Array
 from ..model.specification import Model
 
-# %% ../../nbs/inference/clustering.ipynb #78d7443e
+# %% ../../nbs/inference/clustering.ipynb #4f14577c
 def _standard(values: Array) -> Array:
     return (values - np.nanmean(values)) / (np.nanstd(values) or 1)
 
 
-def _lagged(features: Array, steps: Array, lag: int) -> Array:
-    """Each feature's sum of products with itself `lag` steps earlier."""
+def _lagged(features: Array, sequence: Array, lag: int) -> Array:
+    """Each feature's sum of products with itself `lag` rows earlier in the same sequence."""
     values = np.nan_to_num(features)
-    return (values[:, lag:] * values[:, :-lag]) @ (steps[lag:] >= lag)
+    return (values[:, lag:] * values[:, :-lag]) @ (sequence[lag:] == sequence[:-lag])
 
 
-def _features(panel: Panel, model: Model) -> Array:
-    """Standardised outputs, shape (features, rows), with NaN where missing."""
-    columns = []
+def output_features(panel: Panel, model: Model) -> Array:
+    """Standardised outputs, shape (features, observed rows), with NaN where one is missing."""
+    columns, observed = [], panel.observed
     for output in model.outputs:
-        y = panel.outputs[output.name]
+        y = panel.outputs[output.name][observed]
         ordered = np.sort(y[~np.isnan(y)])
         if output.family.has_levels:
             columns += [np.where(np.isnan(y), y, y == level) for level in np.unique(ordered)]
@@ -41,35 +38,36 @@ def _features(panel: Panel, model: Model) -> Array:
             ranks = np.searchsorted(ordered, y) + np.searchsorted(ordered, y, side="right")
             columns.append(level := _standard(np.where(np.isnan(y), y, ranks)))
             both = np.array([level, _standard(np.abs(level))])
-            memory = _lagged(both, panel.steps, 1)
+            memory = _lagged(both, panel.sequence[observed], 1)
             if not output.family.discrete and memory[1] > memory[0]:
                 columns.append(both[1])
     return np.array([_standard(column) for column in columns])
 
-# %% ../../nbs/inference/clustering.ipynb #155ccd96
-def _moving_average(features: Array, panel: Panel, half_width: int) -> Array:
-    """The mean of what was observed within `half_width` rows, in the same sequence."""
-    rows, sequence = np.arange(panel.n_rows), panel.sequence
-    low = np.maximum(rows - half_width, panel.offsets[sequence])
-    high = np.minimum(rows + half_width + 1, panel.offsets[sequence + 1])
+# %% ../../nbs/inference/clustering.ipynb #d8f176e0
+def moving_average(features: Array, sequence: Array, half_width: int) -> Array:
+    """The mean of what is present within `half_width` rows, in the same sequence."""
+    rows, lengths = np.arange(len(sequence)), np.bincount(sequence)
+    ends = lengths.cumsum()
+    low = np.maximum(rows - half_width, (ends - lengths)[sequence])
+    high = np.minimum(rows + half_width + 1, ends[sequence])
     both = np.stack([np.nan_to_num(features), ~np.isnan(features)])
     running = np.pad(both.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
     total, count = running.take(high, axis=2) - running.take(low, axis=2)
     return total / np.maximum(count, 1)
 
 
-def _memory(features: Array, panel: Panel) -> int:
+def _memory(features: Array, sequence: Array) -> int:
     """The lag, up to 12, by which autocorrelation has faded."""
-    steps, products = panel.steps, []
+    products = []
     for lag in range(1, 13):
-        products.append(_lagged(features, steps, lag).sum())
+        products.append(_lagged(features, sequence, lag).sum())
         if products[-1] <= max(products[0] / 3, 0):
             return lag - 1
     return 12
 
-# %% ../../nbs/inference/clustering.ipynb #96c4ca4f
-def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Each point's cluster, after a few rounds on a sample, from spread-out seeds."""
+# %% ../../nbs/inference/clustering.ipynb #21baefd2
+def k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
+    """The cluster of each column of `points`, after a few rounds on a sample."""
 
     def nearest(centres: Array, points: Array) -> Array:
         return np.argmax(points.T @ centres.T - (centres**2).sum(axis=1) / 2, axis=1)
@@ -84,12 +82,18 @@ def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
         centres = (members.T @ sample.T + centres) / (members.sum(axis=0)[:, None] + 1)
     return nearest(centres, points)
 
+# %% ../../nbs/inference/clustering.ipynb #012f3c4e
+_HALF_WIDTHS = (6, 3, 8, 1, 12, 4, 0, 6, 12, 8, 4, 2)
 
-def groupings(panel: Panel, model: Model, rng: np.random.Generator) -> Iterator[tuple[Array, bool]]:
-    """Endless groupings of the rows, each with whether it assumed that states last."""
-    features, averages = _features(panel, model), {}
-    widest = _memory(features, panel)
-    for wanted in cycle((6, 3, 8, 12, 4, 6, 1, 12, 8, 4, 2, 0)):
-        if (half_width := wanted % (widest + 1)) not in averages:
-            averages[half_width] = _moving_average(features, panel, half_width)
-        yield _k_means(averages[half_width], model.n_states, rng), half_width > 0
+
+class Groupings:
+    """Groupings of rows by their `features`, of shape (features, rows)."""
+
+    def __init__(self, features: Array, sequence: Array) -> None:
+        self.features, self.sequence = features, sequence
+        self.memory = _memory(features, sequence)
+
+    def draw(self, count: int, turn: int, rng: np.random.Generator) -> Array:
+        """Each row's group, from 0 to `count` - 1."""
+        half_width = _HALF_WIDTHS[turn % len(_HALF_WIDTHS)] % (self.memory + 1)
+        return k_means(moving_average(self.features, self.sequence, half_width), count, rng)

@@ -106,12 +106,13 @@ def find_constraints(coordinates: Coordinates) -> Constraints:
             lower[p.position], upper[p.position] = p.predictor.lower, p.predictor.upper
     return Constraints(_basis(coordinates), lower, upper, _fixed_shares(coordinates))
 
-# %% ../../nbs/inference/constraints.ipynb #27ccb8ca
+# %% ../../nbs/inference/constraints.ipynb #ec0638b7
 def interior(x: Standard, coordinates: Coordinates, constraints: Constraints) -> Standard:
     """A start near `x`, with no free probability or rate all but zero."""
     layout = coordinates.layout
-    lowest = np.where(np.isfinite(constraints.lower), -5, -9)
-    highest = np.where(np.isfinite(constraints.upper), 5, np.where(x > -NEVER / 2, 9, np.inf))
+    far = 9 + np.bincount(coordinates.intercept_of, np.abs(x) * coordinates.is_slope, len(x))
+    lowest = np.where(np.isfinite(constraints.lower), -5, -far)
+    highest = np.where(np.isfinite(constraints.upper), 5, np.where(x > -NEVER / 2, far, np.inf))
     movable = layout.free & ~coordinates.is_slope & ~layout.is_location
     inside = np.where(movable, np.clip(x, lowest, highest), x)
     # The standard intercepts that are 0 in the user's units, as a reference's must be.

@@ -122,7 +122,7 @@ class Climb(NamedTuple):
     log_likelihoods: list[float]
     stop_reason: str  # tolerance, max_iterations, no_ascent or abandoned
 
-# %% ../../nbs/inference/em.ipynb #25ae1a72
+# %% ../../nbs/inference/em.ipynb #9790bb80
 def climb(
     likelihood: Likelihood,
     start: Standard,
@@ -131,13 +131,14 @@ def climb(
     *,
     shrink: float = 0.0,
     to_beat: float = -np.inf,
+    patience: int = 2,
     secant_pairs: Sequence[SecantPair] = (),
     tick: Callable[[], object] = lambda: None,
 ) -> Climb:
     """Maximise from `start`.
 
-    `shrink` is an extra ridge on every slope. The climb is abandoned once it has no hope of the
-    objective `to_beat`. `secant_pairs` are any that are known in advance.
+    `shrink` is an extra ridge on every slope. After `patience` iterations, the climb is abandoned
+    if it has no hope of the objective `to_beat`. `secant_pairs` are any that are known in advance.
     """
     layout, weight = likelihood.layout, likelihood.mean_weight
     groups = _step_groups(layout)
@@ -154,7 +155,7 @@ def climb(
             break
         if len(history) > max_iterations:
             break
-        if len(history) > 2 and point.objective + 20 * (gain + weight) < to_beat:
+        if len(history) > patience and point.objective + 20 * (gain + weight) < to_beat:
             reason = "abandoned"
             break
         step = _limit(direction, groups, layout)

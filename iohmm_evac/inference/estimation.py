@@ -6,25 +6,32 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['find_maximum', 'point_estimate', 'fit_panel']
+__all__ = ['find_maximum', 'fit_panel']
 
-# %% ../../nbs/inference/estimation.ipynb #7ec07f70
-from collections.abc import Iterator
+# %% ../../nbs/inference/estimation.ipynb #69632aab
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
+from tqdm import tqdm
 
 from ..data.panel import Panel
 from ..data.summary import DataSummary
+from .account import give_account
 from .continuing import matched
 from .coordinates import Standard
 from .counting import count_uninformed
 from .estimability import check_estimable
-from .extremes import extreme_values
+from .extremes import extreme_values, trimmed
 from .health import Cause
 from .likelihood import Likelihood
+from .local_search import EFFORTS
 from .posterior import check_possible, viterbi_states
 from .result import Fit, Settings
-from .search import Search, continue_from, search
+from .screening import Screen, carry
+from .search import Search
+from .starts import Starts
 from .uncertainty import check_clusters, uncertainty
 from ..model.layout import Layout
 from ..model.parameters import FitParameters, relabel
@@ -32,39 +39,76 @@ from ..model.row_tables import path_table
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/inference/estimation.ipynb #6732b908
+# %% ../../nbs/inference/estimation.ipynb #60cba93f
+def _complete(layout: Layout, given: Mapping[str, float]) -> bool:
+    return set(layout.named) <= {*given, *layout.held}
+
+
+def _given_start(
+    screen: Screen, starts: Starts, given: Mapping[str, float], rng: Generator
+) -> Standard:
+    whole, layout = screen.whole, screen.whole.layout
+    if _complete(layout, given):
+        start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
+        return whole.interior(whole.coordinates.to_standard(start))
+    return whole.interior(carry(starts.point(0, given, rng), screen.sample, whole))
+
+
+def _add_starts(
+    search: Search, settings: Settings, given: Mapping[str, float], progress: bool
+) -> None:
+    whole, starts = search.screen.whole, Starts(search.screen.sample)
+    for number in tqdm(range(settings.starts), "Starts", disable=not progress, leave=False):
+        rng = np.random.default_rng([settings.seed, number + 1])
+        if number == 0 and given:
+            search.add_whole("given", _given_start(search.screen, starts, given, rng))
+        elif number == 1 and (panel := trimmed(whole.panel, whole.layout)):
+            tame = Likelihood(whole.layout, panel)
+            x = _search(tame, replace(settings, starts=5), {}, False).best.run.x
+            search.add_whole("trimmed", whole.interior(carry(x, tame, whole)))
+        else:
+            search.add(starts.kind(number), starts.point(number, given, rng))
+        search.look_around()
+
+# %% ../../nbs/inference/estimation.ipynb #1d2d060f
+def _search(
+    likelihood: Likelihood, settings: Settings, given: Mapping[str, float], progress: bool
+) -> Search:
+    effort = EFFORTS[settings.effort]
+    alone = settings.starts == 1 < effort.local_after and _complete(likelihood.layout, given)
+    sample = np.inf if alone else effort.sample, settings.seed
+    with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
+        limits = settings.tolerance, settings.max_iterations
+        search = Search(Screen(likelihood, *sample, *limits, tick=bar.update), effort)
+        _add_starts(search, settings, given, progress)
+        search.finish()
+    return search
+
+
 def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = False) -> Search:
-    """Search as the settings say, after refusing what cannot be fitted."""
+    """A finished search, as the settings say, after refusing what cannot be fitted."""
     layout = likelihood.layout
     check_estimable(layout, likelihood.panel)
     check_possible(
         FitParameters(layout, layout.assign(np.zeros(layout.size), {})), likelihood.panel
     )
-    given = dict(layout.model.start)
-    if settings.start_from:
-        given = matched(layout, settings.start_from)
-    limits = settings.tolerance, settings.max_iterations
-    if settings.starts == 1 and set(layout.named) <= {*given, *layout.held}:
-        start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
-        return continue_from(
-            likelihood,
-            likelihood.interior(likelihood.coordinates.to_standard(start)),
-            *limits,
-            progress,
-        )
-    return search(
-        likelihood, settings.starts, given, np.random.default_rng(settings.seed), *limits, progress
-    )
+    given = matched(layout, settings.start_from) if settings.start_from else layout.model.start
+    return _search(likelihood, settings, given, progress)
 
-
-def point_estimate(layout: Layout, panel: Panel, settings: Settings) -> FitParameters:
-    """The maximum alone, for a caller that needs nothing else of a fit."""
-    likelihood = Likelihood(layout, panel)
-    return likelihood.coordinates.to_user(find_maximum(likelihood, settings).best.x)
-
-# %% ../../nbs/inference/estimation.ipynb #1f08d34b
-def _in_order(likelihood: Likelihood, x: Standard) -> FitParameters:
+# %% ../../nbs/inference/estimation.ipynb #0d0f2221
+def _as_described(search: Search) -> FitParameters:
+    likelihood, x = search.screen.whole, search.best.run.x
     layout, estimate = likelihood.layout, likelihood.coordinates.to_user(x)
+    if not layout.model.start:
+        return estimate
+    given = search.routes[0]
+    like = given.own[0].run.x if given.own[0].end is search.best else given.origin
+    perm = best_symmetry(layout, search.maxima.story(x) @ search.maxima.story(like).T)
+    return FitParameters(layout, relabel(estimate, perm).vector)
+
+
+def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
+    layout = likelihood.layout
     first = layout.emissions[0]
     average = np.append(1, likelihood.coordinates.scalings[first.key].centre)[:, None]
     means = first.family.mean(first.eta(first.of(estimate.vector), average))[:, 0]
@@ -72,15 +116,7 @@ def _in_order(likelihood: Likelihood, x: Standard) -> FitParameters:
     perm = best_symmetry(layout, gain, layout.model.start)
     return FitParameters(layout, relabel(estimate, perm).vector)
 
-# %% ../../nbs/inference/estimation.ipynb #8d473aae
-def _search_warnings(found: Search) -> Iterator[str]:
-    if found.best.stop_reason != "tolerance":
-        advice = "Continue from this fit, or allow more iterations."
-        yield f"not_converged: EM stopped with {found.best.stop_reason}. {advice}"
-    if len(found.starts) > 2 and found.starts["reached_best"].sum() == 1:
-        yield "lone_start: only one start reached the best value. Try more starts."
-
-
+# %% ../../nbs/inference/estimation.ipynb #a5a39046
 def _reference_warnings(layout: Layout) -> list[str]:
     return [
         f"unseen_reference: no row of [{regression}] has {name} = '{level}', so the reference "
@@ -90,15 +126,21 @@ def _reference_warnings(layout: Layout) -> list[str]:
         if level in unseen.get(name, ())
     ]
 
-# %% ../../nbs/inference/estimation.ipynb #bf37a980
-def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = False) -> Fit:
+# %% ../../nbs/inference/estimation.ipynb #6dec30cc
+def fit_panel(
+    panel: Panel,
+    model: Model,
+    settings: Settings,
+    progress: bool = False,
+    search: Search | None = None,
+) -> Fit:
     """Fit a model to a panel. Warnings are recorded in the result, not issued."""
     layout = Layout(model, panel.coding)
     likelihood = Likelihood(layout, panel.counted)
     few = check_clusters(likelihood.panel, settings.se)
     of_data = [*extreme_values(likelihood.panel, layout), *_reference_warnings(layout), *few]
-    found = find_maximum(likelihood, settings, progress)
-    estimate = _in_order(likelihood, found.best.x)
+    search = search or find_maximum(likelihood, settings, progress)
+    found, estimate = give_account(search), _in_order(likelihood, _as_described(search))
     errors = uncertainty(likelihood, estimate, settings.se)
     determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     return Fit(
@@ -106,7 +148,7 @@ def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = F
         log_likelihood=found.best.expectation.log_likelihood,
         stop_reason=found.best.stop_reason,
         iterations=len(found.best.objectives) - 1,
-        warnings=(*_search_warnings(found), *errors.warnings, *of_data),
+        warnings=(*found.warnings, *errors.warnings, *of_data),
         settings=settings,
         data_summary=DataSummary.of(panel),
         _df=errors.df,
@@ -116,6 +158,7 @@ def fit_panel(panel: Panel, model: Model, settings: Settings, progress: bool = F
             "posterior_states": path_table(panel, model, viterbi_states(estimate, panel)),
             "trace": found.trace,
             "starts": found.starts,
+            "maxima": found.maxima,
         },
         _causes=errors.causes,
         _uninformed=0 if determined else count_uninformed(likelihood, estimate),

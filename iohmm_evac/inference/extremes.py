@@ -6,10 +6,11 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['wild_inputs', 'dominated', 'extreme_values']
+__all__ = ['wild_inputs', 'dominated', 'extreme_values', 'trimmed']
 
-# %% ../../nbs/inference/extremes.ipynb #e23db795
+# %% ../../nbs/inference/extremes.ipynb #86e648d6
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,14 @@ def _dominant_weight(panel: Panel) -> Iterator[str]:
             "intervals cannot be trusted. Check the weights and clusters, or trim the weights."
         )
 
-# %% ../../nbs/inference/extremes.ipynb #48728622
+# %% ../../nbs/inference/extremes.ipynb #41fb951c
+def _wild_rows(panel: Panel, layout: Layout, name: str) -> Array:
+    users = [c.informed_by(panel) for c in layout.components if name in term_columns(c.terms)]
+    used, far = np.any(users, axis=0), np.zeros(panel.n_rows, bool)
+    far[used] = wild_inputs(panel.inputs[name][used])
+    return far
+
+
 def extreme_values(panel: Panel, layout: Layout) -> Iterator[str]:
     """A warning for each output, input or weight of which a few values could decide the fit."""
     for emission in layout.emissions:
@@ -99,10 +107,20 @@ def extreme_values(panel: Panel, layout: Layout) -> Iterator[str]:
             advice = "distort a state. If it is a code for missing, leave the cell empty."
             yield _outlier(panel, emission.name, y, far, advice)
     for name in (name for name in layout.model.inputs if name not in panel.coding.levels):
-        users = [c.informed_by(panel) for c in layout.components if name in term_columns(c.terms)]
-        used, far = np.any(users, axis=0), np.zeros(panel.n_rows, bool)
-        far[used] = wild_inputs(panel.inputs[name][used])
-        if far.any():
+        if (far := _wild_rows(panel, layout, name)).any():
             advice = "flatten this input's slopes. Correct it, or transform the input."
             yield _outlier(panel, name, panel.inputs[name], far, advice)
     yield from _dominant_weight(panel)
+
+# %% ../../nbs/inference/extremes.ipynb #617dafbe
+def trimmed(panel: Panel, layout: Layout) -> Panel | None:
+    """The panel without wild inputs, or None if it has none."""
+    tamed = {}
+    for name in (name for name in layout.model.inputs if name not in panel.coding.levels):
+        values = panel.inputs[name]
+        reach = max(values.max() - values.mean(), values.mean() - values.min())
+        if reach > 4 * values.std() and (far := _wild_rows(panel, layout, name)).any():
+            tamed[name] = np.where(
+                far, np.clip(values, *np.quantile(values[~far], [0.01, 0.99])), values
+            )
+    return replace(panel, inputs={**panel.inputs, **tamed}) if tamed else None

@@ -28,7 +28,7 @@ from .packing import PackedBlock, pack
 from .smoothing import smooth
 from ..model.layout import Layout
 
-# %% ../../nbs/inference/likelihood.ipynb #56d38611
+# %% ../../nbs/inference/likelihood.ipynb #dd2b8302
 def _counts(factors: Factors, block: PackedBlock) -> Array:
     """A row of expected first states, above the expected moves (from, to)."""
     graph, edges = factors.layout.graph, factors.edges
@@ -38,7 +38,11 @@ def _counts(factors: Factors, block: PackedBlock) -> Array:
     np.add.at(moves, (graph.labels[edges.origin], graph.labels[edges.target]), xi.sum(axis=1))
     return np.vstack([first, moves])
 
-# %% ../../nbs/inference/likelihood.ipynb #a1d9a30b
+
+def _smoothed(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+    return block.rows, factors.layout.graph.merge(smooth(factors, block, sums_suffice=True).gamma)
+
+# %% ../../nbs/inference/likelihood.ipynb #f4a9937d
 class Likelihood:
     """A model's log-likelihood on a panel, as a function of a vector in standard units."""
 
@@ -74,6 +78,13 @@ class Likelihood:
         """Of first states (states,) and of stays and moves (from, to), at a mean weight of 1."""
         counts = self.executor.sum(partial(_counts, self.factors(x))) / self.mean_weight
         return counts[0], counts[1:]
+
+    def smoothed(self, x: Standard) -> Array:
+        """The weighted probabilities (states, rows), at a mean weight of 1."""
+        gamma = np.empty((self.layout.model.n_states, self.panel.n_rows))
+        for rows, own in self.executor.map(partial(_smoothed, self.factors(x))):
+            gamma[:, rows] = own / self.mean_weight
+        return gamma
 
     def penalty(self, x: Standard) -> float:
         return float((self.ridge * x) @ x / 2)

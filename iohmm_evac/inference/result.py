@@ -26,7 +26,7 @@ from ..model.parameters import FitParameters
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/inference/result.ipynb #f65859eb
+# %% ../../nbs/inference/result.ipynb #d7e4dc62
 @dataclass(frozen=True)
 class Settings:
     """The arguments with which a fit was made."""
@@ -38,8 +38,9 @@ class Settings:
     se: str = "information"
     cluster: str | None = None
     start_from: Mapping[str, float] | None = field(default=None, repr=False)
+    effort: str = "normal"
 
-# %% ../../nbs/inference/result.ipynb #3651dbc9
+# %% ../../nbs/inference/result.ipynb #c8c4826c
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted model."""
@@ -100,8 +101,13 @@ class Fit:
 
     @property
     def starts(self) -> pd.DataFrame:
-        """How far each start fell short of the best."""
+        """Each start's kind, and how far it fell short of the best."""
         return self._tables["starts"].copy()
+
+    @property
+    def maxima(self) -> pd.DataFrame:
+        """The distinct maxima that the search found, from the best down."""
+        return self._tables["maxima"].copy()
 
     @property
     def starts_at_best(self) -> int:
@@ -126,7 +132,18 @@ class Fit:
     def __repr__(self) -> str:
         return "\n".join([*_headlines(self), *_remarks(self)])
 
-# %% ../../nbs/inference/result.ipynb #fb8acaee
+# %% ../../nbs/inference/result.ipynb #ca30c310
+def _of_the_search(starts: pd.DataFrame, maxima: pd.DataFrame) -> str:
+    at_best = starts[starts["reached_best"]]
+    kinds = at_best["kind"].nunique() if "kind" in starts else 1  # release 1.0 had one
+    line = f"{len(at_best)} of {len(starts)} starts reached the best"
+    line += f", of {kinds} kinds" if kinds > 1 else ", all of one kind" * (len(at_best) > 1)
+    if len(maxima) == 1:
+        return line
+    where = " on a sample" * int(maxima["screened_only"][1])
+    return f"{line}; the next of {len(maxima)} maxima is {maxima['shortfall'][1]:.2f} lower{where}"
+
+
 def _headlines(fit: Fit) -> list[str]:
     count = fit.data_summary.n_sequences
     ending = "converged" if fit.converged else f"NOT converged ({fit.stop_reason})"
@@ -134,8 +151,8 @@ def _headlines(fit: Fit) -> list[str]:
         f"{fit.model.n_states} states and {fit.n_parameters} parameters, fitted to "
         f"{fit.data_summary.n_rows:,} rows in {count:,} sequence{'s' * (count > 1)}",
         f"log-likelihood {fit.log_likelihood:.3f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}",
-        f"{ending} after {fit.iterations} iterations; {fit.starts_at_best} of "
-        f"{fit.settings.starts} starts reached the best; standard errors: {fit.settings.se}",
+        f"{ending} after {fit.iterations} iterations; standard errors: {fit.settings.se}",
+        _of_the_search(fit.starts, fit.maxima),
     ]
 
 

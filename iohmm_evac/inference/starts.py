@@ -6,116 +6,178 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['choose_labels', 'from_counts', 'starting_points']
+__all__ = ['from_counts', 'with_neutral_moves', 'Starts']
 
-# %% ../../nbs/inference/starts.ipynb #d009129e
-from collections.abc import Iterator, Mapping
-from itertools import combinations, permutations
+# %% ../../nbs/inference/starts.ipynb #5b864814
+from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
+from numpy.random import Generator
 
+from ..data.panel import Panel
 from ..data.values import Array
-from .clustering import groupings
+from .clustering import Groupings, k_means, moving_average, output_features
 from .coordinates import Standard
 from .em import climb
+from .labelling import choose_labels, disagreement
 from .likelihood import Likelihood
+from .row_scores import profile_positions, row_scores
 from ..model.layout import Layout
+from ..model.specification import Model
 
-# %% ../../nbs/inference/starts.ipynb #a7db214e
-def _freed(likelihood: Likelihood) -> Likelihood:
-    """The same outputs, with every move allowed, no inputs to the chain and nothing fixed."""
-    model = likelihood.layout.model.replace(
-        initial={}, transitions={}, fixed={}, start={}, exclusive=[], reference={}
-    )
-    return Likelihood(Layout(model, likelihood.layout.coding), likelihood.panel)
-
-
-def _from_groups(
-    free: Likelihood, groups: Array, lasting: bool, rng: np.random.Generator
-) -> Standard:
-    layout, x = free.layout, np.zeros(free.layout.size)
-    layout.transitions.of(x)[:] = (
-        rng.uniform(-4, -2) - np.log(layout.model.n_states) + 3 * (not lasting)
-    )
-    for emission in layout.emissions:
-        values = free.coordinates.scalings[emission.key].unit.standardise(
-            emission.values(free.panel)
-        )
-        emission.of(x)[:] = emission.start(values, groups)
-    return Standard(x + np.where(layout.free, rng.normal(0, 0.05, layout.size), 0))
-
-# %% ../../nbs/inference/starts.ipynb #512794a9
-def _disagreement(
-    layout: Layout, stated: Mapping[str, float], free: Likelihood, x: Standard
-) -> Array:
-    """How far each free state is from each label's stated emissions, shape (label, free state)."""
-    labels, distance = layout.model.states, np.zeros((layout.model.n_states,) * 2)
-    found = free.coordinates.to_user(x).to_dict() if stated else {}
-    spreads = {e.name: free.coordinates.scalings[e.key].unit.spread for e in layout.emissions}
-    for name, value in stated.items():
-        if (p := layout.named[name]).kind == "emission" and not p.is_slope:
-            others = [found[p._replace(states=(k,)).name(labels)] for k in range(len(labels))]
-            gaps = np.abs(np.subtract(others, value))
-            gaps /= 1 if p.predictor.role == "shape" else spreads[p.output]
-            distance[p.states[0]] += gaps / (1 + gaps)
-    return distance
-
-
-def _fixed_odds(layout: Layout) -> dict[tuple[int, ...], float]:
-    """The log odds of each move that the model fixes whatever the inputs."""
-    fixed = {layout.named[name]: value for name, value in layout.model.fixed.items()}
-    moves = {p.states: value for p, value in fixed.items() if p.kind == "transition"}
-    return {} if layout.transitions.has_inputs else moves
-
-# %% ../../nbs/inference/starts.ipynb #6c9e0382
-def choose_labels(layout: Layout, moves: Array, penalty: Array, rng: np.random.Generator) -> Array:
-    """The free state for each label, with the least forbidden moves plus penalty[label, state]."""
-    count, mask, fixed_odds = layout.model.n_states, layout.model.mask, _fixed_odds(layout)
-    odds = np.log((moves + 0.5) / (np.diag(moves)[:, None] + 0.5))
-
-    def best(orders: Array) -> tuple[float, Array]:
-        forbidden = (moves[orders[:, :, None], orders[:, None]] * ~mask).sum(axis=(1, 2))
-        costs = forbidden + penalty[np.arange(count), orders].sum(axis=1)
-        for (k, j), alpha in fixed_odds.items():
-            costs += ((moves + 1) * (odds - alpha) ** 2 / 2)[orders[:, k], orders[:, j]]
-        return float(costs.min()), orders[costs.argmin()]
-
-    if count <= 7:
-        return best(np.array(list(permutations(range(count)))))[1]
-    swaps = np.tile(np.arange(count), (count * (count - 1) // 2 + 1, 1))
-    for swap, pair in zip(swaps[1:], combinations(range(count), 2), strict=True):
-        swap[list(pair)] = pair[::-1]
-    # One order follows the heaviest moves from state to state, as a chain-like mask would.
-    walk = [int(penalty[0].argmin())]
-    while len(walk) < count:
-        walk.append(int(np.where(np.isin(np.arange(count), walk), -1, moves[walk[-1]]).argmax()))
-    results = []
-    for order in [np.array(walk), *(rng.permutation(count) for _ in range(10))]:
-        while not np.array_equal((better := best(order[swaps]))[1], order):
-            order = better[1]
-        results.append(better)
-    return min(results, key=lambda result: result[0])[1]
-
-# %% ../../nbs/inference/starts.ipynb #f52ee14f
+# %% ../../nbs/inference/starts.ipynb #841c14b8
 def from_counts(layout: Layout, first: Array, moves: Array, emissions: list[Array]) -> Array:
     """A vector from counts and each output's coefficients, in the units of the latter."""
     chain = [layout.initial.start(first), layout.transitions.start(moves)]
     return np.concatenate([*chain, *emissions], axis=None)
 
 
-def starting_points(
-    likelihood: Likelihood, given: Mapping[str, float], rng: np.random.Generator
-) -> Iterator[Standard]:
-    """Endless starts. `given` values guide the labels, and enter the first."""
-    free, layout, model = _freed(likelihood), likelihood.layout, likelihood.layout.model
-    stated, barred = {**given, **model.fixed}, ~np.isin(range(model.n_states), model.initial_states)
-    for groups, lasting in groupings(likelihood.panel, model, rng):
-        x = climb(free, _from_groups(free, groups, lasting, rng), 0.5, 12).x
+def with_neutral_moves(layout: Layout, profiles: Array, rate: float) -> Standard:
+    """A vector with these profiles, equally likely first states, and neutral moves."""
+    count, x = layout.model.n_states, np.zeros(layout.size)
+    exits = np.maximum(layout.model.mask.sum(axis=1, keepdims=True) - 1, 1)
+    moves = np.where(np.eye(count), 1 - rate, rate / exits)
+    layout.transitions.of(x)[:] = layout.transitions.start(1e9 * moves)
+    x[profile_positions(layout)] = profiles
+    return Standard(x)
+
+
+def _profiles(likelihood: Likelihood, groups: Array) -> Array:
+    """Profiles under which each state describes one group of the observed rows."""
+    panel, found = likelihood.panel, []
+    for emission in likelihood.layout.emissions:
+        unit = likelihood.coordinates.scalings[emission.key].unit
+        own = emission.start(unit.standardise(emission.values(panel)[panel.observed]), groups)
+        found.append(own.reshape(likelihood.layout.model.n_states, -1))
+    return np.hstack(found)
+
+# %% ../../nbs/inference/starts.ipynb #b694f112
+def _rate(panel: Panel, rng: Generator, lasting: bool) -> float:
+    observations_per_step = panel.observed.sum() / panel.observed_lengths.sum()
+    return float(np.exp(rng.uniform(-4, -2) if lasting else -0.7) * observations_per_step)
+
+# %% ../../nbs/inference/starts.ipynb #21fcc048
+def _chains(model: Model) -> list[Array]:
+    """The states of each block, from those that can be reached from the fewest to the most."""
+    reaches = np.linalg.matrix_power(model.mask, model.n_states)
+    block = np.linalg.matrix_power(model.mask | model.mask.T, model.n_states).argmax(axis=1)
+    barred = ~np.isin(range(model.n_states), model.initial_states)
+    order = np.lexsort((barred, reaches.sum(axis=0)))
+    return [order[block[order] == b] for b in np.unique(block)]
+
+
+def _in_time_order(model: Model, outputs: Groupings, rng: Generator) -> Array:
+    chains, sequence = _chains(model), outputs.sequence
+    rows, lengths = np.arange(len(sequence)), np.bincount(sequence)
+    elapsed = (rows - np.searchsorted(sequence, sequence) + 0.5) / lengths[sequence]
+    block = k_means(moving_average(outputs.features, sequence, len(rows)), len(chains), rng)
+    groups = np.empty(len(rows), np.int64)
+    for b, chain in enumerate(chains):
+        cuts = rng.dirichlet(np.full(len(chain), 3)).cumsum()[:-1]
+        groups[block == b] = chain[np.searchsorted(cuts, elapsed[block == b])]
+    return groups
+
+# %% ../../nbs/inference/starts.ipynb #6cd4ec2d
+def _stretches(count: int, outputs: Groupings, rng: Generator) -> Array:
+    size, half_width = len(outputs.sequence), max(outputs.memory // 2, 2)
+    middles, groups = rng.integers(size, size=50), np.full(size, -1)
+    means = moving_average(outputs.features, outputs.sequence, half_width)[:, middles]
+    distance, chosen = np.full(len(middles), np.inf), 0
+    for k in range(count):
+        groups[max(middles[chosen] - half_width, 0) : middles[chosen] + half_width + 1] = k
+        distance = np.minimum(distance, ((means - means[:, [chosen]]) ** 2).sum(axis=0))
+        chosen = int(distance.argmax())
+    return groups
+
+# %% ../../nbs/inference/starts.ipynb #73219746
+def _freed(likelihood: Likelihood, states: int) -> Likelihood:
+    """The same outputs, with every move allowed, no inputs to the chain and nothing fixed."""
+    model = likelihood.layout.model.replace(
+        initial={}, transitions={}, fixed={}, start={}, exclusive=[], reference={}
+    )
+    model = model if states == model.n_states else model.replace(states=states)
+    return Likelihood(Layout(model, likelihood.layout.coding), likelihood.panel)
+
+
+class _Proposals:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, self.model = likelihood, likelihood.layout.model
+        self.ordered = not np.linalg.matrix_power(self.model.mask, self.model.n_states).all()
+
+    @cached_property
+    def free(self) -> Likelihood:
+        return _freed(self.likelihood, self.model.n_states)
+
+    @cached_property
+    def by_output(self) -> Groupings:
+        panel = self.likelihood.panel
+        return Groupings(output_features(panel, self.model), panel.sequence[panel.observed])
+
+    @cached_property
+    def pooled(self) -> tuple[Array, Array, Groupings]:
+        """One state's profile on all rows, the map from scores to changes in it, and its scores."""
+        one, sequence = _freed(self.likelihood, 1), self.by_output.sequence
+        x = with_neutral_moves(one.layout, _profiles(one, np.zeros(len(sequence))), 0)
+        x = climb(one, x, 0.5, 12, shrink=0.5).x
+        whitened, to_profile = row_scores(one, x, 0, np.ones(len(sequence)))
+        follows_inputs = [
+            [p.has_inputs] * e.width for e in one.layout.emissions for p in e.predictors
+        ]
+        features = whitened * np.concatenate(follows_inputs)[:, None]
+        return x[profile_positions(one.layout)], to_profile, Groupings(features, sequence)
+
+    def outputs(self, turn: int, rng: Generator) -> Array:
+        return _profiles(self.free, self.by_output.draw(self.model.n_states, turn, rng))
+
+    def residuals(self, turn: int, rng: Generator) -> Array:
+        profile, to_profile, by_score = self.pooled
+        members = np.eye(self.model.n_states)[by_score.draw(self.model.n_states, turn, rng)]
+        return profile + (to_profile @ by_score.features @ members / (members.sum(axis=0) + 1)).T
+
+    def segments(self, turn: int, rng: Generator) -> Array:
+        if self.ordered:
+            return _profiles(self.free, _in_time_order(self.model, self.by_output, rng))
+        return _profiles(self.free, _stretches(self.model.n_states, self.by_output, rng))
+
+    def random(self, turn: int, rng: Generator) -> Array:
+        layout, size = self.free.layout, len(self.by_output.sequence)
+        drawn = np.concatenate([c.draw(rng) for c in layout.components], axis=None) * layout.free
+        few_rows_each = rng.integers(max(size // 4, layout.model.n_states), size=size)
+        return _profiles(self.free, few_rows_each) + drawn[profile_positions(layout)]
+
+# %% ../../nbs/inference/starts.ipynb #f5d684fd
+_TURNS = ("outputs", "residuals", "segments", "random", "outputs")
+
+
+class Starts(_Proposals):
+    """The starting points of one model on one panel."""
+
+    def kind(self, number: int) -> str:
+        """The kind of the start with this number, from 0."""
+        kind, regressions = _TURNS[number % 5], any(o.inputs for o in self.model.outputs)
+        return "outputs" if kind == "residuals" and not regressions else kind
+
+    def point(self, number: int, given: Mapping[str, float], rng: Generator) -> Standard:
+        """A start. `given` values guide its labels, and enter the first start."""
+        likelihood, kind = self.likelihood, self.kind(number)
+        turn = sum(self.kind(earlier) == kind for earlier in range(number))
+        profiles = getattr(self, kind)(turn, rng)
+        lasting = (self.pooled[2] if kind == "residuals" else self.by_output).memory > 0
+        rate = _rate(likelihood.panel, rng, lasting or kind == "segments")
+        if kind == "segments" and self.ordered:
+            x = with_neutral_moves(likelihood.layout, profiles, rate)
+        else:
+            x = self._labelled(with_neutral_moves(self.free.layout, profiles, rate), given, rng)
+        return likelihood.interior(likelihood.coordinates.with_values(x, {} if number else given))
+
+    def _labelled(self, x: Standard, given: Mapping[str, float], rng: Generator) -> Standard:
+        layout, model, free = self.likelihood.layout, self.model, self.free
+        x = climb(free, Standard(x + free.layout.free * rng.normal(0, 0.05, len(x))), 0.5, 12).x
         first, moves = free.expected_counts(x)
-        penalty = np.outer(barred, first)
-        penalty += _disagreement(layout, stated, free, x) * (first + moves.sum(axis=0))
+        penalty = np.outer(~np.isin(range(model.n_states), model.initial_states), first)
+        stated = {**given, **model.fixed}
+        penalty += disagreement(layout, stated, free, x) * (first + moves.sum(axis=0))
         order = choose_labels(layout, moves, penalty, rng)
         emissions = [e.of(x)[e.rows_for(order, ())] for e in free.layout.emissions]
-        start = Standard(from_counts(layout, first[order], moves[np.ix_(order, order)], emissions))
-        yield likelihood.interior(likelihood.coordinates.with_values(start, given))
-        given = {}
+        return Standard(from_counts(layout, first[order], moves[np.ix_(order, order)], emissions))

@@ -53,7 +53,7 @@ class Regression:
         """The design at `rows` (default: all). Without inputs, one column stands for them all."""
         return panel.design(self.terms, rows) if self.has_inputs else np.ones((1, 1))
 
-# %% ../../nbs/model/component.ipynb #4c7a56fe
+# %% ../../nbs/model/component.ipynb #2c433893
 class Choice(NamedTuple):
     """Predictors whose values compete, as the logits of one softmax do."""
 
@@ -82,6 +82,13 @@ class Component(Regression, ABC):
     @abstractmethod
     def choices(self) -> list[Choice]:
         """Its sets of competing predictors."""
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """Random amounts to add to a start, in standard units, shape (predictors, width)."""
+        spreads = [0.5 if p.role == "location" else 1.0 for p in self.predictors]
+        drawn = rng.normal(size=(len(spreads), self.width)) * np.reshape(spreads, (-1, 1))
+        drawn[:, 0] /= 2
+        return drawn
 
     def unit(self, panel: Panel) -> Unit:
         """How its output is standardised, if it has one."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['FAMILIES', 'Bernoulli', 'Poisson', 'NegativeBinomial', 'Categorical', 'Gaussian', 'LogNormal', 'StudentT']
 
-# %% ../../nbs/model/families.ipynb #0e5287aa
+# %% ../../nbs/model/families.ipynb #644eb994
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy import special
 
 from ..data.values import Array
 from .family import Family, Pairs, Predictor, safe_exp
+from .scaling import Unit
 from .softmax import softmax_derivative
 
 # %% ../../nbs/model/families.ipynb #7b9721e1
@@ -250,12 +251,18 @@ def _t_constant_score(df: Array) -> Array:
     direct = df / 2 * (special.digamma((df + 1) / 2) - special.digamma(df / 2)) - 0.5
     return np.where(df < 1e3, direct, (1 - 0.5 / df**2) / (4 * df))
 
-# %% ../../nbs/model/families.ipynb #0750867a
+# %% ../../nbs/model/families.ipynb #107d3eee
 class StudentT(Gaussian):
     """A measurement with outliers."""
 
     predictors = (_MU, _SIGMA, Predictor("df", "log", has_inputs=False, upper=np.log(1e6)))
     contains = "gaussian"
+
+    def unit(self, y: Array) -> Unit:
+        if np.isnan(y).all():
+            return Unit()
+        low, centre, high = np.nanquantile(y, [0.25, 0.5, 0.75])  # the tails may have no variance
+        return Unit(float(centre), float(high - low)) if high > low else super().unit(y)
 
     def log_density(self, y: Array, eta: Array) -> Array:
         z, df = _z(y, eta)[0], safe_exp(eta[2])

@@ -25,7 +25,7 @@ from ..diagnostics.verdicts import COVERAGE_BAND, SE_RATIO_BAND
 from ..inference.result import Fit, require_fit
 from .style import ALERT, literal, panels, state_colours, time_axis
 
-# %% ../../nbs/report/check_plots.ipynb #bfbfbf61
+# %% ../../nbs/report/check_plots.ipynb #59bb5a4d
 def plot_ll_trace(fit: Fit, fig: Figure | None = None) -> Figure:
     """The climb of each finished start, and how far every start fell short."""
     require_fit(fit)
@@ -38,9 +38,10 @@ def plot_ll_trace(fit: Fit, fig: Figure | None = None) -> Figure:
     left.set_yscale("symlog", linthresh=0.01)
     left.set(xlabel="EM iteration", ylabel="Log-likelihood minus the best")
     left.set_title(f"Best log-likelihood {fit.log_likelihood:,.2f}", fontsize=10)
-    right.scatter(starts["start"], -starts["shortfall"], c=colours)
-    where = "on a sample" if starts["screened_only"].any() else "at the end"
-    right.set(xlabel="Start", ylabel=f"Log-likelihood minus the best,\n{where}")
+    faces = colours.where(~starts["screened_only"].to_numpy(), "white")
+    right.scatter(starts["start"], -starts["shortfall"], c=faces, edgecolors=colours)
+    hollow = "\n(hollow: on a sample)" * int(starts["screened_only"].any())
+    right.set(xlabel="Start", ylabel=f"Log-likelihood minus the best{hollow}")
     right.set_title(f"{fit.starts_at_best} of {len(starts)} starts reached the best", fontsize=10)
     right.update_datalim([(1, -1), (1, 0)])
     right.autoscale_view()

@@ -56,10 +56,11 @@ def check_room_for_fit(path: PathLike, model: Model) -> None:
     """Refuse a folder where saving a fit of `model` would overwrite a user's file."""
     FIT.check_room(path, spare=_same_model(path, model))
 
-# %% ../../nbs/storage/fits.ipynb #b44f976a
+# %% ../../nbs/storage/fits.ipynb #886e1a3f
 def _manifest(fit: Fit) -> dict[str, Any]:
     headline = ("log_likelihood", "n_parameters", "aic", "bic", "converged", "stop_reason")
     coding, settings = asdict(fit.parameters.coding), asdict(fit.settings)
+    search = {"effort": settings.pop("effort"), "maxima": fit.maxima.to_dict("records")}
     return {
         **{key: getattr(fit, key) for key in (*headline, "iterations", "starts_at_best")},
         "interval_df": fit._df,
@@ -67,6 +68,7 @@ def _manifest(fit: Fit) -> dict[str, Any]:
         "package_version": __version__,
         "model": fit.model.to_dict(),
         "settings": {key: value for key, value in settings.items() if value is not None},
+        "search": search,
         "data": asdict(fit.data_summary),
         "coding": {key: value for key, value in coding.items() if value is not None},
     }
@@ -114,7 +116,15 @@ def _read_coding(stored: Mapping[str, Any]) -> Coding:
     unseen = {regression: levels(table) for regression, table in stored.get("unseen", {}).items()}
     return Coding(levels(stored["levels"]), levels(stored["categories"]), step, unseen)
 
-# %% ../../nbs/storage/fits.ipynb #c5a28ad4
+# %% ../../nbs/storage/fits.ipynb #f1089f66
+def _read_search(manifest: Mapping[str, Any]) -> tuple[str, pd.DataFrame]:
+    """The effort and the maxima. Release 1.0 had no local search, and kept only the best."""
+    best = {"shortfall": 0.0, "difference": 0.0, "starts": manifest["starts_at_best"]}
+    only = [best | {"kinds": "outputs", "screened_only": False}]
+    search = manifest.get("search", {"effort": "low", "maxima": only})
+    return search["effort"], pd.DataFrame(search["maxima"])
+
+
 def load_fit(path: PathLike) -> Fit:
     """Read a fit bundle."""
     with FIT.open(path) as (folder, manifest), reading(folder / "fit.toml", _DAMAGED):
@@ -129,6 +139,7 @@ def load_fit(path: PathLike) -> Fit:
             "starts": (["start", "shortfall", "reached_best"], None),
         }
         tables = {name: _read_table(folder / f"{name}.parquet", *columns[name]) for name in _TABLES}
+        effort, tables["maxima"] = _read_search(manifest)
         wanted = ["name", "estimate", "se", "ci_lower", "ci_upper", "note"]
         tables["parameters"] = table = _read_table(
             folder / "parameters.csv", wanted, len(layout.named)
@@ -151,7 +162,7 @@ def load_fit(path: PathLike) -> Fit:
             stop_reason=manifest["stop_reason"],
             iterations=manifest["iterations"],
             warnings=tuple(manifest["warnings"]),
-            settings=Settings(**manifest["settings"]),
+            settings=Settings(**manifest["settings"], effort=effort),
             data_summary=data,
             _df=manifest["interval_df"],
             _root=coefficients.to_numpy(np.float64),

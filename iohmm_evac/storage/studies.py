@@ -22,7 +22,7 @@ from .bundles import Bundle, check_files, holding
 from .files import PathLike
 from .tables import write_data
 
-# %% ../../nbs/storage/studies.ipynb #cd595dcf
+# %% ../../nbs/storage/studies.ipynb #d88908db
 STUDY = Bundle("study.toml", ("estimates.parquet", "metrics.csv"))
 
 
@@ -32,6 +32,7 @@ def save_study(study: Study, path: PathLike) -> None:
     manifest = {
         "replications": study.replications,
         "failed": len(study.failures),
+        "below_truth": study.below_truth,
         "passed": study.passed,
         "verdicts": [verdict._asdict() for verdict in study.verdicts],
         "failures": study.failures.to_dict("records"),

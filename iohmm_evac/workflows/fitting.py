@@ -6,18 +6,26 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ModelSource', 'resolve_model', 'fit']
+__all__ = ['ModelSource', 'resolve_model', 'count_starts', 'fit']
 
-# %% ../../nbs/workflows/fitting.ipynb #b6ba229e
+# %% ../../nbs/workflows/fitting.ipynb #07903613
 import os
 from typing import TypeAlias
 
-from ..data.errors import InputError, as_number, require_count, require_type, warn
+from iohmm_evac.data.errors import (
+    InputError,
+    as_number,
+    require_choice,
+    require_count,
+    require_type,
+    warn,
+)
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..inference.continuing import earlier_values
 from ..inference.estimation import fit_panel
 from ..inference.executor import using_threads
+from ..inference.local_search import EFFORTS
 from ..inference.result import Fit, Settings
 from ..inference.uncertainty import choose_kind
 from ..model.layout import Layout
@@ -26,7 +34,7 @@ from ..model.preparation import cluster_of, make_panel
 from ..model.specification import Model
 from ..storage.simulations import bundled_model
 
-# %% ../../nbs/workflows/fitting.ipynb #d1aa3571
+# %% ../../nbs/workflows/fitting.ipynb #40acc613
 ModelSource: TypeAlias = "Model | str | os.PathLike[str] | None"
 
 
@@ -43,11 +51,20 @@ def resolve_model(model: ModelSource, data: Data | Panel) -> Model:
     raise InputError("give a model. Only a simulation bundle carries its own.")
 
 
+def count_starts(starts: int | None, effort: str) -> int:
+    """The number of starts that was asked for, or else the effort's own."""
+    require_type("effort", effort, str, 'a name, like "high"')
+    require_choice("effort", effort, EFFORTS)
+    require_count("starts", starts := EFFORTS[effort].starts if starts is None else starts)
+    return int(starts)
+
+# %% ../../nbs/workflows/fitting.ipynb #0c0d1d04
 def fit(
     data: Data | Panel,
     model: ModelSource = None,
     *,
     starts: int | None = None,
+    effort: str = "normal",
     start_from: Fit | FitParameters | None = None,
     max_iterations: int = 1_000,
     tolerance: float = 1e-6,
@@ -59,15 +76,16 @@ def fit(
 ) -> Fit:
     """Fit an IO-HMM by maximum likelihood.
 
-    `starts` is 10 by default, or 1 with `start_from`, whose parameters are matched by name.
+    `effort` is low (5 starts), normal (10, with a local search from the fifth on) or high (30, with
+    a wider one from the first). `starts` overrides that number. It is 1 by default with
+    `start_from`, whose parameters are matched by name.
     `se` is information, sandwich, naive or none: by default the sandwich if there are weights
     or a `cluster` column, and otherwise the information. `tolerance` is a gain in log-likelihood.
     """
     model = resolve_model(model, data)
     form = 'a Fit or its parameters, like ie.load_fit("folder")'
     require_type("start_from", start_from, Fit | FitParameters | None, form)
-    starts = (1 if start_from else 10) if starts is None else starts
-    require_count("starts", starts)
+    starts = count_starts(1 if start_from and starts is None else starts, effort)
     require_count("max_iterations", max_iterations)
     require_count("threads", 1 if threads is None else threads)
     require_count("seed", seed, 0)
@@ -80,7 +98,7 @@ def fit(
     kind = choose_kind(se, model.weights is not None, cluster)
     given = earlier_values(start_from, Layout(model, panel.coding)) if start_from else {}
     settings = Settings(
-        int(starts), int(seed), tolerance, int(max_iterations), kind, cluster, given or None
+        starts, int(seed), tolerance, int(max_iterations), kind, cluster, given or None, effort
     )
     with using_threads(threads):
         result = fit_panel(panel, model, settings, progress)

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['select']
 
-# %% ../../nbs/workflows/selecting.ipynb #e57c31b1
+# %% ../../nbs/workflows/selecting.ipynb #5515b531
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -20,16 +20,28 @@ from ..data.errors import InputError, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
-from ..inference.estimation import fit_panel, point_estimate
+from ..inference.estimation import find_maximum, fit_panel
 from ..inference.executor import using_threads
+from ..inference.ladder import share_maxima
+from ..inference.likelihood import Likelihood
 from ..inference.posterior import row_log_likelihoods
-from ..inference.result import Fit, Settings
+from ..inference.result import Settings
+from ..inference.search import Search
 from ..inference.totals import path_entropy
 from ..model.layout import Layout
 from ..model.preparation import make_panel
-from .fitting import ModelSource, resolve_model
+from .fitting import ModelSource, count_starts, resolve_model
 
-# %% ../../nbs/workflows/selecting.ipynb #778e721a
+# %% ../../nbs/workflows/selecting.ipynb #3b6483a9
+def _searches(
+    layouts: list[Layout], panel: Panel, settings: Settings, progress: bool
+) -> list[Search]:
+    each = tqdm(layouts, "Numbers of states", disable=not progress, leave=False)
+    searches = [find_maximum(Likelihood(layout, panel), settings, progress) for layout in each]
+    share_maxima(searches)
+    return searches
+
+# %% ../../nbs/workflows/selecting.ipynb #60291908
 def _split(panel: Panel, rng: np.random.Generator) -> tuple[Panel, Array]:
     """The panel to fit, and the rows that are held out."""
     if panel.n_sequences >= 10:
@@ -39,21 +51,27 @@ def _split(panel: Panel, rng: np.random.Generator) -> tuple[Panel, Array]:
     return panel.hide(ends), ends
 
 
-def _held_out(fit: Fit, panel: Panel, training: Panel, held: Array) -> float:
+def _held_out(
+    layouts: list[Layout], panel: Panel, settings: Settings, progress: bool
+) -> list[float]:
+    training, held = _split(panel, np.random.default_rng(settings.seed))
     try:
-        estimate = point_estimate(fit.parameters.layout, training, fit.settings)
+        searches = _searches(layouts, training, settings, progress)
     except InputError as error:
         warn(f"no_holdout: the rest cannot be fitted once a fifth is held out: {error}")
-        return np.nan
-    return float((row_log_likelihoods(estimate, panel) * panel.weights[panel.sequence])[held].sum())
+        return [np.nan] * len(layouts)
+    estimates = (s.screen.whole.coordinates.to_user(s.best.run.x) for s in searches)
+    weights = panel.weights[panel.sequence][held]
+    return [float(row_log_likelihoods(own, panel)[held] @ weights) for own in estimates]
 
-
+# %% ../../nbs/workflows/selecting.ipynb #2a069712
 def select(
     data: Data | Panel,
     model: ModelSource,
     states: Sequence[int],
     *,
-    starts: int = 10,
+    starts: int | None = None,
+    effort: str = "normal",
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
@@ -71,19 +89,20 @@ def select(
             "Give states as a number, with no allowed, [fixed] or [start]."
         )
     for what, value in {
-        "starts": starts,
         "threads": 1 if threads is None else threads,
         "the count of candidates": len(states),
     }.items():
         require_count(what, value)
     require_count("seed", seed, 0)
+    settings = Settings(count_starts(starts, effort), seed, se="none", effort=effort)
     panel, rows = make_panel(data, model).counted, []
     panel = replace(panel, weights=panel.weights / panel.weights.mean())
     layouts = [Layout(model.replace(states=count), panel.coding) for count in sorted(set(states))]
-    training, held = _split(panel, np.random.default_rng(seed))
     with using_threads(threads):
-        for layout in tqdm(layouts, "Numbers of states", disable=not progress, leave=False):
-            fit = fit_panel(panel, layout.model, Settings(starts, seed, se="none"), progress)
+        searches = _searches(layouts, panel, settings, progress)
+        held_out = _held_out(layouts, panel, settings, progress)
+        for layout, search, score in zip(layouts, searches, held_out, strict=True):
+            fit = fit_panel(panel, layout.model, settings, search=search)
             for message in fit.warnings:
                 warn(f"{message} ({fit.model.n_states} states)")
             rows.append(
@@ -93,7 +112,7 @@ def select(
                     for key in ("n_parameters", "log_likelihood", "aic", "bic")
                 }
                 | {"icl": fit.bic + 2 * path_entropy(fit.parameters, panel)}
-                | {"held_out_log_likelihood": _held_out(fit, panel, training, held)}
+                | {"held_out_log_likelihood": score}
                 | {"converged": fit.converged, "starts_at_best": fit.starts_at_best}
             )
     return pd.DataFrame(rows)

@@ -59,7 +59,7 @@ def _replication(
         (table,) = aligned_tables(truth, panel, states, seeded, [settings.se])
     return as_record(table, list(free_values(truth)))
 
-# %% ../../nbs/workflows/validating.ipynb #cf5571a7
+# %% ../../nbs/workflows/validating.ipynb #6718cf3f
 def validate(
     source: Fit | Scenario | PathLike = "baseline",
     data: Data | Panel | None = None,
@@ -95,6 +95,7 @@ def validate(
             cluster = source.settings.cluster or cluster_of(data)
         warn_of_ridge(source, "and the study takes that for the truth")
         truth, starts = source.parameters, max(source.settings.starts, 10)
+        effort = "high" if source.settings.effort == "high" else "normal"
         panel = make_panel(data, truth.model, truth.coding, cluster=cluster).counted
         draw = partial(sample_with_states, truth, replace(panel))
         identity = {"model": truth.model.to_dict(), "data": asdict(DataSummary.of(panel))}
@@ -105,10 +106,10 @@ def validate(
             source, households=households, feedback=1 if feedback is None else feedback
         )
         truth, starts, identity = scenario.parameters, 10, {"scenario": scenario.tables}
-        draw = partial(draw_storm, scenario, cluster)
+        draw, effort = partial(draw_storm, scenario, cluster), "normal"
     if (kind := choose_kind(se, truth.model.weights is not None, cluster)) == "none":
         raise InputError("a study of intervals needs standard errors, so se cannot be 'none'.")
-    settings = replace(replication_settings(truth, start, starts), se=kind)
+    settings = replace(replication_settings(truth, start, starts, effort), se=kind)
     trial = draw(np.random.default_rng(0))[0]
     check_estimable(truth.layout, trial)
     for message in check_clusters(trial, kind):
@@ -116,7 +117,7 @@ def validate(
     if not (values := free_values(truth)):
         raise InputError("the model fixes every parameter, so there is no interval to check.")
     identity |= {"start": start, "se": kind, "cluster": cluster or "", "starts": settings.starts}
-    identity["clusters"] = digest(pd.factorize(trial.clusters)[0])
+    identity |= {"effort": settings.effort, "clusters": digest(pd.factorize(trial.clusters)[0])}
     recorded = {"seed": int(seed), **identity}
     records = replicate(
         partial(_replication, draw, truth, settings),

@@ -1,0 +1,202 @@
+"""Panels whose likelihoods have many maxima. Each design draws a new truth and new data."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations, pairwise, permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+import iohmm_evac as ie
+from iohmm_evac.model.sampling import sample_panel
+
+Values = dict[str, float]
+
+
+class Case(NamedTuple):
+    """A panel, the model to fit to it, and the parameters that made it."""
+
+    table: pd.DataFrame
+    model: ie.Model
+    truth: ie.FitParameters
+
+
+def _grid(rng: Generator, sequences: int, steps: int) -> pd.DataFrame:
+    rows = np.arange(sequences * steps)
+    columns = {"id": rows // steps, "t": rows % steps, "x": rng.normal(size=len(rows)), "y": 1.0}
+    return pd.DataFrame(columns).assign(trend=lambda table: table["t"] / steps)
+
+
+def _case(rng: Generator, table: pd.DataFrame, values: Values, **keys: Any) -> Case:
+    model = ie.Model(**{"id": "id", "time": "t", "emissions": {"y": "gaussian"}} | keys)
+    blank = ie.make_panel(table, model)
+    truth = ie.FitParameters.from_values(model, values, blank.coding)
+    return Case(table.assign(**sample_panel(truth, blank, rng).outputs), model, truth)
+
+
+def _by_state(pattern: str, values: Sequence[float]) -> Values:
+    return {pattern.format(f"S{k + 1}"): float(value) for k, value in enumerate(values)}
+
+
+def _moves(pairs: Any) -> list[str]:
+    return [f"S{k + 1}->S{j + 1}" for k, j in pairs]
+
+
+def _rates(rng: Generator, moves: list[str], logit: float) -> Values:
+    return {f"alpha[{move}]": logit + rng.uniform(-0.5, 0.5) for move in moves}
+
+
+def _any_move(rng: Generator, count: int, logit: float = -2.5) -> Values:
+    return _rates(rng, _moves(permutations(range(count), 2)), logit - np.log(count - 1))
+
+
+def _shuffled_means(rng: Generator, count: int, gap: float) -> Values:
+    return _by_state("mu[y,{}]", gap * rng.permutation(count))
+
+
+def _regression(family: str, *inputs: str) -> dict[str, Any]:
+    return {"y": {"family": family, "inputs": list(inputs)}}
+
+
+def left_to_right(count: int, gap: float, rng: Generator) -> Case:
+    moves = _moves(pairwise(range(count)))
+    values = _rates(rng, moves, -1.8) | _shuffled_means(rng, count, gap)
+    keys = {"initial": {"allowed": ["S1"]}, "transitions": {"allowed": moves}}
+    return _case(rng, _grid(rng, 50, 6 * count), values, states=count, **keys)
+
+
+def upward_only(rng: Generator) -> Case:
+    moves = _moves(combinations(range(4), 2))
+    values = _rates(rng, moves, -2.8) | _shuffled_means(rng, 4, 1.5) | {"pi[S1]": 0.55}
+    return _case(rng, _grid(rng, 80, 20), values, states=4, transitions={"allowed": moves})
+
+
+def declining(rng: Generator) -> Case:
+    """Three states in a row, as of lung function. People differ in ways that the model omits."""
+    moves, table = _moves(pairwise(range(3))), _grid(rng, 100, 25)
+    values = _rates(rng, moves, -3) | _by_state("mu[y,{}]", [4, 2.5, 0]) | {"pi[S1]": 0.8}
+    values |= _by_state("sigma[y,{}]", rng.uniform(0.5, 1.2, 3))
+    case = _case(rng, table, values, states=3, transitions={"allowed": moves})
+    own = rng.normal(0, 0.8, 100)[table["id"]]
+    return case._replace(table=case.table.assign(y=case.table["y"] + own))
+
+
+def rare_state(sequences: int, entry: float, rng: Generator) -> Case:
+    edge = rng.choice([-3.5, 9.5])
+    values = _any_move(rng, 4) | _by_state("mu[y,{}]", [0, 3, 6, edge]) | {"pi[S4]": 0.002}
+    for k in ("S1", "S2", "S3"):
+        values |= {f"alpha[{k}->S4]": entry, f"alpha[S4->{k}]": -1.5}
+    return _case(rng, _grid(rng, sequences, 50), values, states=4)
+
+
+def slopes_only(family: str, slopes: Sequence[float], rng: Generator) -> Case:
+    values = _any_move(rng, len(slopes)) | _by_state("slope[y,{},x]", slopes)
+    emissions = _regression(family, "x")
+    return _case(
+        rng, _grid(rng, 20, 25 * len(slopes)), values, states=len(slopes), emissions=emissions
+    )
+
+
+def trending(rng: Generator) -> Case:
+    values = _any_move(rng, 3) | _shuffled_means(rng, 3, 2)
+    values |= _by_state("slope[y,{},trend]", rng.normal(15, 5, 3))
+    emissions = _regression("gaussian", "trend")
+    return _case(rng, _grid(rng, 15, 80), values, states=3, emissions=emissions)
+
+
+def input_on_one_move(rng: Generator) -> Case:
+    driven, *others = _moves(permutations(range(4), 2))
+    values = _any_move(rng, 4, -2) | _shuffled_means(rng, 4, 2.5) | {f"beta[{driven},x]": 2}
+    keys = {"transitions": {"inputs": ["x"]}, "fixed": {f"beta[{move},x]": 0 for move in others}}
+    return _case(rng, _grid(rng, 50, 40), values, states=4, **keys)
+
+
+def two_blocks(rng: Generator) -> Case:
+    """Life courses: two chains of three stages, which both begin at the same level."""
+    moves = _moves([*combinations(range(3), 2), *combinations(range(3, 6), 2)])
+    table = _grid(rng, 150, 16).assign(y=lambda table: table["t"] % 6)
+    values = _rates(rng, moves, -2.2) | _by_state("pi[{}]", [0.55, 0.02, 0.02, 0.37, 0.02, 0.02])
+    usual = [0, *rng.permutation(5)[:2] + 1, 0, *rng.permutation(5)[:2] + 1]
+    for k, level in enumerate(usual):
+        shares = 0.65 * np.eye(6)[level] + 0.35 * rng.dirichlet(np.full(6, 0.7))
+        values |= {f"p[y={i},S{k + 1}]": share for i, share in enumerate(shares)}
+    keys = {"transitions": {"allowed": moves}, "emissions": {"y": "categorical"}}
+    return _case(rng, table, values, states=6, **keys)
+
+
+def fine_grid(rng: Generator) -> Case:
+    """Daily steps, with a visit about every two months."""
+    moves, table = _moves([(0, 1), (1, 0), (1, 2), (2, 3)]), _grid(rng, 40, 700)
+    table["y"] = np.where(rng.random(len(table)) < 1 / 60, 1.0, np.nan)
+    values = _rates(rng, moves, -5.3) | _shuffled_means(rng, 4, 3)
+    keys = {"initial": {"allowed": ["S1"]}, "transitions": {"allowed": moves}}
+    return _case(rng, table, values, states=4, **keys)
+
+
+def wild_input(rng: Generator) -> Case:
+    """One input is overwritten by a far value after the outputs are drawn."""
+    values = _any_move(rng, 2, -2) | _shuffled_means(rng, 2, 2.5)
+    values |= {"beta[S1->S2,x]": 1.5, "beta[S2->S1,x]": rng.choice([-1, 1])}
+    case = _case(rng, _grid(rng, 50, 20), values, states=2, transitions={"inputs": ["x"]})
+    row = 20 * rng.integers(50) + rng.integers(1, 20)
+    case.table.loc[row, "x"] = rng.choice([-1, 1]) * 10 ** rng.uniform(2, 6)
+    return case
+
+
+def large_and_close(rng: Generator) -> Case:
+    """Large enough to be screened on a sample, which barely tells the labellings apart."""
+    driven, *others = _moves(permutations(range(3), 2))
+    values = _any_move(rng, 3) | _shuffled_means(rng, 3, 2) | {f"beta[{driven},x]": 0.2}
+    keys = {"transitions": {"inputs": ["x"]}, "fixed": {f"beta[{move},x]": 0 for move in others}}
+    return _case(rng, _grid(rng, 3_000, 30), values, states=3, **keys)
+
+
+def unequal_states(rng: Generator) -> Case:
+    values = _any_move(rng, 6, -2) | _by_state("mu[y,{}]", rng.uniform(1.5, 3.5, 6).cumsum())
+    values |= _by_state("sigma[y,{}]", np.exp(rng.uniform(-1, 0.7, 6)))
+    for k, shift in enumerate(rng.uniform(-1.5, 1, 6)):
+        values |= {name: values[name] + shift for name in values if name.endswith(f">S{k + 1}]")}
+    return _case(rng, _grid(rng, 40, 50), values, states=6)
+
+
+def one_series_of_counts(rng: Generator) -> Case:
+    values = _any_move(rng, 4, -3) | _by_state("lambda[y,{}]", [0.5, 3, 7, 13])
+    return _case(rng, _grid(rng, 1, 600), values, states=4, emissions={"y": "poisson"})
+
+
+def heavy_tails(rng: Generator) -> Case:
+    values = _any_move(rng, 3) | _shuffled_means(rng, 3, 4)
+    values |= _by_state("df[y,{}]", rng.choice([0.3, 1, 3], 3))
+    return _case(rng, _grid(rng, 30, 40), values, states=3, emissions={"y": "student_t"})
+
+
+def storm_without_departures(rng: Generator) -> Case:
+    """The evacuation model without the output that marks the road."""
+    storm = ie.simulate(households=150, seed=int(rng.integers(2**62)))
+    outputs = storm.model.to_dict()["emissions"]
+    model = storm.model.replace(emissions={n: outputs[n] for n in ("displacement", "comm")})
+    return Case(storm.data, model, storm.parameters)
+
+
+DESIGNS: dict[str, Callable[[Generator], Case]] = {
+    "Left to right, 4 states": partial(left_to_right, 4, 1.5),
+    "Left to right, 6 states": partial(left_to_right, 6, 1.2),
+    "Upward only": upward_only,
+    "Three in a row, people differ": declining,
+    "A rare state at the edge": partial(rare_state, 40, -5.5),
+    "Slopes only, Gaussian": partial(slopes_only, "gaussian", (-1, 0, 1)),
+    "Slopes only, Bernoulli": partial(slopes_only, "bernoulli", (-3, 3)),
+    "A trending input": trending,
+    "An input on one move": input_on_one_move,
+    "Two blocks": two_blocks,
+    "A fine grid, 98% missing": fine_grid,
+    "One wild input": wild_input,
+    "Sampled, close labellings": large_and_close,
+    "Sampled, a rarer state": partial(rare_state, 1_200, -7),
+    "Six unequal states": unequal_states,
+    "One series of counts": one_series_of_counts,
+    "Heavy tails": heavy_tails,
+    "The storm without departures": storm_without_departures,
+}
