@@ -63,6 +63,7 @@ def _regression(family: str, *inputs: str) -> dict[str, Any]:
 def left_to_right(count: int, gap: float, rng: Generator) -> Case:
     moves = _moves(pairwise(range(count)))
     values = _rates(rng, moves, -1.8) | _shuffled_means(rng, count, gap)
+    values |= _by_state("sigma[y,{}]", np.exp(rng.uniform(-0.6, 0.6, count)))
     keys = {"initial": {"allowed": ["S1"]}, "transitions": {"allowed": moves}}
     return _case(rng, _grid(rng, 50, 6 * count), values, states=count, **keys)
 
@@ -84,11 +85,11 @@ def declining(rng: Generator) -> Case:
 
 
 def rare_state(sequences: int, entry: float, rng: Generator) -> Case:
-    edge = rng.choice([-3.5, 9.5])
-    values = _any_move(rng, 4) | _by_state("mu[y,{}]", [0, 3, 6, edge]) | {"pi[S4]": 0.002}
-    for k in ("S1", "S2", "S3"):
-        values |= {f"alpha[{k}->S4]": entry, f"alpha[S4->{k}]": -1.5}
-    return _case(rng, _grid(rng, sequences, 50), values, states=4)
+    means = [0, 2, 4, 6, rng.choice([-3, 9])]
+    values = _any_move(rng, 5) | _by_state("mu[y,{}]", means) | {"pi[S5]": 0.002}
+    for k in ("S1", "S2", "S3", "S4"):
+        values |= {f"alpha[{k}->S5]": entry, f"alpha[S5->{k}]": -1.5}
+    return _case(rng, _grid(rng, sequences, 50), values, states=5)
 
 
 def slopes_only(family: str, slopes: Sequence[float], rng: Generator) -> Case:
@@ -100,10 +101,10 @@ def slopes_only(family: str, slopes: Sequence[float], rng: Generator) -> Case:
 
 
 def trending(rng: Generator) -> Case:
-    values = _any_move(rng, 3) | _shuffled_means(rng, 3, 2)
-    values |= _by_state("slope[y,{},trend]", rng.normal(15, 5, 3))
+    values = _any_move(rng, 4, -3) | _shuffled_means(rng, 4, 3)
+    values |= _by_state("slope[y,{},trend]", rng.normal(60, 3, 4))
     emissions = _regression("gaussian", "trend")
-    return _case(rng, _grid(rng, 15, 80), values, states=3, emissions=emissions)
+    return _case(rng, _grid(rng, 5, 200), values, states=4, emissions=emissions)
 
 
 def input_on_one_move(rng: Generator) -> Case:
@@ -127,17 +128,17 @@ def two_blocks(rng: Generator) -> Case:
 
 
 def fine_grid(rng: Generator) -> Case:
-    """Daily steps, with a visit about every two months."""
-    moves, table = _moves([(0, 1), (1, 0), (1, 2), (2, 3)]), _grid(rng, 40, 700)
-    table["y"] = np.where(rng.random(len(table)) < 1 / 60, 1.0, np.nan)
-    values = _rates(rng, moves, -5.3) | _shuffled_means(rng, 4, 3)
+    """Daily steps, with a visit about every five months."""
+    moves, table = _moves([(0, 1), (1, 0), (1, 2), (2, 1), (2, 3)]), _grid(rng, 30, 1_000)
+    table["y"] = np.where(rng.random(len(table)) < 1 / 150, 1.0, np.nan)
+    values = _rates(rng, moves, -6) | _shuffled_means(rng, 4, 3)
     keys = {"initial": {"allowed": ["S1"]}, "transitions": {"allowed": moves}}
     return _case(rng, table, values, states=4, **keys)
 
 
 def wild_input(rng: Generator) -> Case:
     """One input is overwritten by a far value after the outputs are drawn."""
-    values = _any_move(rng, 2, -2) | _shuffled_means(rng, 2, 2.5)
+    values = _any_move(rng, 2, -2) | _shuffled_means(rng, 2, 4)
     values |= {"beta[S1->S2,x]": 1.5, "beta[S2->S1,x]": rng.choice([-1, 1])}
     case = _case(rng, _grid(rng, 50, 20), values, states=2, transitions={"inputs": ["x"]})
     row = 20 * rng.integers(50) + rng.integers(1, 20)
@@ -185,16 +186,17 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Left to right, 6 states": partial(left_to_right, 6, 1.2),
     "Upward only": upward_only,
     "Three in a row, people differ": declining,
-    "A rare state at the edge": partial(rare_state, 40, -5.5),
+    "A rare state at the edge": partial(rare_state, 40, -5),
     "Slopes only, Gaussian": partial(slopes_only, "gaussian", (-1, 0, 1)),
+    "Slopes only, Poisson": partial(slopes_only, "poisson", (-0.7, 0, 0.7)),
     "Slopes only, Bernoulli": partial(slopes_only, "bernoulli", (-3, 3)),
     "A trending input": trending,
     "An input on one move": input_on_one_move,
     "Two blocks": two_blocks,
-    "A fine grid, 98% missing": fine_grid,
+    "A fine grid, 99% missing": fine_grid,
     "One wild input": wild_input,
     "Sampled, close labellings": large_and_close,
-    "Sampled, a rarer state": partial(rare_state, 1_200, -7),
+    "Sampled, a rarer state": partial(rare_state, 1_200, -6.5),
     "Six unequal states": unequal_states,
     "One series of counts": one_series_of_counts,
     "Heavy tails": heavy_tails,

@@ -8,7 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/cli/main.ipynb #c4d6e105
+# %% ../../nbs/cli/main.ipynb #88410a3d
+import gc
 import io
 import os
 import signal
@@ -18,6 +19,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from .arguments import build_parser
@@ -42,7 +44,17 @@ def _ending_tidily() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGTERM, earlier)
 
-# %% ../../nbs/cli/main.ipynb #1e9dc4cd
+# %% ../../nbs/cli/main.ipynb #01359244
+def _import_commands(own_process: bool) -> ModuleType:
+    if own_process:
+        gc.disable()
+    commands = import_module("iohmm_evac.cli.commands")
+    if own_process:
+        gc.freeze()
+        gc.enable()
+    return commands
+
+# %% ../../nbs/cli/main.ipynb #c1bbe079
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
     from tqdm import tqdm
 
@@ -58,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(build_parser().parse_args(arguments))
         name = options.pop("command").replace(" ", "_").replace("-", "_")
-        commands = import_module("iohmm_evac.cli.commands")
+        commands = _import_commands(own_process=arguments is None)
         commands.protect_inputs(options)
         with warnings.catch_warnings(), _ending_tidily():
             warnings.showwarning = _show_warning

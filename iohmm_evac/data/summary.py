@@ -18,11 +18,13 @@ import numpy as np
 from .panel import Panel
 from .values import Array
 
-# %% ../../nbs/data/summary.ipynb #387789a1
+# %% ../../nbs/data/summary.ipynb #0fc7a314
 def digest(values: Array) -> str:
     """A short fingerprint of some numbers."""
-    rounded = np.nan_to_num(np.clip(values, -1e38, 1e38).astype(np.float32), nan=np.inf) + 0
-    return hashlib.sha256(rounded.astype("<f4").tobytes()).hexdigest()[:16]
+    rounded = np.clip(values, -1e38, 1e38, out=np.empty(np.shape(values), "<f4"), casting="unsafe")
+    rounded[np.isnan(rounded)] = np.inf
+    rounded += 0  # which turns -0 into 0
+    return hashlib.sha256(rounded.data).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

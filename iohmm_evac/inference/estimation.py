@@ -8,12 +8,11 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['find_maximum', 'fit_panel']
 
-# %% ../../nbs/inference/estimation.ipynb #69632aab
+# %% ../../nbs/inference/estimation.ipynb #74123988
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numpy.random import Generator
 from tqdm import tqdm
 
 from ..data.panel import Panel
@@ -39,35 +38,42 @@ from ..model.row_tables import path_table
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/inference/estimation.ipynb #60cba93f
+# %% ../../nbs/inference/estimation.ipynb #c3c860cc
 def _complete(layout: Layout, given: Mapping[str, float]) -> bool:
     return set(layout.named) <= {*given, *layout.held}
 
 
-def _given_start(
-    screen: Screen, starts: Starts, given: Mapping[str, float], rng: Generator
-) -> Standard:
-    whole, layout = screen.whole, screen.whole.layout
-    if _complete(layout, given):
-        start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
-        return whole.interior(whole.coordinates.to_standard(start))
-    return whole.interior(carry(starts.point(0, given, rng), screen.sample, whole))
+def _given_start(whole: Likelihood, given: Mapping[str, float]) -> Standard:
+    layout = whole.layout
+    start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
+    return whole.interior(whole.coordinates.to_standard(start))
 
 
+def _trimmed_start(whole: Likelihood, panel: Panel, settings: Settings) -> Standard:
+    tame = Likelihood(whole.layout, panel)
+    x = _search(tame, replace(settings, starts=5), {}, False).best.run.x
+    return whole.interior(carry(x, tame, whole))
+
+# %% ../../nbs/inference/estimation.ipynb #b154735f
 def _add_starts(
     search: Search, settings: Settings, given: Mapping[str, float], progress: bool
 ) -> None:
-    whole, starts = search.screen.whole, Starts(search.screen.sample)
-    for number in tqdm(range(settings.starts), "Starts", disable=not progress, leave=False):
-        rng = np.random.default_rng([settings.seed, number + 1])
+    screen, whole, starts = search.screen, search.screen.whole, Starts(search.screen.sample)
+
+    def point(number: int) -> Standard:
+        if number == 0 and given and _complete(whole.layout, given):
+            return _given_start(whole, given)
+        x = starts.point(number, given, np.random.default_rng([settings.seed, number + 1]))
+        return whole.interior(carry(x, screen.sample, whole)) if number == 0 and given else x
+
+    points = list(screen.map(point, range(settings.starts)))
+    for number, x in enumerate(tqdm(points, "Starts", disable=not progress, leave=False)):
         if number == 0 and given:
-            search.add_whole("given", _given_start(search.screen, starts, given, rng))
+            search.add_whole("given", x)
         elif number == 1 and (panel := trimmed(whole.panel, whole.layout)):
-            tame = Likelihood(whole.layout, panel)
-            x = _search(tame, replace(settings, starts=5), {}, False).best.run.x
-            search.add_whole("trimmed", whole.interior(carry(x, tame, whole)))
+            search.add_whole("trimmed", _trimmed_start(whole, panel, settings))
         else:
-            search.add(starts.kind(number), starts.point(number, given, rng))
+            search.add(starts.kind(number), x)
         search.look_around()
 
 # %% ../../nbs/inference/estimation.ipynb #1d2d060f

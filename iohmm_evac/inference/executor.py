@@ -37,7 +37,7 @@ class Executor(ABC, Generic[_Block]):
         """The sum of those results, in that order."""
         return reduce(add, self.map(task))
 
-# %% ../../nbs/inference/executor.ipynb #787409fb
+# %% ../../nbs/inference/executor.ipynb #d0f074b3
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _libraries = cache(ThreadpoolController)
 
@@ -57,7 +57,7 @@ def using_threads(count: int | None) -> Iterator[None]:
     finally:
         _threads.reset(token)
 
-# %% ../../nbs/inference/executor.ipynb #c30b10ad
+# %% ../../nbs/inference/executor.ipynb #07a2c90f
 class Threads(Executor[_Block]):
     """Shares the blocks among this process's threads."""
 
@@ -69,5 +69,6 @@ class Threads(Executor[_Block]):
         if count <= 1:
             yield from map(task, self._blocks)
             return
-        with ThreadPoolExecutor(count) as pool:
+        # A task that makes passes of its own keeps to its one thread.
+        with ThreadPoolExecutor(count, initializer=_threads.set, initargs=(1,)) as pool:
             yield from pool.map(task, self._blocks)

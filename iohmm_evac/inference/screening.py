@@ -8,11 +8,11 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['take_sample', 'carry', 'Screen', 'race']
 
-# %% ../../nbs/inference/screening.ipynb #5faed870
-from collections.abc import Callable, Sequence
+# %% ../../nbs/inference/screening.ipynb #bf122d41
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ..data.values import Array
 from .collapse import maximise
 from .coordinates import Standard
 from .em import Climb, climb
+from .executor import Threads
 from .likelihood import Likelihood
 from .maxima import Rank, exceeds, rank
 from .secants import scaled_up, slow_directions
@@ -45,8 +46,9 @@ def carry(x: Standard, source: Likelihood, target: Likelihood) -> Standard:
     """The same parameters in the standard units of another panel."""
     return x if source is target else target.coordinates.to_standard(source.coordinates.to_user(x))
 
-# %% ../../nbs/inference/screening.ipynb #65575418
+# %% ../../nbs/inference/screening.ipynb #aa4a851e
 _SHRINK = 0.5
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,12 @@ class Screen:
     @property
     def sampled(self) -> bool:
         return self.sample is not self.whole
+
+    def map(self, task: Callable[[int], _Result], numbers: Sequence[int]) -> Iterator[_Result]:
+        """Do independent tasks on the sample, side by side unless it is too small to gain by it."""
+        return (
+            Threads(numbers).map(task) if self.sample.panel.n_rows > 8_000 else map(task, numbers)
+        )
 
     def story(self, x: Standard) -> Array:
         """The probabilities of the states at a point of the sample, in at most 40,000 rows."""
@@ -99,7 +107,7 @@ class Screen:
             pairs = scaled_up(slow_directions(part, x), part, whole)
         return self.finish(whole.interior(carry(x, part, whole)), to_beat, secant_pairs=pairs)
 
-# %% ../../nbs/inference/screening.ipynb #a12e3655
+# %% ../../nbs/inference/screening.ipynb #eddd341c
 def _leaders(ranks: dict[int, Rank], count: int) -> list[int]:
     order = sorted(ranks, key=ranks.__getitem__, reverse=True)[: 2 * count]
     return order[:count] + [i for i in order[count:] if not exceeds(ranks[order[0]], ranks[i], 3)]
@@ -110,9 +118,13 @@ def race(
 ) -> list[tuple[int, Standard]]:
     """The most promising of many starts: each one's number, and where it got to."""
     field = dict(enumerate(points))
+
+    def heat(iterations: int, i: int) -> tuple[int, Climb]:
+        return i, screen.briefly(field[i], 0.1, iterations, to_beat)
+
     for iterations, kept in ((0, 3 * finalists), (8, finalists)):
         if len(field) > kept:
-            runs = {i: screen.briefly(x, 0.1, iterations, to_beat) for i, x in field.items()}
+            runs = dict(screen.map(partial(heat, iterations), list(field)))
             hopeful = {i: run for i, run in runs.items() if run.stop_reason != "abandoned"}
             ranks = {i: rank(screen.sample, run) for i, run in hopeful.items()}
             field = {i: runs[i].x for i in _leaders(ranks, kept)}

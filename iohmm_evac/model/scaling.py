@@ -35,14 +35,14 @@ class Unit(NamedTuple):
             return self.spread, self.centre
         return 1.0, float(np.log(self.spread)) if role == "scale" else 0.0
 
-# %% ../../nbs/model/scaling.ipynb #ae096bb6
+# %% ../../nbs/model/scaling.ipynb #e6ce5d08
 def typical(values: Array) -> Array:
     """Whether each value is present and within 20 times the central range of that range."""
     present = ~np.isnan(values)
-    if not present.any():
+    if not len(ordered := np.sort(values[present])):
         return present
-    low = np.quantile(values[present], 0.02, method="higher")
-    high = np.quantile(values[present], 0.98, method="lower")
+    last = len(ordered) - 1
+    low, high = ordered[int(np.ceil(0.02 * last))], ordered[int(0.98 * last)]
     margin = 20 * (high - low) if high > low else np.inf
     return (values >= low - margin) & (values <= high + margin)
 
