@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
-.PHONY: demo test test-full export docs chapter studies bench
+.PHONY: demo test test-full export docs chapter studies search-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -36,6 +36,9 @@ chapter: .venv/dev.stamp
 
 studies: .venv/run.stamp
 	$(BIN)/python -m studies
+
+search-study: .venv/dev.stamp
+	$(BIN)/python -m studies.search
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

@@ -151,6 +151,7 @@ website:
               - nbs/inference/uncertainty.ipynb
               - nbs/inference/result.ipynb
               - nbs/inference/continuing.ipynb
+              - nbs/inference/finding.ipynb
               - nbs/inference/estimation.ipynb
           - section: Prediction
             contents:

@@ -31,7 +31,7 @@ for line in sys.stdin:
     time = em()["em"] if line == "em\\n" else seconds(lambda: viterbi(truth, panel))
     print(time, flush=True)
 """
-_COMMAND = "import sys; from iohmm_evac.cli.main import main; sys.exit(main(sys.argv[1:]))"
+_COMMAND = "import sys; from iohmm_evac.cli.main import main; sys.exit(main())"
 
 _Timing = tuple[str, int, str, float]  # the measure, the round, the tree and the value
 
@@ -66,12 +66,17 @@ def _fits(trees: dict[str, Path], folder: Path) -> list[_Timing]:
     return timings
 
 
-def compare(folder: Path) -> pd.DataFrame:
-    """By measure: each tree's median, and the median and quartiles of the rounds' ratios."""
+def unpack_release(folder: Path) -> Path:
+    """Write the released commit's files under `folder`, and return their root."""
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder / RELEASE, filter="data")
-    trees = {"release": folder / RELEASE, "now": ROOT}
+    return folder / RELEASE
+
+
+def compare(folder: Path) -> pd.DataFrame:
+    """By measure: each tree's median, and the median and quartiles of the rounds' ratios."""
+    trees = {"release": unpack_release(folder), "now": ROOT}
     columns = ["measure", "round", "tree", "value"]
     timings = pd.DataFrame([*_passes(trees), *_fits(trees, folder)], columns=columns)
     rows = []

@@ -84,12 +84,12 @@ def declining(rng: Generator) -> Case:
     return case._replace(table=case.table.assign(y=case.table["y"] + own))
 
 
-def rare_state(sequences: int, entry: float, rng: Generator) -> Case:
+def rare_state(sequences: int, steps: int, entry: float, rng: Generator) -> Case:
     means = [0, 2, 4, 6, rng.choice([-3, 9])]
     values = _any_move(rng, 5) | _by_state("mu[y,{}]", means) | {"pi[S5]": 0.002}
     for k in ("S1", "S2", "S3", "S4"):
         values |= {f"alpha[{k}->S5]": entry, f"alpha[S5->{k}]": -1.5}
-    return _case(rng, _grid(rng, sequences, 50), values, states=5)
+    return _case(rng, _grid(rng, sequences, steps), values, states=5)
 
 
 def slopes_only(family: str, slopes: Sequence[float], rng: Generator) -> Case:
@@ -138,7 +138,7 @@ def fine_grid(rng: Generator) -> Case:
 
 def wild_input(rng: Generator) -> Case:
     """One input is overwritten by a far value after the outputs are drawn."""
-    values = _any_move(rng, 2, -2) | _shuffled_means(rng, 2, 4)
+    values = _any_move(rng, 2, -2) | _shuffled_means(rng, 2, rng.uniform(3, 7))
     values |= {"beta[S1->S2,x]": 1.5, "beta[S2->S1,x]": rng.choice([-1, 1])}
     case = _case(rng, _grid(rng, 50, 20), values, states=2, transitions={"inputs": ["x"]})
     row = 20 * rng.integers(50) + rng.integers(1, 20)
@@ -175,7 +175,7 @@ def heavy_tails(rng: Generator) -> Case:
 
 def storm_without_departures(rng: Generator) -> Case:
     """The evacuation model without the output that marks the road."""
-    storm = ie.simulate(households=150, seed=int(rng.integers(2**62)))
+    storm = ie.simulate(households=100, seed=int(rng.integers(2**62)))
     outputs = storm.model.to_dict()["emissions"]
     model = storm.model.replace(emissions={n: outputs[n] for n in ("displacement", "comm")})
     return Case(storm.data, model, storm.parameters)
@@ -186,7 +186,7 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Left to right, 6 states": partial(left_to_right, 6, 1.2),
     "Upward only": upward_only,
     "Three in a row, people differ": declining,
-    "A rare state at the edge": partial(rare_state, 40, -5),
+    "A rare state at the edge": partial(rare_state, 40, 50, -5),
     "Slopes only, Gaussian": partial(slopes_only, "gaussian", (-1, 0, 1)),
     "Slopes only, Poisson": partial(slopes_only, "poisson", (-0.7, 0, 0.7)),
     "Slopes only, Bernoulli": partial(slopes_only, "bernoulli", (-3, 3)),
@@ -196,7 +196,7 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "A fine grid, 99% missing": fine_grid,
     "One wild input": wild_input,
     "Sampled, close labellings": large_and_close,
-    "Sampled, a rarer state": partial(rare_state, 1_200, -6.5),
+    "Sampled, a rarer state": partial(rare_state, 160, 200, -6.5),
     "Six unequal states": unequal_states,
     "One series of counts": one_series_of_counts,
     "Heavy tails": heavy_tails,

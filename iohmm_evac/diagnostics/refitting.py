@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['replication_settings', 'free_values', 'aligned_tables']
 
-# %% ../../nbs/diagnostics/refitting.ipynb #f04ce39f
+# %% ../../nbs/diagnostics/refitting.ipynb #ed7d2016
 from collections.abc import Sequence
 
 import pandas as pd
@@ -19,7 +19,7 @@ from ..data.values import Array
 from .alignment import align_states
 from .identifiability import flattest
 from .monte_carlo import BELOW_TRUTH
-from ..inference.estimation import find_maximum
+from ..inference.finding import find_maximum
 from ..inference.likelihood import Likelihood
 from ..inference.posterior import viterbi_states
 from ..inference.result import Settings

@@ -68,10 +68,11 @@ def _maxima(search: Search, ends: list[Maximum]) -> pd.DataFrame:
             )
     return pd.DataFrame(rows)
 
-# %% ../../nbs/inference/account.ipynb #f65100e0
+# %% ../../nbs/inference/account.ipynb #cf1fc6bb
 def _still_improving(search: Search) -> bool:
     records, leader = search.records, search.screened.ranked[0]
-    if len(records) >= search.effort.local_after and leader not in search.rounds:
+    searched = any(not exceeds(leader.rank, maximum.rank, 0.1) for maximum in search.rounds)
+    if len(records) >= search.effort.local_after and not searched:
         return True
     earlier = len(records) - max(2, len(records) // 5)
     return earlier >= 5 and exceeds(records[-1], records[earlier - 1], 1)

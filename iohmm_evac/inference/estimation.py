@@ -6,31 +6,22 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['find_maximum', 'fit_panel']
+__all__ = ['fit_panel']
 
-# %% ../../nbs/inference/estimation.ipynb #74123988
-from collections.abc import Mapping
-from dataclasses import replace
-
+# %% ../../nbs/inference/estimation.ipynb #8196aff2
 import numpy as np
-from tqdm import tqdm
 
 from ..data.panel import Panel
 from ..data.summary import DataSummary
 from .account import give_account
-from .continuing import matched
-from .coordinates import Standard
 from .counting import count_uninformed
-from .estimability import check_estimable
-from .extremes import extreme_values, trimmed
+from .extremes import extreme_values
+from .finding import find_maximum
 from .health import Cause
 from .likelihood import Likelihood
-from .local_search import EFFORTS
-from .posterior import check_possible, viterbi_states
+from .posterior import viterbi_states
 from .result import Fit, Settings
-from .screening import Screen, carry
 from .search import Search
-from .starts import Starts
 from .uncertainty import check_clusters, uncertainty
 from ..model.layout import Layout
 from ..model.parameters import FitParameters, relabel
@@ -38,73 +29,9 @@ from ..model.row_tables import path_table
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
-# %% ../../nbs/inference/estimation.ipynb #c3c860cc
-def _complete(layout: Layout, given: Mapping[str, float]) -> bool:
-    return set(layout.named) <= {*given, *layout.held}
-
-
-def _given_start(whole: Likelihood, given: Mapping[str, float]) -> Standard:
-    layout = whole.layout
-    start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
-    return whole.interior(whole.coordinates.to_standard(start))
-
-
-def _trimmed_start(whole: Likelihood, panel: Panel, settings: Settings) -> Standard:
-    tame = Likelihood(whole.layout, panel)
-    x = _search(tame, replace(settings, starts=5), {}, False).best.run.x
-    return whole.interior(carry(x, tame, whole))
-
-# %% ../../nbs/inference/estimation.ipynb #b154735f
-def _add_starts(
-    search: Search, settings: Settings, given: Mapping[str, float], progress: bool
-) -> None:
-    screen, whole, starts = search.screen, search.screen.whole, Starts(search.screen.sample)
-
-    def point(number: int) -> Standard:
-        if number == 0 and given and _complete(whole.layout, given):
-            return _given_start(whole, given)
-        x = starts.point(number, given, np.random.default_rng([settings.seed, number + 1]))
-        return whole.interior(carry(x, screen.sample, whole)) if number == 0 and given else x
-
-    points = list(screen.map(point, range(settings.starts)))
-    for number, x in enumerate(tqdm(points, "Starts", disable=not progress, leave=False)):
-        if number == 0 and given:
-            search.add_whole("given", x)
-        elif number == 1 and (panel := trimmed(whole.panel, whole.layout)):
-            search.add_whole("trimmed", _trimmed_start(whole, panel, settings))
-        else:
-            search.add(starts.kind(number), x)
-        search.look_around()
-
-# %% ../../nbs/inference/estimation.ipynb #1d2d060f
-def _search(
-    likelihood: Likelihood, settings: Settings, given: Mapping[str, float], progress: bool
-) -> Search:
-    effort = EFFORTS[settings.effort]
-    alone = settings.starts == 1 < effort.local_after and _complete(likelihood.layout, given)
-    sample = np.inf if alone else effort.sample, settings.seed
-    with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
-        limits = settings.tolerance, settings.max_iterations
-        search = Search(Screen(likelihood, *sample, *limits, tick=bar.update), effort)
-        _add_starts(search, settings, given, progress)
-        search.finish()
-    return search
-
-
-def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = False) -> Search:
-    """A finished search, as the settings say, after refusing what cannot be fitted."""
-    layout = likelihood.layout
-    check_estimable(layout, likelihood.panel)
-    check_possible(
-        FitParameters(layout, layout.assign(np.zeros(layout.size), {})), likelihood.panel
-    )
-    given = matched(layout, settings.start_from) if settings.start_from else layout.model.start
-    return _search(likelihood, settings, given, progress)
-
-# %% ../../nbs/inference/estimation.ipynb #0d0f2221
+# %% ../../nbs/inference/estimation.ipynb #e2b2479f
 def _as_described(search: Search) -> FitParameters:
-    likelihood, x = search.screen.whole, search.best.run.x
-    layout, estimate = likelihood.layout, likelihood.coordinates.to_user(x)
+    estimate, layout, x = search.estimate, search.screen.whole.layout, search.best.run.x
     if not layout.model.start:
         return estimate
     given = search.routes[0]

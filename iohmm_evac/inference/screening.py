@@ -107,7 +107,7 @@ class Screen:
             pairs = scaled_up(slow_directions(part, x), part, whole)
         return self.finish(whole.interior(carry(x, part, whole)), to_beat, secant_pairs=pairs)
 
-# %% ../../nbs/inference/screening.ipynb #eddd341c
+# %% ../../nbs/inference/screening.ipynb #72841610
 def _leaders(ranks: dict[int, Rank], count: int) -> list[int]:
     order = sorted(ranks, key=ranks.__getitem__, reverse=True)[: 2 * count]
     return order[:count] + [i for i in order[count:] if not exceeds(ranks[order[0]], ranks[i], 3)]
@@ -119,13 +119,13 @@ def race(
     """The most promising of many starts: each one's number, and where it got to."""
     field = dict(enumerate(points))
 
-    def heat(iterations: int, i: int) -> tuple[int, Climb]:
-        return i, screen.briefly(field[i], 0.1, iterations, to_beat)
+    def heat(iterations: int, i: int) -> tuple[int, tuple[Rank, Standard] | None]:
+        run = screen.briefly(field[i], 0.1, iterations, to_beat)
+        return i, None if run.stop_reason == "abandoned" else (rank(screen.sample, run), run.x)
 
     for iterations, kept in ((0, 3 * finalists), (8, finalists)):
         if len(field) > kept:
-            runs = dict(screen.map(partial(heat, iterations), list(field)))
-            hopeful = {i: run for i, run in runs.items() if run.stop_reason != "abandoned"}
-            ranks = {i: rank(screen.sample, run) for i, run in hopeful.items()}
-            field = {i: runs[i].x for i in _leaders(ranks, kept)}
+            ends = {i: end for i, end in screen.map(partial(heat, iterations), list(field)) if end}
+            leaders = _leaders({i: own for i, (own, _) in ends.items()}, kept)
+            field = {i: ends[i][1] for i in leaders}
     return list(field.items())

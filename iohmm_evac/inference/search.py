@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Route', 'Search']
 
-# %% ../../nbs/inference/search.ipynb #eb196ba9
+# %% ../../nbs/inference/search.ipynb #340eeb71
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +17,7 @@ from .coordinates import Standard
 from .local_search import Effort, LocalSearch, Step
 from .maxima import Maxima, Maximum, Rank, exceeds
 from .screening import Screen, carry
+from ..model.parameters import FitParameters
 
 # %% ../../nbs/inference/search.ipynb #10803ff7
 @dataclass(eq=False)
@@ -85,7 +86,7 @@ class _Improving(_Routes):
                 self._improve(others[0])
         self.records.append(self.screened.ranked[0].rank)
 
-# %% ../../nbs/inference/search.ipynb #c4f9698b
+# %% ../../nbs/inference/search.ipynb #f796c969
 class Search(_Improving):
     """A search in progress. Add starts and look around after each, and then finish it."""
 
@@ -121,3 +122,8 @@ class Search(_Improving):
     @property
     def best(self) -> Maximum:
         return self.maxima.ranked[0]
+
+    @property
+    def estimate(self) -> FitParameters:
+        """The best maximum, in the user's units."""
+        return self.screen.whole.coordinates.to_user(self.best.run.x)

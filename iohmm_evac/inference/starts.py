@@ -90,7 +90,7 @@ def _stretches(count: int, outputs: Groupings, rng: Generator) -> Array:
         chosen = int(distance.argmax())
     return groups
 
-# %% ../../nbs/inference/starts.ipynb #73219746
+# %% ../../nbs/inference/starts.ipynb #0c4fe72a
 def _freed(likelihood: Likelihood, states: int) -> Likelihood:
     """The same outputs, with every move allowed, no inputs to the chain and nothing fixed."""
     model = likelihood.layout.model.replace(
@@ -141,12 +141,11 @@ class _Proposals:
         return _profiles(self.free, _stretches(self.model.n_states, self.by_output, rng))
 
     def random(self, turn: int, rng: Generator) -> Array:
-        layout, size = self.free.layout, len(self.by_output.sequence)
-        drawn = np.concatenate([c.draw(rng) for c in layout.components], axis=None) * layout.free
-        few_rows_each = rng.integers(max(size // 4, layout.model.n_states), size=size)
-        return _profiles(self.free, few_rows_each) + drawn[profile_positions(layout)]
+        size = len(self.by_output.sequence)
+        few_rows_each = rng.integers(max(size // 4, self.model.n_states), size=size)
+        return _profiles(self.free, few_rows_each)
 
-# %% ../../nbs/inference/starts.ipynb #f5d684fd
+# %% ../../nbs/inference/starts.ipynb #fd20ff99
 _TURNS = ("outputs", "residuals", "segments", "random", "outputs")
 
 
@@ -168,12 +167,15 @@ class Starts(_Proposals):
         if kind == "segments" and self.ordered:
             x = with_neutral_moves(likelihood.layout, profiles, rate)
         else:
-            x = self._labelled(with_neutral_moves(self.free.layout, profiles, rate), given, rng)
+            free, size = self.free.layout, 1 if kind == "random" else 0.1
+            drawn = np.concatenate([c.draw(rng) for c in free.components], axis=None) * free.free
+            x = Standard(with_neutral_moves(free, profiles, rate) + size * drawn)
+            x = self._labelled(x, given, rng)
         return likelihood.interior(likelihood.coordinates.with_values(x, {} if number else given))
 
     def _labelled(self, x: Standard, given: Mapping[str, float], rng: Generator) -> Standard:
         layout, model, free = self.likelihood.layout, self.model, self.free
-        x = climb(free, Standard(x + free.layout.free * rng.normal(0, 0.05, len(x))), 0.5, 12).x
+        x = climb(free, x, 0.5, 12).x
         first, moves = free.expected_counts(x)
         penalty = np.outer(~np.isin(range(model.n_states), model.initial_states), first)
         stated = {**given, **model.fixed}

@@ -8,40 +8,28 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['select']
 
-# %% ../../nbs/workflows/selecting.ipynb #5515b531
+# %% ../../nbs/workflows/selecting.ipynb #2221a4fc
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from ..data.errors import InputError, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
-from ..inference.estimation import find_maximum, fit_panel
+from ..inference.estimation import fit_panel
 from ..inference.executor import using_threads
-from ..inference.ladder import share_maxima
-from ..inference.likelihood import Likelihood
+from ..inference.finding import find_maxima
 from ..inference.posterior import row_log_likelihoods
 from ..inference.result import Settings
-from ..inference.search import Search
 from ..inference.totals import path_entropy
 from ..model.layout import Layout
 from ..model.preparation import make_panel
 from .fitting import ModelSource, count_starts, resolve_model
 
-# %% ../../nbs/workflows/selecting.ipynb #3b6483a9
-def _searches(
-    layouts: list[Layout], panel: Panel, settings: Settings, progress: bool
-) -> list[Search]:
-    each = tqdm(layouts, "Numbers of states", disable=not progress, leave=False)
-    searches = [find_maximum(Likelihood(layout, panel), settings, progress) for layout in each]
-    share_maxima(searches)
-    return searches
-
-# %% ../../nbs/workflows/selecting.ipynb #60291908
+# %% ../../nbs/workflows/selecting.ipynb #af76b26c
 def _split(panel: Panel, rng: np.random.Generator) -> tuple[Panel, Array]:
     """The panel to fit, and the rows that are held out."""
     if panel.n_sequences >= 10:
@@ -56,15 +44,14 @@ def _held_out(
 ) -> list[float]:
     training, held = _split(panel, np.random.default_rng(settings.seed))
     try:
-        searches = _searches(layouts, training, settings, progress)
+        searches = find_maxima(layouts, training, settings, progress)
     except InputError as error:
         warn(f"no_holdout: the rest cannot be fitted once a fifth is held out: {error}")
         return [np.nan] * len(layouts)
-    estimates = (s.screen.whole.coordinates.to_user(s.best.run.x) for s in searches)
     weights = panel.weights[panel.sequence][held]
-    return [float(row_log_likelihoods(own, panel)[held] @ weights) for own in estimates]
+    return [float(row_log_likelihoods(s.estimate, panel)[held] @ weights) for s in searches]
 
-# %% ../../nbs/workflows/selecting.ipynb #2a069712
+# %% ../../nbs/workflows/selecting.ipynb #b9c99c78
 def select(
     data: Data | Panel,
     model: ModelSource,
@@ -99,7 +86,7 @@ def select(
     panel = replace(panel, weights=panel.weights / panel.weights.mean())
     layouts = [Layout(model.replace(states=count), panel.coding) for count in sorted(set(states))]
     with using_threads(threads):
-        searches = _searches(layouts, panel, settings, progress)
+        searches = find_maxima(layouts, panel, settings, progress)
         held_out = _held_out(layouts, panel, settings, progress)
         for layout, search, score in zip(layouts, searches, held_out, strict=True):
             fit = fit_panel(panel, layout.model, settings, search=search)

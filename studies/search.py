@@ -1,0 +1,93 @@
+"""Fit every hard design many times, and count the fits that miss the best maximum.
+
+`make search-study` runs it. It resumes from the logs in output/studies/search.
+"""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.random import Generator
+
+import iohmm_evac as ie
+from benchmarks.release import unpack_release
+from iohmm_evac.diagnostics.replication import replicate
+from iohmm_evac.storage.files import write_toml
+from studies.hard_designs import DESIGNS, Case
+from studies.search_rivals import Outcome, by_hmmlearn, by_release
+
+LOGS = Path("output/studies/search")
+TABLES = Path(__file__).parents[1] / "nbs" / "reference" / "benchmarks"
+SEED, PANELS, PANELS_FOR_HMMLEARN, STORMS = 20_000, 27, 9, 200
+# The warnings that tell a user to doubt the search. One about the data does not count.
+DOUBTS = ("lone_start", "still_improving", "rival_maximum", "not_converged", "empty_state")
+
+Fitter = Callable[[list[Case], Generator], list[Outcome | None]]
+
+
+def _by_us(from_truth: bool, cases: list[Case], rng: Generator) -> list[Outcome | None]:
+    starts = [truth if from_truth else None for _, _, truth in cases]
+    fits = (
+        ie.fit(table, model, start_from=start, se="none", threads=1)
+        for (table, model, _), start in zip(cases, starts, strict=True)
+    )
+    return [Outcome(fit.log_likelihood, fit.warnings) for fit in fits]
+
+
+def _replication(fitter: Fitter, rng: Generator) -> dict[str, Any]:
+    """One new panel of every design. Each fitter is given the same ones."""
+    streams = rng.spawn(len(DESIGNS))
+    cases = [design(own) for design, own in zip(DESIGNS.values(), streams, strict=True)]
+    return {"outcomes": fitter(cases, rng)}
+
+
+def _outcomes(name: str, fitter: Fitter, panels: int) -> pd.DataFrame:
+    log, identity = LOGS / f"{name}.jsonl", {"designs": list(DESIGNS)}
+    task, rows = partial(_replication, fitter), []
+    for record in replicate(task, panels, seed=SEED, log=log, identity=identity, progress=True):
+        if "failure" in record:
+            raise RuntimeError(f"{name}, panel {record['replication']}: {record['failure']}")
+        for design, outcome in zip(DESIGNS, record["outcomes"], strict=True):
+            if outcome:
+                warned = any(message.startswith(DOUBTS) for message in outcome[1])
+                rows.append((name, design, record["replication"], outcome[0], warned))
+    return pd.DataFrame(rows, columns=["fitter", "design", "panel", "log_likelihood", "warned"])
+
+
+def count_misses(outcomes: pd.DataFrame, from_truth: pd.DataFrame) -> pd.DataFrame:
+    """By fitter and design. A miss is more than 1 below the fit that began at the truth."""
+    both = outcomes.merge(from_truth, on=["design", "panel"], suffixes=("", "_truth"))
+    gap = both["log_likelihood_truth"] - both["log_likelihood"]
+    both = both.assign(fits=1, missed=gap > 1, silent=(gap > 1) & ~both["warned"])
+    groups = both.groupby(["fitter", "design"], sort=False)
+    return groups[["fits", "missed", "silent", "warned"]].sum().reset_index()
+
+
+def _storms() -> dict[str, int]:
+    settings = {"households": 2_000, "replications": STORMS, "seed": SEED}
+    study = ie.validate(feedback=0, output=LOGS / "storms", progress=True, **settings)
+    return settings | {"below_truth": study.below_truth, "failed": len(study.failures)}
+
+
+def main() -> None:
+    from_truth = _outcomes("truth", partial(_by_us, True), PANELS)
+    outcomes = [_outcomes("now", partial(_by_us, False), PANELS)]
+    write_toml(_storms(), TABLES / "storms.toml")
+    with tempfile.TemporaryDirectory() as folder:
+        tree = unpack_release(Path(folder))
+        outcomes.append(_outcomes("release", lambda cases, _: by_release(tree, cases), PANELS))
+
+    def hmmlearn(cases: list[Case], rng: Generator) -> list[Outcome | None]:
+        return [by_hmmlearn(case, rng) for case in cases]
+
+    outcomes.append(_outcomes("hmmlearn", hmmlearn, PANELS_FOR_HMMLEARN))
+    table = count_misses(pd.concat(outcomes), from_truth)
+    table.to_csv(TABLES / "search.csv", index=False)
+    print(table.to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
