@@ -168,6 +168,24 @@ def test_the_likelihood_never_falls_as_states_are_added(states):
     assert gains.min() > -1e-6 and gains.max() > 0.1
 
 
+def test_a_collapse_neither_lowers_a_larger_model_nor_spreads_to_a_smaller():
+    table = heaps(4).round()
+    criteria = ie.select(table, THREE, [2, 6, 7, 8], effort="low").set_index("states")
+    alone = [ie.fit(table, THREE.replace(states=count), effort="low") for count in (2, 8)]
+    assert ["collapsed_variance" in names(fit.warnings) for fit in alone] == [False, True]
+    assert criteria["log_likelihood"][2] == pytest.approx(alone[0].log_likelihood, abs=1e-3)
+    assert np.diff(criteria["log_likelihood"]).min() > -1e-6
+
+
+def test_a_given_start_that_collapses_is_set_aside_with_a_warning():
+    table = pd.DataFrame({"y": np.random.default_rng(0).normal(np.arange(200) // 50 % 2)})
+    table.loc[7, "y"] = 9
+    model = ie.Model(2, emissions={"y": "gaussian"}, start={"mu[y,S2]": 9, "sigma[y,S2]": 0.01})
+    fit, alone = ie.fit(table, model), ie.fit(table, model, starts=1)
+    assert fit.starts["collapsed"][0] and alone.log_likelihood > fit.log_likelihood
+    assert "start_set_aside" in names(fit.warnings) - names(alone.warnings)
+
+
 def test_a_study_counts_the_fits_below_the_truth():
     truth, stuck = (ie.FitParameters.from_values(THREE, values) for values in (TRUE, STUCK))
     settings = Settings(starts=1, start_from=stuck.to_dict())

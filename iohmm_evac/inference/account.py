@@ -20,7 +20,7 @@ from .local_search import Step
 from .maxima import Maximum, difference, exceeds
 from .search import Route, Search
 
-# %% ../../nbs/inference/account.ipynb #00585845
+# %% ../../nbs/inference/account.ipynb #e58a3ee4
 def _shortfall(search: Search, maximum: Maximum) -> float:
     best = search.best if maximum in search.maxima.found else search.screened.ranked[0]
     return best.run.objectives[-1] - maximum.run.objectives[-1]
@@ -40,6 +40,7 @@ def _starts(search: Search, ends: list[Maximum]) -> pd.DataFrame:
             "shortfall": shortfalls,
             "reached_best": finished & level,
             "screened_only": ~finished,
+            "collapsed": [not end.rank[0] for end in ends],
             "kind": [route.kind for route in search.routes],
             "changes": ["; ".join(route.changes) for route in search.routes],
         }
@@ -68,7 +69,7 @@ def _maxima(search: Search, ends: list[Maximum]) -> pd.DataFrame:
             )
     return pd.DataFrame(rows)
 
-# %% ../../nbs/inference/account.ipynb #cf1fc6bb
+# %% ../../nbs/inference/account.ipynb #d1be430a
 def _still_improving(search: Search) -> bool:
     records, leader = search.records, search.screened.ranked[0]
     searched = any(not exceeds(leader.rank, maximum.rank, 0.1) for maximum in search.rounds)
@@ -88,22 +89,28 @@ def _warnings(search: Search, starts: pd.DataFrame, maxima: pd.DataFrame) -> Ite
         yield f"still_improving: the search was still finding better fits as it ended, {advice}"
     if len(starts) > 2 and len(agreed) == 1:
         yield f"lone_start: only one kind of start ({agreed.pop()}) reached the best, {advice}"
-    close = maxima["shortfall"] < 3 * search.screen.whole.mean_weight
+    if ((starts["kind"] == "given") & starts["collapsed"] & (starts["shortfall"] < 0)).any():
+        yield (
+            "start_set_aside: the given start ended higher, but only because a state of under "
+            "five rows collapsed onto a single value. To keep that fit, ask for one start."
+        )
+    close = maxima["shortfall"] < 3 * (weight := search.screen.whole.mean_weight)
     if len(rivals := maxima[close & (maxima["difference"] > 0.25) & ~maxima["screened_only"]]):
         shortfall, apart = rivals.iloc[0][["shortfall", "difference"]]
         yield (
-            f"rival_maximum: another maximum is only {shortfall:.2f} lower, and {apart:.0%} of one "
-            "state's rows differ in it. The data hardly choose between the two, and the "
-            "intervals do not allow for that. Try fewer states, or tell them apart with a mask."
+            f"rival_maximum: another maximum is only {shortfall / weight:.2f} lower"
+            f"{' at a mean weight of 1' * (weight != 1)}, and {apart:.0%} of one state's rows "
+            "differ in it. The data hardly choose between the two, and the intervals do not "
+            "allow for that. Try fewer states, or tell them apart with a mask."
         )
 
-# %% ../../nbs/inference/account.ipynb #10d8d57c
+# %% ../../nbs/inference/account.ipynb #8624bcbf
 class Account(NamedTuple):
     """The best climb of a search, and what became of the others."""
 
     best: Climb
     trace: pd.DataFrame  # start, iteration, log_likelihood, objective
-    starts: pd.DataFrame  # start, shortfall, reached_best, screened_only, kind, changes
+    starts: pd.DataFrame  # start, shortfall, reached_best, screened_only, collapsed, kind, changes
     maxima: pd.DataFrame  # shortfall, difference, starts, kinds, screened_only
     warnings: tuple[str, ...]
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['share_maxima']
 
-# %% ../../nbs/inference/ladder.ipynb #b6a28ae0
+# %% ../../nbs/inference/ladder.ipynb #ffbc92ff
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -17,11 +17,12 @@ import numpy as np
 from ..data.values import Array
 from .coordinates import Standard
 from .likelihood import Likelihood
+from .maxima import count_collapses
 from .neighbours import Rearranging, start_with
 from .screening import carry, race
 from .search import Search
 
-# %% ../../nbs/inference/ladder.ipynb #80e0113d
+# %% ../../nbs/inference/ladder.ipynb #77e8037e
 def _resized(old: Rearranging, count: int, width: int) -> Iterator[Array]:
     """Several sets of `count` profiles."""
     gap = count - len(old.profiles)
@@ -40,25 +41,28 @@ def _resized(old: Rearranging, count: int, width: int) -> Iterator[Array]:
 
 def _start_from(source: Search, target: Search) -> None:
     sample, whole = target.screen.sample, source.screen.whole
+    if count_collapses(whole, source.best.run) > count_collapses(
+        target.screen.whole, target.best.run
+    ):
+        return
     theirs = Likelihood(whole.layout, sample.panel)  # in the same units as `sample`
     old = Rearranging(theirs, carry(source.best.run.x, whole, theirs))
     profiles = _resized(old, sample.layout.model.n_states, target.effort.width)
     points = [start_with(sample, own, old.rate) for own in profiles]
-    target.add("neighbour", race(target.screen, points, 1)[0][1])
+    target.add("resized", race(target.screen, points, 1)[0][1])
     target.look_around()
     target.finish()
 
-# %% ../../nbs/inference/ladder.ipynb #5deaa4a2
+# %% ../../nbs/inference/ladder.ipynb #4fdc1e63
 def _padded(source: Search, target: Search) -> Standard:
     small, large = source.screen.whole.layout, target.screen.whole.layout
     old, x, count = source.best.run.x, np.zeros(large.size), small.model.n_states
-    copied = np.arange(large.model.n_states) % count
-    for ours, theirs in zip(large.components, small.components, strict=True):
-        if ours is not large.transitions:
-            ours.of(x)[:] = theirs.of(old)[theirs.rows_for(copied, ())]
-    large.initial.of(x)[count:, 0] -= 30
+    for ours, theirs in zip(large.emissions, small.emissions, strict=True):
+        ours.of(x)[: len(theirs.predictors)] = theirs.of(old)
+    large.initial.of(x)[:] = small.initial.of(old)[0] - 30 * np.eye(1, large.initial.width)
+    large.initial.of(x)[:count] = small.initial.of(old)
     large.transitions.of(x)[:, 0] = -30
-    kept = large.transitions.rows_for(copied, small.model.moves)
+    kept = large.transitions.rows_for(np.arange(count), small.model.moves)
     large.transitions.of(x)[kept] = small.transitions.of(old)
     return Standard(x)
 
@@ -69,6 +73,6 @@ def share_maxima(searches: Sequence[Search]) -> None:
         _start_from(source, target)
     for smaller, larger in pairwise(searches):
         if larger.best.rank < smaller.best.rank:
-            larger.add_whole("neighbour", _padded(smaller, larger))
+            larger.add_whole("resized", _padded(smaller, larger))
             larger.look_around()
             larger.finish()

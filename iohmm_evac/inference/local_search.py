@@ -8,17 +8,16 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['EFFORTS', 'Effort', 'Step', 'LocalSearch']
 
-# %% ../../nbs/inference/local_search.ipynb #b6b5cc30
+# %% ../../nbs/inference/local_search.ipynb #b153f3b6
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.values import Array
-from .collapse import near_collapse
 from .em import Climb
 from .labelling import other_labellings
-from .maxima import Maxima, Maximum
+from .maxima import Maxima, Maximum, count_collapses
 from .neighbours import neighbours
 from .screening import Screen, race
 
@@ -40,7 +39,7 @@ EFFORTS = {
     "high": Effort(starts=30, local_after=1, kinds=4, width=8, finalists=8, sample=4),
 }
 
-# %% ../../nbs/inference/local_search.ipynb #7615e49b
+# %% ../../nbs/inference/local_search.ipynb #24d89e3b
 class Step(NamedTuple):
     """A climb, the maximum at which it ended, and the change that it began with."""
 
@@ -61,20 +60,18 @@ class LocalSearch:
     def _labellings(self) -> list[Array]:
         return other_labellings(self.screen.sample.layout)[: 15 * self.effort.width]
 
-    def _collapses(self, run: Climb) -> int:
-        return int(np.sum(near_collapse(self.screen.sample, run)))
-
     def steps_from(self, old: Maximum) -> list[Step]:
         """Where a maximum's most promising neighbours lead."""
         if old in self.rounds:
             return self.rounds[old]
         screen, effort, best, self.rounds[old] = self.screen, self.effort, old, []
         near = list(neighbours(screen.sample, old.run.x, self._labellings, effort.width))
+        allowed = count_collapses(screen.sample, old.run)
         for i, x in race(
             screen, [neighbour.x for neighbour in near], effort.finalists, old.to_beat
         ):
             run = screen.settle(x, best.to_beat)
-            if run.stop_reason != "abandoned" and self._collapses(run) <= self._collapses(old.run):
+            if run.stop_reason != "abandoned" and count_collapses(screen.sample, run) <= allowed:
                 self.rounds[old].append(Step(new := self.screened.add(run), run, near[i].change))
                 best = new if new.rank > best.rank else best
         return self.rounds[old]

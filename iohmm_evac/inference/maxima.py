@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Rank', 'difference', 'rank', 'exceeds', 'Maximum', 'Maxima']
+__all__ = ['Rank', 'difference', 'rank', 'count_collapses', 'exceeds', 'Maximum', 'Maxima']
 
 # %% ../../nbs/inference/maxima.ipynb #2caeb9c1
 from collections.abc import Callable
@@ -30,13 +30,18 @@ def difference(layout: Layout, one: Array, other: Array) -> float:
     other = other[best_symmetry(layout, one @ other.T)]
     return float(np.max(np.abs(one - other).sum(axis=1) / (1 + (one + other).sum(axis=1))))
 
-# %% ../../nbs/inference/maxima.ipynb #cae9cf3a
+# %% ../../nbs/inference/maxima.ipynb #0ac1f0a5
 Rank: TypeAlias = tuple[bool, float]
 
 
 def rank(likelihood: Likelihood, run: Climb) -> Rank:
     """Whether no small state has collapsed, and then the objective at a mean weight of 1."""
     return not near_collapse(likelihood, run)[0].any(), run.objectives[-1] / likelihood.mean_weight
+
+
+def count_collapses(likelihood: Likelihood, run: Climb) -> int:
+    """How many coefficients are at or near a floor, in states of any size."""
+    return int(np.sum(near_collapse(likelihood, run)))
 
 
 def exceeds(one: Rank, other: Rank, margin: float) -> bool:

@@ -40,7 +40,7 @@ class Settings:
     start_from: Mapping[str, float] | None = field(default=None, repr=False)
     effort: str = "normal"
 
-# %% ../../nbs/inference/result.ipynb #c8c4826c
+# %% ../../nbs/inference/result.ipynb #877db675
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted model."""
@@ -106,7 +106,7 @@ class Fit:
 
     @property
     def maxima(self) -> pd.DataFrame:
-        """The distinct maxima that the search found, from the best down."""
+        """The distinct maxima that the search found, from the best down, with a sample's last."""
         return self._tables["maxima"].copy()
 
     @property

@@ -25,14 +25,14 @@ from .likelihood import Likelihood
 from .maxima import Rank, exceeds, rank
 from .secants import scaled_up, slow_directions
 
-# %% ../../nbs/inference/screening.ipynb #22643b6a
+# %% ../../nbs/inference/screening.ipynb #c381a240
 def take_sample(likelihood: Likelihood, times: float, seed: int) -> Likelihood:
     """The likelihood of some of the sequences, `times` the usual number."""
     panel, wanted = likelihood.panel, times * max(15_000, 250 * int(likelihood.layout.free.sum()))
     order = np.random.default_rng(seed).permutation(panel.n_sequences)
     seen = np.add.reduceat(np.where(panel.observed, 1, 0.1), panel.offsets[:-1])
     count = int(np.searchsorted(np.cumsum(seen[order]), wanted)) + 1
-    if count > 64:  # blocks take lanes by the sixteen, and a few left over would need another
+    if count > 64:  # a block holds a multiple of 16 sequences, and a few more would need another
         count += -count % 16
     if 2 * count > len(order):
         return likelihood
