@@ -21,7 +21,8 @@ from studies.search_rivals import Outcome, by_hmmlearn, by_release
 
 LOGS = Path("output/studies/search")
 TABLES = Path(__file__).parents[1] / "nbs" / "reference" / "benchmarks"
-SEED, PANELS, PANELS_FOR_HMMLEARN, STORMS = 20_000, 27, 9, 200
+SEED, STORMS = 20_000, 200
+PANELS, PANELS_FOR_RELEASE, PANELS_FOR_HMMLEARN = 27, 14, 4  # of each design
 # The warnings that tell a user to doubt the search. One about the data does not count.
 DOUBTS = ("lone_start", "still_improving", "rival_maximum", "not_converged", "empty_state")
 
@@ -78,7 +79,9 @@ def main() -> None:
     write_toml(_storms(), TABLES / "storms.toml")
     with tempfile.TemporaryDirectory() as folder:
         tree = unpack_release(Path(folder))
-        outcomes.append(_outcomes("release", lambda cases, _: by_release(tree, cases), PANELS))
+        outcomes.append(
+            _outcomes("release", lambda cases, _: by_release(tree, cases), PANELS_FOR_RELEASE)
+        )
 
     def hmmlearn(cases: list[Case], rng: Generator) -> list[Outcome | None]:
         return [by_hmmlearn(case, rng) for case in cases]

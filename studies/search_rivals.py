@@ -69,7 +69,7 @@ def by_hmmlearn(case: Case, rng: Generator) -> Outcome | None:
         return None
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     (kind, starts_itself, dtype), scores = _PEERS[family], [-np.inf]
-    data = case.table[["y"]].to_numpy(dtype), case.table.groupby("id").size()
+    data = case.table[["y"]].to_numpy(dtype), case.table.groupby("id").size().to_numpy()
     first = np.isin(range(count), model.initial_states)
     for seed in rng.integers(2**31, size=10).tolist():
         options = {"init_params": starts_itself, "implementation": "scaling"}
