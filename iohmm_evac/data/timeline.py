@@ -119,6 +119,13 @@ class Timeline:
     step: Step
 
 
+def _sorted(codes: Array, ticks: Array) -> Array:
+    """The rows by code and then by time. Most tables are in that order already."""
+    rises = np.diff(codes)
+    in_order = ((rises > 0) | ((rises == 0) & (np.diff(ticks) >= 0))).all()
+    return np.arange(len(codes)) if in_order else np.lexsort((ticks, codes))
+
+
 def make_timeline(
     table: Table,
     id: str | None,
@@ -130,7 +137,7 @@ def make_timeline(
     count = len(table.frame)
     codes, ids = identifiers(table, id) if id else (np.zeros(count, np.int64), None)
     clock = read_clock(table, time, codes, step) if time else None
-    order = np.lexsort((clock.ticks, codes)) if clock else np.argsort(codes, kind="stable")
+    order = _sorted(codes, clock.ticks) if clock else np.argsort(codes, kind="stable")
     within = np.diff(codes[order]) == 0
     strides, found = np.ones(count, np.int64), (1.0, "")
     if time and clock:

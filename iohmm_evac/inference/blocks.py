@@ -27,14 +27,11 @@ class Block:
     starts: Array  # (steps + 1,) where each step's rows begin
     rows: Array  # (rows,) each position's row in the panel
     lane: Array  # (rows,) each position's lane
+    row_weights: Array  # (rows,) its lane's weight
 
     @property
     def n_lanes(self) -> int:
         return len(self.sequences)
-
-    @property
-    def row_weights(self) -> Array:
-        return self.weights.take(self.lane)
 
 
 def _block(panel: Panel, sequences: Array, lengths: Array) -> Block:
@@ -42,8 +39,8 @@ def _block(panel: Panel, sequences: Array, lengths: Array) -> Block:
     starts = np.append(0, np.cumsum(running))
     step = np.repeat(np.arange(len(running)), running)
     lane = (np.arange(starts[-1]) - starts[step]).astype(np.int32)
-    rows = panel.offsets[sequences][lane] + step
-    return Block(sequences, panel.weights[sequences], starts.astype(np.uint64), rows, lane)
+    rows, weights = panel.offsets[sequences][lane] + step, panel.weights[sequences]
+    return Block(sequences, weights, starts.astype(np.uint64), rows, lane, weights[lane])
 
 # %% ../../nbs/inference/blocks.ipynb #23b5647f
 BLOCK_CELLS = 400_000  # rows times edges

@@ -15,6 +15,7 @@ from ..data.panel import Panel
 from ..data.summary import DataSummary
 from .account import give_account
 from .counting import count_uninformed
+from .executor import meanwhile
 from .extremes import extreme_values
 from .finding import find_maximum
 from .health import Cause
@@ -68,22 +69,23 @@ def fit_panel(
     search: Search | None = None,
 ) -> Fit:
     """Fit a model to a panel. Warnings are recorded in the result, not issued."""
-    layout = Layout(model, panel.coding)
-    likelihood = Likelihood(layout, panel.counted)
+    layout, counted = Layout(model, panel.coding), panel.counted
+    of_data = meanwhile(lambda: (DataSummary.of(panel), list(extreme_values(counted, layout))))
+    likelihood = Likelihood(layout, counted)
     few = check_clusters(likelihood.panel, settings.se)
-    of_data = [*extreme_values(likelihood.panel, layout), *_reference_warnings(layout), *few]
     search = search or find_maximum(likelihood, settings, progress)
     found, estimate = give_account(search), _in_order(likelihood, _as_described(search))
     errors = uncertainty(likelihood, estimate, settings.se)
     determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
+    summary, extremes = of_data()
     return Fit(
         parameters=estimate,
         log_likelihood=found.best.expectation.log_likelihood,
         stop_reason=found.best.stop_reason,
         iterations=len(found.best.objectives) - 1,
-        warnings=(*found.warnings, *errors.warnings, *of_data),
+        warnings=(*found.warnings, *errors.warnings, *extremes, *_reference_warnings(layout), *few),
         settings=settings,
-        data_summary=DataSummary.of(panel),
+        data_summary=summary,
         _df=errors.df,
         _root=errors.root,
         _tables={

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Executor', 'core_count', 'using_threads', 'Threads']
+__all__ = ['Executor', 'core_count', 'using_threads', 'Threads', 'meanwhile']
 
 # %% ../../nbs/inference/executor.ipynb #0b079fec
 import os
@@ -72,3 +72,13 @@ class Threads(Executor[_Block]):
         # A task that makes passes of its own keeps to its one thread.
         with ThreadPoolExecutor(count, initializer=_threads.set, initargs=(1,)) as pool:
             yield from pool.map(task, self._blocks)
+
+# %% ../../nbs/inference/executor.ipynb #f8b76d7c
+def meanwhile(task: Callable[[], _Result]) -> Callable[[], _Result]:
+    """Start a task if a thread is to spare. Call what is returned to get its result."""
+    if (_threads.get() or core_count()) == 1:
+        return task
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(task)
+    pool.shutdown(wait=False)
+    return future.result

@@ -24,16 +24,16 @@ from ..kernels.score_variance import add_score_moments
 
 # %% ../../nbs/inference/information.ipynb #dd2ae643
 def _own_scores(factors: Factors, block: PackedBlock) -> Array:
-    """Each row's score for each state's own coefficients, shape (rows, states, coefficients)."""
+    """Each row's score for each state's own coefficients, shape (states, coefficients, rows)."""
     initial, _, emissions = factors.coefficients
     size = sum(own.size for own in (initial, *emissions)) // len(initial)
-    scores, at = np.zeros((len(block.rows), len(initial), size)), initial.shape[1]
-    scores[: block.n_lanes, :, :at] = block.initial.T[:, None]
+    scores, at = np.zeros((len(initial), size, len(block.rows))), initial.shape[1]
+    scores[:, :at, : block.n_lanes] = block.initial
     for i, emission in enumerate(factors.layout.emissions):
         codes = block.codes if i in factors.tabulated else None
         for own in emission.scores(emissions[i], (factors.tabulated | block.outputs)[i]):
             span = slice(at, at := at + emission.width)
-            scores[:, :, span] = own if codes is None else own.take(codes, axis=0)
+            scores[:, span] = own if codes is None else own.take(codes, axis=2)
     return scores
 
 
@@ -48,14 +48,13 @@ def _kernel_order(factors: Factors) -> Array:
 def _score_moments(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     """The weighted sum of E[S S'], and each lane's weighted mean of S."""
     _, gamma, xi, p = smooth(factors, block)
-    design = np.broadcast_to(block.moves, (len(block.moves), len(block.rows)))
-    squares = factors.layout.transitions.score_squares(design, factors.edges, p, xi)
-    for mass in (gamma, xi):  # spare the kernel the states that cannot matter
-        mass[mass < 1e-24 * block.weights.max()] = 0
-    design, p, xi, gamma = (by_row.T.copy() for by_row in (design, p, xi, gamma))
+    squares = factors.layout.transitions.score_squares(block.moves, factors.edges, p, xi)
+    design = block.moves if factors.layout.transitions.has_inputs else np.ones((1, len(block.rows)))
+    for mass in (gamma, xi):  # the processor is slow on products that underflow
+        mass *= mass >= 1e-24 * block.weights.max()
     own, order = _own_scores(factors, block), _kernel_order(factors)
-    padded = len(order) + -len(order) % 16
-    moment, means = np.zeros((len(order), padded)), np.zeros((block.n_lanes, padded))
+    np.copyto(own, 0, where=gamma[:, None] == 0)  # an impossible state's score may be infinite
+    moment, means = np.zeros((len(order), len(order))), np.zeros((block.n_lanes, len(order)))
     add_score_moments(*factors.structure(block), design, p, xi, gamma, own, moment, means)
     moment[: len(squares), : len(squares)] += squares / 2
     moment = moment[np.ix_(order, order)]

@@ -26,7 +26,7 @@ from ..model.symmetry import best_symmetry
 
 # %% ../../nbs/inference/maxima.ipynb #17194a62
 def difference(layout: Layout, one: Array, other: Array) -> float:
-    """@eq-difference, for two arrays of probabilities (states, rows)."""
+    """How much two arrays of probabilities (states, rows) differ, whatever their labels."""
     other = other[best_symmetry(layout, one @ other.T)]
     return float(np.max(np.abs(one - other).sum(axis=1) / (1 + (one + other).sum(axis=1))))
 

@@ -34,7 +34,7 @@ def _scores(likelihood: Likelihood, x: Standard, state: int) -> Array:
         scaling.standardise(design := emission.design(panel, rows))
         seen = emission.observe(scaling.unit.standardise(emission.values(panel)[rows]), design)
         own = emission.of(x)[emission.rows_for(np.array([state]), ())]
-        found += [score[:, 0].T for score in emission.scores(own, seen)]
+        found += [score[0] for score in emission.scores(own, seen)]
     return np.vstack(found)
 
 # %% ../../nbs/inference/row_scores.ipynb #af17e61b

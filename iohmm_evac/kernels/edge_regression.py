@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['add_edge_derivatives']
+__all__ = ['NO_PAIRS', 'CURVATURE', 'SQUARES', 'add_dots', 'add_edge_derivatives']
 
 # %% ../../nbs/kernels/edge_regression.ipynb #1f801e24
 from functools import partial
@@ -20,7 +20,7 @@ from .edges import TILE
 
 # %% ../../nbs/kernels/edge_regression.ipynb #d14bd551
 @partial(compiled, reorder=True)
-def _add_dots(out: Array, row: Any, left: Array, right: Array, size: Any) -> None:
+def add_dots(out: Array, row: Any, left: Array, right: Array, size: Any) -> None:
     """out[row, b] += left . right[b], for every b."""
     whole = out.shape[1] - out.shape[1] % 4
     for b in range(0, whole, 4):
@@ -40,25 +40,28 @@ def _add_dots(out: Array, row: Any, left: Array, right: Array, size: Any) -> Non
             s0 += left[i] * right[b, i]
         out[row, b] += s0
 
-# %% ../../nbs/kernels/edge_regression.ipynb #bb8f1593
+# %% ../../nbs/kernels/edge_regression.ipynb #f8aad486
+NO_PAIRS, CURVATURE, SQUARES = range(3)  # what to sum for each pair of edges: nothing, H or Q
+
+
 @compiled
 def add_edge_derivatives(
     first: Array,
     design: Array,
     p: Array,
     counts: Array,
-    with_curvature: bool,
+    mode: int,
     gradient: Array,
-    curvature: Array,
+    by_pair: Array,
 ) -> None:
-    """Add g to `gradient` (coefficient rows, width), and H to `curvature` (pairs, triangle)."""
+    """Add g to `gradient` (coefficient rows, width), and H or Q to `by_pair` (pairs, triangle)."""
     width = len(design)
     products = np.empty((width**2, TILE + 8))  # padded, so rows share no cache set
     total, left = np.empty(TILE), np.empty(TILE)
     for start in range(0, design.shape[1], TILE):
         low, size = np.uint64(start), np.uint64(min(TILE, design.shape[1] - start))
         column = pair = np.int64(0)
-        for a in range(width if with_curvature else 1):
+        for a in range(1 if mode == NO_PAIRS else width):
             for b in range(a, width):
                 for i in range(size):
                     products[column, i] = design[a, low + i] * design[b, low + i]
@@ -72,10 +75,17 @@ def add_edge_derivatives(
             for e in range(first[k] + 1, first[k + 1]):
                 for i in range(size):
                     left[i] = counts[e, low + i] - total[i] * p[e, low + i]
-                _add_dots(gradient, e - k - 1, left, products, size)
-                for f in range(e, first[k + 1] if with_curvature else e):
+                add_dots(gradient, e - k - 1, left, products, size)
+                for f in range(e, e if mode == NO_PAIRS else first[k + 1]):
                     same = 1.0 if f == e else 0.0
-                    for i in range(size):
-                        left[i] = total[i] * p[e, low + i] * (same - p[f, low + i])
-                    _add_dots(curvature, pair, left, products, size)
+                    if mode == CURVATURE:
+                        for i in range(size):
+                            left[i] = total[i] * p[e, low + i] * (same - p[f, low + i])
+                    else:
+                        for i in range(size):
+                            left[i] = counts[e, low + i] * (same - p[f, low + i])
+                            left[i] -= p[e, low + i] * (
+                                counts[f, low + i] - total[i] * p[f, low + i]
+                            )
+                    add_dots(by_pair, pair, left, products, size)
                     pair += 1

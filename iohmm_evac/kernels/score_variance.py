@@ -6,56 +6,93 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['add_score_moments']
+__all__ = ['LANES', 'add_score_moments']
 
-# %% ../../nbs/kernels/score_variance.ipynb #31bcf70d
-from functools import partial
+# %% ../../nbs/kernels/score_variance.ipynb #a726a194
+from typing import Any
 
 import numpy as np
 
 from ..data.values import Array
 from .compiling import compiled
+from .edge_regression import add_dots
 
-# %% ../../nbs/kernels/score_variance.ipynb #6d7d2567
-@partial(compiled, inline=True)
-def _add(target: Array, row: int, amount: float, source: Array, other: int) -> None:
-    for p in range(target.shape[1]):
-        target[row, p] += amount * source[other, p]
-
-# %% ../../nbs/kernels/score_variance.ipynb #db6e8bf9
-@partial(compiled, inline=True)
-def _through_moves(
+# %% ../../nbs/kernels/score_variance.ipynb #33120b61
+@compiled
+def _carry(
     first: Array,
     target: Array,
-    u: Array,
+    design: Array,
     moves: Array,
     xi: Array,
     gamma: Array,
+    now: Any,
+    lanes: Any,
     running: Array,
     ahead: Array,
+) -> None:
+    """Add to `ahead` what arrives along each edge."""
+    width, share = len(design), np.empty(LANES)
+    for k in range(len(running)):
+        for e in range(first[k], first[k + 1]):
+            j = target[e]
+            for i in range(lanes):
+                share[i] = xi[e, now + i] / gamma[j, now + i] if xi[e, now + i] > 0 else 0.0
+            for p in range(running.shape[1]):
+                for i in range(lanes):
+                    ahead[j, p, i] += share[i] * running[k, p, i]
+            for m in range(first[k] + 1, first[k + 1]):
+                taken, at = 1.0 if m == e else 0.0, (m - k - 1) * width
+                for d in range(width):
+                    for i in range(lanes):
+                        score = (taken - moves[m, now + i]) * design[d, now + i]
+                        ahead[j, at + d, i] += share[i] * score
+
+# %% ../../nbs/kernels/score_variance.ipynb #7bb76b97
+@compiled
+def _add_edge_moments(
+    first: Array,
+    design: Array,
+    moves: Array,
+    xi: Array,
+    now: Any,
+    lanes: Any,
+    running: Array,
     moment: Array,
 ) -> None:
-    """One row's moves: add to `moment`, and carry `running` on into `ahead`."""
-    width = len(u)
+    """Add one step to the edges' rows of `moment`."""
+    width, total, left = len(design), np.empty(LANES), np.empty(LANES)
     for k in range(len(running)):
-        mass = 0.0
+        total.fill(0.0)
         for e in range(first[k], first[k + 1]):
-            mass += xi[e]
-        for e in range(first[k], first[k + 1]):
-            share = xi[e] / gamma[target[e]] if xi[e] > 0 else 0.0
-            if share > 0:
-                _add(ahead, target[e], share, running, k)
-            for m in range(first[k] + 1, first[k + 1] if mass > 0 else 0):
-                for d in range(width):
-                    ahead[target[e], (m - k - 1) * width + d] += (
-                        share * ((m == e) - moves[m]) * u[d]
-                    )
-        for m in range(first[k] + 1, first[k + 1] if mass > 0 else 0):
-            residual = xi[m] - mass * moves[m]
+            for i in range(lanes):
+                total[i] += xi[e, now + i]
+        for m in range(first[k] + 1, first[k + 1]):
             for d in range(width):
-                _add(moment, (m - k - 1) * width + d, residual * u[d], running, k)
+                for i in range(lanes):
+                    left[i] = (xi[m, now + i] - total[i] * moves[m, now + i]) * design[d, now + i]
+                add_dots(moment, (m - k - 1) * width + d, left, running[k], lanes)
 
-# %% ../../nbs/kernels/score_variance.ipynb #9f5e1cc1
+# %% ../../nbs/kernels/score_variance.ipynb #eec51d22
+@compiled
+def _add_own(gamma: Array, own: Array, now: Any, lanes: Any, running: Array, moment: Array) -> None:
+    """Add one step's own scores to `running`, and to their rows of `moment`."""
+    states, size, left = len(own), own.shape[1], np.empty(LANES)
+    for j in range(states):
+        at = len(moment) - (states - j) * size
+        for half in range(2):
+            for q in range(size):
+                for i in range(lanes):
+                    running[j, at + q, i] += 0.5 * own[j, q, now + i]
+            for q in range(size if half == 0 else 0):
+                for i in range(lanes):
+                    left[i] = gamma[j, now + i] * own[j, q, now + i]
+                add_dots(moment, at + q, left, running[j], lanes)
+
+# %% ../../nbs/kernels/score_variance.ipynb #0d653ded
+LANES = 128
+
+
 @compiled
 def add_score_moments(
     starts: Array,
@@ -70,27 +107,21 @@ def add_score_moments(
     scores: Array,
 ) -> None:
     """Add M to `moment`, and each lane's weighted mean of S to `scores`."""
-    states, size = own.shape[1:]
-    running, ahead = np.zeros((states, moment.shape[1])), np.zeros((states, moment.shape[1]))
-    offset = (len(target) - states) * design.shape[1]
-    for lane in range(len(scores)):
-        t, row = 0, np.int64(0)
-        while t < len(starts) - 1 and np.int64(starts[t]) + lane < np.int64(starts[t + 1]):
-            row = np.int64(starts[t]) + lane
-            ahead.fill(0.0)
+    for low in range(0, len(scores), LANES):
+        t, count = 0, min(LANES, len(scores) - low)
+        running = np.zeros((len(gamma), len(moment), count))
+        while count > 0:
+            now, lanes = starts[t] + np.uint64(low), np.uint64(count)
             if t > 0:
-                u, p = design[row], moves[row]
-                _through_moves(first, target, u, p, xi[row], gamma[row], running, ahead, moment)
-            running, ahead = ahead, running
-            for j in range(states):
-                at = offset + j * size
-                # M needs half of this row's own score in `running`, and the next row needs it all.
-                for half in range(2 if gamma[row, j] > 0 else 0):
-                    for q in range(size):
-                        running[j, at + q] += 0.5 * own[row, j, q]
-                    for q in range(size if half == 0 else 0):
-                        if own[row, j, q] != 0:
-                            _add(moment, at + q, gamma[row, j] * own[row, j, q], running, j)
+                ahead = np.zeros((len(gamma), len(moment), count))
+                _carry(first, target, design, moves, xi, gamma, now, lanes, running, ahead)
+                _add_edge_moments(first, design, moves, xi, now, lanes, running, moment)
+                running = ahead
+            _add_own(gamma, own, now, lanes, running, moment)
             t += 1
-        for j in range(states):
-            _add(scores, lane, gamma[row, j], running, j)
+            going_on = int(np.int64(starts[t + 1] - starts[t])) if t < len(starts) - 1 else 0
+            count = min(count, max(going_on - low, 0))
+            for i in range(count, np.int64(lanes)):
+                for j in range(len(gamma)):
+                    for p in range(len(moment)):
+                        scores[low + i, p] += gamma[j, now + np.uint64(i)] * running[j, p, i]

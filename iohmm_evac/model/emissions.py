@@ -92,10 +92,10 @@ class OutputDensity(OutputCoefficients):
         return seen.masked(self.family.log_density(seen.values, eta))
 
     def scores(self, coefficients: Array, seen: Observations) -> Iterator[Array]:
-        """For each predictor, each row's gradient in each state, shape (rows, states, width)."""
+        """For each predictor, each row's gradient in each state, shape (states, width, rows)."""
         for score in self.family.score(seen.values, self.eta(coefficients, seen.design)):
-            by_row = seen.masked(score).T[:, :, None]
-            yield by_row * seen.design.T[:, None] if self.has_inputs else by_row
+            by_row = seen.masked(score)[:, None]
+            yield by_row * seen.design if self.has_inputs else by_row
 
     def derivatives(
         self, coefficients: Array, seen: Observations, weights: Array, exact: bool

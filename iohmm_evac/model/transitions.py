@@ -16,7 +16,7 @@ import numpy as np
 
 from ..data.panel import Coding, Panel
 from ..data.values import Array
-from ..kernels.edge_regression import add_edge_derivatives
+from ..kernels.edge_regression import CURVATURE, NO_PAIRS, SQUARES, add_edge_derivatives
 from ..kernels.edges import Edges, edge_probabilities
 from .component import Choice, Component, Derivatives
 from .family import Predictor
@@ -79,23 +79,21 @@ class Transitions(Moves):
         self, design: Array, edges: Edges, p: Array, weights: Array, with_curvature: bool
     ) -> Derivatives:
         """Of the weighted log-likelihood. `p` and `weights` have the shape (edges, rows)."""
+        return self._sums(design, edges, p, weights, CURVATURE if with_curvature else NO_PAIRS)
+
+    def score_squares(self, design: Array, edges: Edges, p: Array, weights: Array) -> Array:
+        """The expected outer product of each row's score, summed over the rows."""
+        return self._sums(design, edges, p, weights, SQUARES).matrix()
+
+    def _sums(
+        self, design: Array, edges: Edges, p: Array, weights: Array, mode: int
+    ) -> Derivatives:
         if not self.has_inputs:  # all rows are alike, so one row can carry their sum
             p, weights = p[:, :1].copy(), weights.sum(axis=1, keepdims=True)
         gradient, index = np.zeros((len(edges.by_row), self.width)), _triangle_index(self.width)
         triangles = np.zeros((len(edges.pairs[0]), index[-1, -1] + 1))
-        add_edge_derivatives(edges.first, design, p, weights, with_curvature, gradient, triangles)
+        add_edge_derivatives(edges.first, design, p, weights, mode, gradient, triangles)
         return Derivatives(gradient, edges.pairs, triangles[:, index])
-
-    def score_squares(self, design: Array, edges: Edges, p: Array, weights: Array) -> Array:
-        """The expected outer product of each row's score, summed over the rows."""
-        total = np.equal.outer(np.arange(edges.n_states), edges.origin) @ weights
-        squares = np.zeros((len(edges.by_row), self.width) * 2)
-        for a, b in zip(*edges.pairs, strict=True):
-            e, f = edges.by_row[a], edges.by_row[b]
-            residual = weights[f] - total[edges.origin[f]] * p[f]
-            by_row = weights[e] * ((e == f) - p[f]) - p[e] * residual
-            squares[a, :, b] = squares[b, :, a] = (design * by_row) @ design.T
-        return squares.reshape((len(edges.by_row) * self.width,) * 2)
 
     def mean_probabilities(
         self, coefficients: Array, design: Array, weights: Array
