@@ -446,6 +446,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                        'iohmm_evac/diagnostics/workers.py'),
                                                 'iohmm_evac.diagnostics.workers._run_received': ( 'diagnostics/workers.html#_run_received',
                                                                                                   'iohmm_evac/diagnostics/workers.py'),
+                                                'iohmm_evac.diagnostics.workers._wait_for_feeder': ( 'diagnostics/workers.html#_wait_for_feeder',
+                                                                                                     'iohmm_evac/diagnostics/workers.py'),
                                                 'iohmm_evac.diagnostics.workers.pack': ( 'diagnostics/workers.html#pack',
                                                                                          'iohmm_evac/diagnostics/workers.py'),
                                                 'iohmm_evac.diagnostics.workers.run_locally': ( 'diagnostics/workers.html#run_locally',

@@ -168,3 +168,29 @@ def test_a_replication_that_kills_its_workers():
         ie.run_monte_carlo(
             lambda _: os._exit(1), id, 0, replications=2, scheduler=own.scheduler_address
         )
+
+
+_SLOW_FEEDER = """
+import importlib, threading, time
+from loky.backend import queues
+from iohmm_evac.diagnostics.workers import run_locally
+
+def slowly(function, seconds):
+    def slow(*arguments):
+        function(*arguments)
+        time.sleep(seconds if threading.current_thread().daemon else 0)
+    return slow
+
+queues.Queue._feed = staticmethod(slowly(queues.Queue._feed, 0.2))
+locks = importlib.import_module("loky.backend.synchronize")
+locks.sem_unlink = slowly(locks.sem_unlink, 0.4)
+results = run_locally(lambda index: {}, range(8), 2)
+"""
+
+
+@pytest.mark.parametrize("ending", ["list(results)", "next(results); results.close()"])
+def test_the_queue_is_tidied_before_the_process_ends(ending):
+    """With the queue's thread slowed, Python would exit while it was freeing a lock."""
+    code = f"{_SLOW_FEEDER}{ending}\ntime.sleep(0.5)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

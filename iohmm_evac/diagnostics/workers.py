@@ -69,7 +69,13 @@ def _begin(packed: bytes, lifeline: Connection) -> None:
 def _run_received(index: int) -> Result:
     return unpack(_received[0])(index)
 
-# %% ../../nbs/diagnostics/workers.ipynb #127d2cd9
+# %% ../../nbs/diagnostics/workers.ipynb #2d702250
+def _wait_for_feeder(earlier: list[threading.Thread]) -> None:
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread" and thread not in earlier:
+            thread.join(timeout=5)
+
+
 def run_locally(job: Job, indices: Sequence[int], workers: int | None) -> Results:
     """Each replication's result, as it ends. By default there is a worker per core."""
     from loky import ProcessPoolExecutor, cpu_count
@@ -77,6 +83,7 @@ def run_locally(job: Job, indices: Sequence[int], workers: int | None) -> Result
     if (count := min(workers or cpu_count(), len(indices))) <= 1:
         yield from map(job, indices)
         return
+    earlier = threading.enumerate()
     lifeline, held = multiprocessing.Pipe(duplex=False)
     pool = ProcessPoolExecutor(count, initializer=_begin, initargs=(pack(job), lifeline))
     with lifeline, held:
@@ -90,4 +97,7 @@ def run_locally(job: Job, indices: Sequence[int], workers: int | None) -> Result
                     "a worker process was killed, perhaps for lack of memory. Try fewer workers."
                 ) from None
             raise
-        pool.shutdown()
+        else:
+            pool.shutdown()
+        finally:
+            _wait_for_feeder(earlier)
