@@ -591,6 +591,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                    'iohmm_evac/inference/executor.py'),
                                                'iohmm_evac.inference.executor.Threads.map': ( 'inference/executor.html#threads.map',
                                                                                               'iohmm_evac/inference/executor.py'),
+                                               'iohmm_evac.inference.executor._thread_count': ( 'inference/executor.html#_thread_count',
+                                                                                                'iohmm_evac/inference/executor.py'),
                                                'iohmm_evac.inference.executor.core_count': ( 'inference/executor.html#core_count',
                                                                                              'iohmm_evac/inference/executor.py'),
                                                'iohmm_evac.inference.executor.meanwhile': ( 'inference/executor.html#meanwhile',

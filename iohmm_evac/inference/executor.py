@@ -47,6 +47,10 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _thread_count() -> int:
+    return _threads.get() or core_count()
+
+
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     """Run passes on `count` threads in the block. None keeps the count: at first, all cores."""
@@ -65,7 +69,7 @@ class Threads(Executor[_Block]):
         self._blocks = blocks
 
     def map(self, task: Callable[[_Block], _Result]) -> Iterator[_Result]:
-        count = min(_threads.get() or core_count(), len(self._blocks) // 2)
+        count = min(_thread_count(), len(self._blocks) // 2)
         if count <= 1:
             yield from map(task, self._blocks)
             return
@@ -76,7 +80,7 @@ class Threads(Executor[_Block]):
 # %% ../../nbs/inference/executor.ipynb #f8b76d7c
 def meanwhile(task: Callable[[], _Result]) -> Callable[[], _Result]:
     """Start a task if a thread is to spare. Call what is returned to get its result."""
-    if (_threads.get() or core_count()) == 1:
+    if _thread_count() == 1:
         return task
     pool = ThreadPoolExecutor(1)
     future = pool.submit(task)

@@ -60,12 +60,12 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function, reorder: bool = False, inline: bool = False) -> _Function:
-    """Compile a kernel. `reorder` lets sums add up in any order, and `inline` saves the calls."""
+def compiled(function: _Function, reorder: bool = False) -> _Function:
+    """Compile a kernel. `reorder` lets sums add up in any order."""
     fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    options |= {"no_cfunc_wrapper": True, "inline": "always" if inline else "never"}
-    kernel = numba.njit(function, **options)
+    kernel = numba.njit(
+        function, nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True
+    )
     if function.__module__ != "__main__":
         with suppress(RuntimeError):  # neither the package nor the user's cache can be written
             kernel._cache = _Cache(function)
