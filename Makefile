@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
-.PHONY: demo test test-full export docs chapter studies search-study bench
+.PHONY: demo test test-full export docs chapter studies search-study feature-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -39,6 +39,9 @@ studies: .venv/run.stamp
 
 search-study: .venv/dev.stamp
 	$(BIN)/python -m studies.search
+
+feature-study: .venv/dev.stamp
+	$(BIN)/python -m studies.features
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

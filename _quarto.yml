@@ -70,9 +70,14 @@ website:
               - nbs/data/arguments.ipynb
               - nbs/data/dates.ipynb
               - nbs/data/clock.ipynb
+              - nbs/data/grid.ipynb
               - nbs/data/timeline.ipynb
+              - nbs/data/terms.ipynb
+              - nbs/data/bases.ipynb
+              - nbs/data/coding.ipynb
               - nbs/data/panel.ipynb
               - nbs/data/summary.ipynb
+              - nbs/data/display.ipynb
           - section: Kernels
             contents:
               - nbs/kernels/compiling.ipynb
@@ -80,23 +85,42 @@ website:
               - nbs/kernels/edges.ipynb
               - nbs/kernels/edge_regression.ipynb
               - nbs/kernels/densities.ipynb
-          - section: The model
+          - section: Families
             contents:
               - nbs/model/softmax.ipynb
               - nbs/model/scaling.ipynb
               - nbs/model/family.ipynb
               - nbs/model/family_checks.ipynb
+              - nbs/model/counts.ipynb
+              - nbs/model/categories.ipynb
+              - nbs/model/measurements.ipynb
+              - nbs/model/bounded.ipynb
+              - nbs/model/angles.ipynb
+              - nbs/model/multivariate.ipynb
+              - nbs/model/zeros.ipynb
               - nbs/model/families.ipynb
+          - section: The model
+            contents:
+              - nbs/model/keys.ipynb
+              - nbs/model/outputs.ipynb
               - nbs/model/specification.ipynb
               - nbs/model/naming.ipynb
               - nbs/model/component.ipynb
               - nbs/model/initial.ipynb
               - nbs/model/transitions.ipynb
+              - nbs/model/stationary.ipynb
               - nbs/model/emissions.ipynb
+              - nbs/model/ordinal_outputs.ipynb
+              - nbs/model/joint_outputs.ipynb
               - nbs/model/graph.ipynb
               - nbs/model/shares.ipynb
+              - nbs/model/ties.ipynb
               - nbs/model/layout.ipynb
               - nbs/model/parameters.ipynb
+              - nbs/model/spellings.ipynb
+              - nbs/model/needs.ipynb
+              - nbs/model/ranges.ipynb
+              - nbs/model/known_states.ipynb
               - nbs/model/levels.ipynb
               - nbs/model/reuse.ipynb
               - nbs/model/preparation.ipynb
@@ -149,6 +173,7 @@ website:
               - nbs/inference/penalty.ipynb
               - nbs/inference/counting.ipynb
               - nbs/inference/uncertainty.ipynb
+              - nbs/inference/reporting.ipynb
               - nbs/inference/result.ipynb
               - nbs/inference/continuing.ipynb
               - nbs/inference/finding.ipynb
@@ -156,11 +181,13 @@ website:
           - section: Prediction
             contents:
               - nbs/prediction/boundaries.ipynb
+              - nbs/prediction/delta_method.ipynb
+              - nbs/prediction/feedback.ipynb
               - nbs/prediction/forecasts.ipynb
               - nbs/prediction/interventions.ipynb
-              - nbs/prediction/delta_method.ipynb
               - nbs/prediction/counterfactuals.ipynb
               - nbs/prediction/effects.ipynb
+              - nbs/prediction/long_run.ipynb
           - section: Simulation
             contents:
               - nbs/simulation/scenario.ipynb
@@ -181,6 +208,7 @@ website:
               - nbs/diagnostics/refitting.ipynb
               - nbs/diagnostics/observation.ipynb
               - nbs/diagnostics/residuals.ipynb
+              - nbs/diagnostics/nesting.ipynb
               - nbs/diagnostics/comparison.ipynb
           - section: Storage
             contents:
@@ -189,6 +217,7 @@ website:
               - nbs/storage/bundles.ipynb
               - nbs/storage/tables.ipynb
               - nbs/storage/simulations.ipynb
+              - nbs/storage/formats.ipynb
               - nbs/storage/fits.ipynb
               - nbs/storage/studies.ipynb
           - section: Figures and tables
@@ -196,10 +225,12 @@ website:
               - nbs/report/style.ipynb
               - nbs/report/check_plots.ipynb
               - nbs/report/result_plots.ipynb
+              - nbs/report/curve_plots.ipynb
               - nbs/report/tables.ipynb
           - section: Workflows
             contents:
               - nbs/workflows/fitting.ipynb
+              - nbs/workflows/joining.ipynb
               - nbs/workflows/using.ipynb
               - nbs/workflows/selecting.ipynb
               - nbs/workflows/scoring.ipynb

@@ -41,6 +41,9 @@ if TYPE_CHECKING:
     from iohmm_evac.workflows.scoring import diagnose_recovery as diagnose_recovery
     from iohmm_evac.workflows.selecting import select as select
     from iohmm_evac.workflows.using import decode as decode
+    from iohmm_evac.workflows.using import score as score
+    from iohmm_evac.prediction.long_run import curves as curves
+    from iohmm_evac.prediction.long_run import sojourn as sojourn
     from iohmm_evac.prediction.forecasts import forecast as forecast
     from iohmm_evac.workflows.validating import validate as validate
 
@@ -68,7 +71,8 @@ _HOMES = {
     "workflows.fitting": "fit",
     "workflows.scoring": "diagnose_recovery",
     "workflows.selecting": "select",
-    "workflows.using": "decode",
+    "workflows.using": "decode score",
+    "prediction.long_run": "curves sojourn",
     "prediction.forecasts": "forecast",
     "workflows.validating": "validate",
 }

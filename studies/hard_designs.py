@@ -29,11 +29,24 @@ def _grid(rng: Generator, sequences: int, steps: int) -> pd.DataFrame:
     return pd.DataFrame(columns).assign(trend=lambda table: table["t"] / steps)
 
 
-def _case(rng: Generator, table: pd.DataFrame, values: Values, **keys: Any) -> Case:
-    model = ie.Model(**{"id": "id", "time": "t", "emissions": {"y": "gaussian"}} | keys)
+def drawn_case(rng: Generator, table: pd.DataFrame, model: ie.Model, values: Values) -> Case:
+    """The table, with its outputs and known states drawn from the model at these values."""
     blank = ie.make_panel(table, model)
     truth = ie.FitParameters.from_values(model, values, blank.coding)
-    return Case(table.assign(**sample_panel(truth, blank, rng).outputs), model, truth)
+    sample = sample_panel(truth, blank, rng)
+    columns = dict(sample.outputs)
+    for name in sample.inputs.keys() & columns.keys():  # with the values that only feed a lag
+        columns[name] = np.where(sample.absent.get(name, False), np.nan, sample.inputs[name])
+    for output in (output for output in model.outputs if output.levels):
+        columns[output.name] = pd.Series(columns[output.name]).map(dict(enumerate(output.levels)))
+    columns |= {model.known: sample.known} if model.known else {}
+    drawn = pd.DataFrame(columns).set_axis(table.index[sample.source_rows - 1])
+    return Case(table.assign(**drawn), model, truth)
+
+
+def _case(rng: Generator, table: pd.DataFrame, values: Values, **keys: Any) -> Case:
+    model = ie.Model(**{"id": "id", "time": "t", "emissions": {"y": "gaussian"}} | keys)
+    return drawn_case(rng, table, model, values)
 
 
 def _by_state(pattern: str, values: Sequence[float]) -> Values:
@@ -181,6 +194,88 @@ def storm_without_departures(rng: Generator) -> Case:
     return Case(storm.data, model, storm.parameters)
 
 
+def steps_and_turns(rng: Generator) -> Case:
+    """An animal's track: three gaits, of which the slowest often stands still."""
+    values = _any_move(rng, 3, -2) | _by_state("mu[y,{}]", [0.1, 0.6, 3])
+    values |= _by_state("shape[y,{}]", rng.uniform(0.7, 2.5, 3))
+    values |= _by_state("zero[y,{}]", [0.2, 0.02, 0.002]) | _by_state("mu[turn,{}]", [3.1, 0, 0])
+    values |= _by_state("kappa[turn,{}]", rng.permutation([0.3, 1, 4]))
+    emissions = {"y": {"family": "gamma", "zeros": True}, "turn": "von_mises"}
+    return _case(rng, _grid(rng, 6, 200).assign(turn=0.0), values, states=3, emissions=emissions)
+
+
+def directions(rng: Generator) -> Case:
+    """Three winds, each turned by an input in its own way."""
+    means = np.angle(np.exp(1j * (rng.uniform(0, 7) + np.array([0, 1.5, 3.5]))))
+    values = _any_move(rng, 3) | _by_state("mu[y,{}]", means)
+    values |= _by_state("kappa[y,{}]", rng.uniform(1.5, 6, 3))
+    values |= _by_state("slope[y,{},x]", rng.normal(0, 0.6, 3))
+    emissions = _regression("von_mises", "x")
+    return _case(rng, _grid(rng, 20, 50), values, states=3, emissions=emissions)
+
+
+def proportions(rng: Generator) -> Case:
+    values = _any_move(rng, 4) | _by_state("mu[y,{}]", [0.05, 0.4, 0.5, 0.9])
+    values |= _by_state("precision[y,{}]", [20, *rng.permutation([4, 40]), 15])
+    table = _grid(rng, 30, 40).assign(y=0.5)
+    return _case(rng, table, values, states=4, emissions={"y": "beta"})
+
+
+def successes(rng: Generator) -> Case:
+    values = _any_move(rng, 4, -3) | _by_state("p[y,{}]", [0.05, 0.3, 0.6, 0.85])
+    table = _grid(rng, 30, 40).assign(n=rng.integers(1, 15, 1_200))
+    return _case(
+        rng, table, values, states=4, emissions={"y": {"family": "binomial", "trials": "n"}}
+    )
+
+
+def grades(rng: Generator) -> Case:
+    """Five ordered levels, of which the outer states hardly ever show the far end."""
+    values = _any_move(rng, 3) | _by_state("slope[y,{},x]", rng.normal(0, 1, 3))
+    for level, cut in enumerate([-3, -1, 1, 3]):
+        values |= _by_state(f"cut[y={level},{{}}]", cut + np.array([3.5, 0, -3.5]))
+    emissions = {"y": {"family": "ordinal", "levels": [*range(5)], "inputs": ["x"]}}
+    return _case(rng, _grid(rng, 40, 30), values, states=3, emissions=emissions)
+
+
+def correlations_only(rng: Generator) -> Case:
+    values = _any_move(rng, 3, -3) | _by_state("rho[y:v,{}]", [0.85, -0.7, 0])
+    values |= _by_state("rho[v:w,{}]", [0.3, 0.3, rng.choice([-0.8, 0.8])])
+    table = _grid(rng, 10, 100).assign(v=1.0, w=np.where(rng.random(1_000) < 0.2, np.nan, 1))
+    emissions = {"all": {"family": "multivariate_gaussian", "columns": ["y", "v", "w"]}}
+    return _case(rng, table, values, states=3, emissions=emissions)
+
+
+def counts_with_zeros(rng: Generator) -> Case:
+    values = _any_move(rng, 3) | _by_state("lambda[y,{}]", [0.002, 0.008, 0.02])
+    values |= _by_state("zero[y,{}]", rng.permutation([0.05, 0.3, 0.6]))
+    table = _grid(rng, 30, 50).assign(seconds=rng.lognormal(6, 0.8, 1_500))
+    emissions = {"y": {"family": "poisson", "zeros": True, "exposure": "seconds"}}
+    return _case(rng, table, values, states=3, emissions=emissions)
+
+
+def autoregressive(rng: Generator) -> Case:
+    values = _any_move(rng, 3, -3) | _by_state("slope[y,{},lag(y)]", [0.9, 0.2, -0.6])
+    values |= _by_state("mu[y,{}]", rng.normal(0, 0.5, 3))
+    keys = {"emissions": _regression("gaussian", "lag(y)"), "initial": {"stationary": True}}
+    return _case(rng, _grid(rng, 4, 250), values, states=3, **keys)
+
+
+def few_known_states(rng: Generator) -> Case:
+    """One row in a hundred is labelled, which is all that fixes the names of the states."""
+    values, table = _any_move(rng, 4) | _shuffled_means(rng, 4, 2), _grid(rng, 40, 40)
+    table["z"] = rng.choice(["S1", "S2", "S3|S1", ""], len(table), p=[0.003, 0.003, 0.004, 0.99])
+    return _case(rng, table, values, states=4, known="z")
+
+
+def ties_and_own_inputs(rng: Generator) -> Case:
+    driven = _moves([(0, 1), (2, 3)])
+    values = _any_move(rng, 4, -2) | _shuffled_means(rng, 4, 2.5) | {"beta[S1->S2,x]": 1.5}
+    tied = [[f"beta[{move},x]" for move in driven], ["sigma[y,S1]", "sigma[y,S4]"]]
+    keys = {"transitions": {"inputs_by_move": {move: ["x"] for move in driven}}, "tied": tied}
+    return _case(rng, _grid(rng, 50, 40), values | {"sigma[y,S1]": 0.6}, states=4, **keys)
+
+
 DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Left to right, 4 states": partial(left_to_right, 4, 1.5),
     "Left to right, 6 states": partial(left_to_right, 6, 1.2),
@@ -201,4 +296,14 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "One series of counts": one_series_of_counts,
     "Heavy tails": heavy_tails,
     "The storm without departures": storm_without_departures,
+    "Steps with zeros, and turns": steps_and_turns,
+    "Directions with slopes": directions,
+    "Proportions": proportions,
+    "Successes in trials": successes,
+    "Ordered grades": grades,
+    "Correlations only": correlations_only,
+    "Counts with zeros and exposure": counts_with_zeros,
+    "Autoregressive, stationary": autoregressive,
+    "A few known states": few_known_states,
+    "Ties, and inputs by move": ties_and_own_inputs,
 }

@@ -67,6 +67,8 @@ def by_hmmlearn(case: Case, rng: Generator) -> Outcome | None:
     family = type(model.outputs[0].family).__name__
     if model.inputs or family not in _PEERS or case.table["y"].isna().any():
         return None
+    if model.known or model.outputs[0].amount:
+        return None
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     (kind, starts_itself, dtype), scores = _PEERS[family], [-np.inf]
     data = case.table[["y"]].to_numpy(dtype), case.table.groupby("id").size().to_numpy()

@@ -10,19 +10,28 @@ import iohmm_evac as ie
 from iohmm_evac.model.families import FAMILIES, Gaussian
 from iohmm_evac.model.family import Predictor
 
+NEEDS = {
+    "binomial": {"trials": "n"},
+    "multivariate_gaussian": {"columns": ["y", "v"]},
+}
 CONTINUOUS = [name for name, family in FAMILIES.items() if not family.discrete]
 
 
 def two_states(family, seed=0):
     """A model with the family on `y`, its truth and data. A second output marks the states."""
     rng, rows = np.random.default_rng(seed), np.arange(3_000)
-    emissions = {"mark": "gaussian", "y": {"family": family, "inputs": ["u"]}}
+    emissions = {
+        "mark": "gaussian",
+        "y": {"family": family, "inputs": ["u"], **NEEDS.get(family, {})},
+    }
     model = ie.Model(2, id="id", emissions=emissions)
     blank = rows % 3 if FAMILIES[family].has_levels else FAMILIES[family].placeholder
     table = pd.DataFrame({"id": rows // 20, "u": rng.normal(size=3_000), "mark": 0.0})
     table["y"] = np.where(rows % 11 == 5, np.nan, blank)
+    table = table.assign(n=1 + rows % 7, v=np.where(rows % 7 == 2, np.nan, 0))
     values = {"alpha[S1->S2]": -2, "alpha[S2->S1]": -2, "mu[mark,S2]": 3}
     values |= {"df[y,S1]": 3, "df[y,S2]": 5} if family == "student_t" else {}
+    values |= {"precision[y,S1]": 4, "precision[y,S2]": 9} if family == "beta" else {}
     truth = ie.FitParameters.from_values(model, values, ie.make_panel(table, model).coding)
     return model, truth, drawn(model, values, table, seed)
 

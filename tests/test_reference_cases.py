@@ -36,6 +36,33 @@ def test_standard_errors_match_depmixs4(reference, case):
     assert np.isnan(table.loc["pi[S1]", "se"]) and "boundary" in table.loc["pi[S1]", "note"]
 
 
+def test_the_elk_reach_movehmms_maximum(reference):
+    fit, expected = fitted(reference / "elk")
+    assert fit.converged and not fit.warnings
+    assert fit.log_likelihood == pytest.approx(expected["log_likelihood"], abs=1e-3)
+    assert fit.n_parameters == expected["n_parameters"]
+    assert np.bincount(fit.posterior_states["state"]).tolist() == expected["viterbi_counts"]
+    assert fit.parameters.to_dict() == pytest.approx(expected["estimate"], abs=2e-3)
+
+
+@pytest.mark.parametrize(("states", "published", "count"), [(2, -342.318, 4), (3, -329.460, 9)])
+def test_a_stationary_start_gives_zucchini_and_macdonalds_maximum(
+    reference, states, published, count
+):
+    model = ie.Model.from_toml(reference / "earthquakes" / "model.toml")
+    stationary = model.replace(states=states, initial={"stationary": True})
+    fit, _ = fitted(reference / "earthquakes", stationary)
+    assert (round(fit.log_likelihood, 3), fit.n_parameters) == (published, count)
+
+
+def test_a_lag_is_depmixs4s_timing(reference):
+    model = ie.Model.from_toml(reference / "speed" / "model.toml")
+    fit, expected = fitted(
+        reference / "speed", model.replace(transitions={"inputs": ["lag(Pacc)"]})
+    )
+    assert fit.log_likelihood == pytest.approx(expected["log_likelihood"], abs=1e-3)
+
+
 def test_unlagged_inputs_drive_the_move_into_their_own_row(reference):
     model = ie.Model.from_toml(reference / "speed" / "model.toml")
     fit, _ = fitted(reference / "speed", model.replace(transitions={"inputs": ["Pacc"]}))

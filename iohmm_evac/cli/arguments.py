@@ -45,11 +45,13 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "figure": ("FILE", str, "where to draw the checks (default: beside the TOML file)"),
     "fit": ("FOLDER", str, "a fit bundle"),
     "households": ("N", int, "the number of households (default: the scenario's)"),
-    "id": ("ID", str, "the sequence to draw (default: the first)"),
+    "id": ("ID", str, "the sequence to draw (default: the first); join several columns' by commas"),
     "input": ("DATA", str, "a CSV, Parquet, Excel or Stata table, or a Parquet folder"),
     "max-iterations": ("M", int, "the most EM iterations in one start (default 1000)"),
     "method": ("METHOD", str, "viterbi (default), mode, smoothed, filtered or sample"),
     "model": ("FILE", str, "a model file; a simulation bundle needs none"),
+    "over": ("INPUT", str, "the input that runs along the curves"),
+    "points": ("N", int, "the points on each curve (default 50)"),
     "replications": ("N", int, "by default 199 for bootstrap and 200 for validate"),
     "scenario": (
         "NAME|FILE",
@@ -65,7 +67,11 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "seed": ("N", int, "the random seed (default 0)"),
     "set": ("INPUT=VALUE", _assignment, "hold an input at a value; repeatable"),
     "shift": ("INPUT=STEPS", _shift, "move an input in time, negative for earlier; repeatable"),
-    "simulations": ("N", int, "simulations for the bands (default 39)"),
+    "simulations": (
+        "N",
+        int,
+        "for the residuals' bands (default 39), or to forecast lagged outputs (1000)",
+    ),
     "start": ("blind|truth", str, "how each replication's fit starts (default blind)"),
     "start-from": ("FOLDER", str, "continue from this fit, matching parameters by name"),
     "starts": ("R", int, "starting points (5, 10 or 30 by --effort, or 1 with --start-from)"),
@@ -78,6 +84,13 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
 }
 
 # %% ../../nbs/cli/arguments.ipynb #3faa12cb
+_SWITCHES = {
+    "join": "give the input's own rows and columns, in its own order, with the results added",
+    "no-fixed": "leave out the values that the model fixes",
+    "no-intervals": "skip the intervals, which take a pass over the data for each parameter",
+    "odds-ratios": "add odds ratios, with their intervals",
+    "tests": "add z and p-values",
+}
 _FIGURE, _TABLE = "a .png, .pdf or .svg file", "a .csv, .parquet, .md or .tex file"
 _TOML = "a .toml file or a folder (default: the fit's folder)"
 _EITHER = "a table or a figure, by its extension"
@@ -101,13 +114,19 @@ COMMANDS = {
         "model effort starts start-from max-iterations tolerance se cluster seed threads",
         "a folder",
     ),
-    "decode": ("Give the states of each row.", "fit input output", "method draws seed", _TABLE),
+    "decode": (
+        "Give the states of each row.",
+        "fit input output",
+        "method draws seed join",
+        _TABLE,
+    ),
     "forecast": (
         "Predict the rows after each sequence's last output.",
         "fit input output",
-        "",
+        "no-intervals simulations seed",
         _TABLE,
     ),
+    "score": ("Give each sequence's log-likelihood under a fit.", "fit input", "output", _TABLE),
     "select": (
         "Compare numbers of states.",
         "input states",
@@ -133,7 +152,12 @@ COMMANDS = {
         "workers scheduler",
         "a folder; the same command resumes an interrupted study",
     ),
-    "whatif": ("Run a fit forward on changed inputs.", "fit input output", "shift set", "a folder"),
+    "whatif": (
+        "Run a fit forward on changed inputs.",
+        "fit input output",
+        "shift set seed",
+        "a folder",
+    ),
     "diagnose recovery": (
         "Score a fit against a simulation's truth.",
         "fit truth",
@@ -165,7 +189,12 @@ COMMANDS = {
         _FIGURE,
     ),
     "report ll-trace": ("Draw the search for the maximum.", "fit output", "", _FIGURE),
-    "report fit-summary": ("Print or write the table of estimates.", "fit", "output", _TABLE),
+    "report fit-summary": (
+        "Print or write the table of estimates.",
+        "fit",
+        "output tests odds-ratios no-fixed",
+        _TABLE,
+    ),
     "report coverage": ("Draw a study's coverage and SE ratios.", "study output", "", _FIGURE),
     "report transitions": (
         "Give transition probabilities at chosen inputs.",
@@ -174,6 +203,13 @@ COMMANDS = {
         _EITHER,
     ),
     "report effects": ("Give average marginal effects.", "fit input", "output", _EITHER),
+    "report curves": (
+        "Give the moves and the long-run shares against one input.",
+        "fit input over output",
+        "at points",
+        _EITHER,
+    ),
+    "report sojourn": ("Give each state's mean stay.", "fit", "at output", _TABLE),
     "report sequence": (
         "Draw one sequence with its decoded states.",
         "fit input output",
@@ -210,6 +246,11 @@ def build_parser() -> argparse.ArgumentParser:
         )
         leaf.set_defaults(command=command)
         for option in [*required.split(), *optional.split()]:
+            if option in _SWITCHES:
+                key = option.removeprefix("no-").replace("-", "_")
+                action = "store_false" if option.startswith("no-") else "store_true"
+                leaf.add_argument(f"--{option}", dest=key, action=action, help=_SWITCHES[option])
+                continue
             metavar, kind, text = _OPTIONS.get(option, ("PATH", str, output))
             action = (
                 "append" if option in ("at", "set", "shift") or command == "compare" else "store"

@@ -6,10 +6,11 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['protect_inputs', 'demo', 'simulate', 'fit', 'decode', 'forecast', 'whatif', 'select', 'compare', 'bootstrap',
+__all__ = ['protect_inputs', 'demo', 'simulate', 'fit', 'decode', 'forecast', 'score', 'whatif', 'select', 'compare', 'bootstrap',
            'validate', 'diagnose_recovery', 'diagnose_identifiability', 'diagnose_residuals',
            'report_recovery_confusion', 'report_parameter_recovery', 'report_ll_trace', 'report_fit_summary',
-           'report_coverage', 'report_transitions', 'report_effects', 'report_sequence']
+           'report_coverage', 'report_transitions', 'report_sojourn', 'report_curves', 'report_effects',
+           'report_sequence']
 
 # %% ../../nbs/cli/commands.ipynb #a342b3c3
 from contextlib import nullcontext
@@ -20,11 +21,13 @@ import pandas as pd
 
 import iohmm_evac as ie
 from .. import report
+from ..data.clock import in_words
+from ..data.display import readable
 from ..data.errors import InputError
 from ..diagnostics.comparison import wald_for_dropped
-from ..model.specification import term_columns
+from ..model.specification import move_terms
 from ..prediction.effects import inputs_at
-from ..report.tables import check_table_path, readable, write_table
+from ..report.tables import check_table_path, write_table
 from ..storage.bundles import Bundle
 from ..storage.files import check_folder, write_toml
 from ..storage.fits import FIT, beside_fit, check_room_for_fit, save_bootstrap
@@ -99,17 +102,40 @@ def decode(fit: str, input: str, output: str, **options: Any) -> None:
     print(f"{len(table):,} rows are in {output}")
 
 
-def forecast(fit: str, input: str, output: str) -> None:
+def forecast(fit: str, input: str, output: str, **options: Any) -> None:
     check_table_path(output)
-    write_table(table := ie.forecast(ie.load_fit(fit), input), output)
+    write_table(table := ie.forecast(ie.load_fit(fit), input, progress=True, **options), output)
     print(f"{len(table):,} rows are in {output}")
 
 
-def whatif(fit: str, input: str, output: str, shift: Any = None, set: Any = None) -> None:
+def score(fit: str, input: str, output: str | None = None) -> None:
+    if output:
+        check_table_path(output)
+    table = ie.score(ie.load_fit(fit), input)
+    if output:
+        write_table(table, output)
+    else:
+        _show(table)
+    weights = table.get("weight", 1)
+    total, count = ((table[name] * weights).sum() for name in ("log_likelihood", "n_observations"))
+    print(
+        f"log-likelihood {total:.3f} in all"
+        + (f", or {total / count:.4g} per observation" if count else "")
+    )
+
+
+def whatif(
+    fit: str, input: str, output: str, shift: Any = None, set: Any = None, seed: int = 0
+) -> None:
     bundle = Bundle("whatif.toml", ("occupancy.csv", "occupancy.png"))
     bundle.check_room(output)
     result = ie.whatif(
-        ie.load_fit(fit), input, shift=_once_each(shift), set=_once_each(set), progress=True
+        ie.load_fit(fit),
+        input,
+        shift=_once_each(shift),
+        set=_once_each(set),
+        seed=seed,
+        progress=True,
     )
     table, settings = result.occupancy, {"shift": result.shift, "set": result.set}
     with bundle.write(output, {"warnings": result.warnings} | settings) as folder:
@@ -211,9 +237,9 @@ def report_ll_trace(fit: str, output: str) -> None:
     report.save_figure(report.plot_ll_trace(ie.load_fit(fit)), output)
 
 
-def report_fit_summary(fit: str, output: str | None = None) -> None:
+def report_fit_summary(fit: str, output: str | None = None, **options: bool) -> None:
     result = ie.load_fit(fit)
-    _show(result.summary(), output)
+    _show(result.summary(**options), output)
     print("", result, *result.warnings, sep="\n")
 
 
@@ -223,20 +249,46 @@ def report_coverage(study: str, output: str) -> None:
     print(result)
 
 
+def _is_figure(output: str) -> bool:
+    return Path(output).suffix.lower() in (".png", ".pdf", ".svg")
+
+
 def _table_or_figure(table: pd.DataFrame, output: str | None) -> None:
-    if output and Path(output).suffix.lower() in (".png", ".pdf", ".svg"):
+    if output and _is_figure(output):
         report.save_figure(report.plot_effects(table), output)
         output = None
     _show(table, output)
 
 
+def _print_inputs(fit: ie.Fit, at: dict[str, Any], but: str = "") -> None:
+    coding, inputs = fit.parameters.coding, inputs_at(fit, at)
+    for name in (name for name in coding.columns(move_terms(fit.model)) if name != but):
+        (value,), levels = inputs[name], coding.levels.get(name)
+        print(name, "=", levels[int(value)] if levels else f"{value:.4g}")
+
+
 def report_transitions(fit: str, at: Any = None, output: str | None = None) -> None:
-    result, at = ie.load_fit(fit), _once_each(at)
-    levels, inputs = result.parameters.coding.levels, inputs_at(result, at)
-    for name in term_columns(result.model.transition_inputs):
-        (value,) = inputs[name]
-        print(name, "=", levels[name][int(value)] if name in levels else f"{value:.4g}")
+    _print_inputs(result := ie.load_fit(fit), at := _once_each(at))
     _table_or_figure(ie.transition_probabilities(result, at), output)
+
+
+def report_sojourn(fit: str, at: Any = None, output: str | None = None) -> None:
+    _print_inputs(result := ie.load_fit(fit), at := _once_each(at))
+    step = result.parameters.coding.step
+    print("Mean stays, in steps" + (f" of {in_words(step)}" if step and result.model.time else ""))
+    _show(ie.sojourn(result, at), output)
+
+
+def report_curves(
+    fit: str, input: str, over: str, output: str, at: Any = None, **options: Any
+) -> None:
+    table = ie.curves(result := ie.load_fit(fit), input, over, at=(at := _once_each(at)), **options)
+    if _is_figure(output):
+        report.save_figure(report.plot_curves(table), output)
+    else:
+        write_table(table, output)
+    _print_inputs(result, at, but=over)
+    print(f"The curves are in {output}")
 
 
 def report_effects(fit: str, input: str, output: str | None = None) -> None:

@@ -6,99 +6,31 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Product', 'Coding', 'Origin', 'Panel']
+__all__ = ['Origin', 'Panel']
 
-# %% ../../nbs/data/panel.ipynb #2ca5d245
+# %% ../../nbs/data/panel.ipynb #37b61375
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from math import prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .clock import Step
+from .coding import Coding
+from .terms import Factor
 from .values import Array
 
-# %% ../../nbs/data/panel.ipynb #5f319db0
-Product: TypeAlias = tuple[tuple[str, int | None], ...]  # of inputs, each with its level if text
-
-
-@dataclass(frozen=True)
-class Coding:
-    """How a table's text and times were turned into numbers."""
-
-    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # text inputs
-    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # categorical outputs
-    step: Step | None = None
-    unseen: Mapping[str, Mapping[str, tuple[str, ...]]] = field(
-        default_factory=dict
-    )  # by regression and input
-
-    def products(self, terms: Sequence[str]) -> list[Product]:
-        """For each design column after the intercept, what it is the product of."""
-
-        def choices(name: str) -> Sequence[tuple[str, int | None]]:
-            if name not in self.levels:
-                return [(name, None)]
-            return [(name, level) for level in range(1, len(self.levels[name]))]
-
-        return [factors for term in terms for factors in product(*map(choices, term.split(":")))]
-
-    def width(self, terms: Sequence[str]) -> int:
-        """The number of the design's columns after the intercept, without listing them."""
-        sizes = {name: len(levels) - 1 for name, levels in self.levels.items()}
-        return sum(prod(sizes.get(name, 1) for name in term.split(":")) for term in terms)
-
-    def names(self, terms: Sequence[str]) -> tuple[str, ...]:
-        """The names of the design's columns, after the intercept."""
-        return tuple(
-            ":".join(name if i is None else f"{name}={self.levels[name][i]}" for name, i in factors)
-            for factors in self.products(terms)
-        )
-
-    def seen(self, regression: str, name: str) -> list[int]:
-        """The codes of the levels that a regression met. The first is its reference."""
-        unseen = self.unseen.get(regression, {}).get(name, ())
-        return [code for code, level in enumerate(self.levels[name]) if level not in unseen]
-
-    def reference(self, regression: str, name: str) -> str:
-        """The reference level of a text input in one regression."""
-        return self.levels[name][self.seen(regression, name)[0]]
-
-    def has_slope(self, regression: str, terms: Sequence[str]) -> list[bool]:
-        """For each design column after the intercept, whether this regression can estimate it."""
-        products = {frozenset(), *(frozenset(term.split(":")) for term in terms)}
-
-        def estimable(name: str, level: int, others: frozenset[str]) -> bool:
-            seen = self.seen(regression, name)  # a reference's effect is in the term without it
-            return level in (seen[1:] if others in products else seen)
-
-        return [
-            all(estimable(n, i, frozenset(dict(factors)) - {n}) for n, i in factors if i)
-            for factors in self.products(terms)
-        ]
-
-    def design(self, terms: Sequence[str], inputs: Mapping[str, Array], rows: Array) -> Array:
-        """The design at `rows`, shape (1 + columns, rows), with ones for the intercept first."""
-        columns = self.products(terms)
-        design = np.ones((1 + len(columns), len(rows)))
-        for column, factors in zip(design[1:], columns, strict=True):
-            for name, level in factors:
-                column *= inputs[name][rows] if level is None else inputs[name][rows] == level
-        return design
-
-# %% ../../nbs/data/panel.ipynb #61e2bf59
+# %% ../../nbs/data/panel.ipynb #5a61d180
 class Origin(NamedTuple):
     """The choices with which a panel was made, to tell whether it suits another model."""
 
-    columns: Mapping[str, str | None]  # by role: id, time, weights and cluster
+    columns: Mapping[str, Any]  # by role: id, time, step, weights, known and cluster
     reference: Mapping[str, str]
     filled: bool  # whether any step was filled in
-    missing_first: frozenset[str]  # the inputs that were missing in a sequence's first row
-    missing_later: frozenset[str]
+    terms: frozenset[str]  # the factors, as they were written
+    lags: Mapping[str, frozenset[tuple[str, int]]]  # by output, the earlier cells that it needs
+    order: Mapping[str, tuple[str, ...]]  # by ordinal output, any levels that the model listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +47,9 @@ class Panel:
     source: str
     source_rows: Array  # (rows,) the user's row numbers, for messages
     origin: Origin
+    absent: Mapping[str, Array] = field(default_factory=dict)  # (rows,) where inputs were missing
+    amounts: Mapping[str, Array] = field(default_factory=dict)  # (rows,) trials and exposures
+    known: pd.Categorical | None = None  # (rows,) the possible states, such as "AW|PR"
 
     _public = ("index", "n_sequences", "n_rows", "lengths")  # the other members may change
 
@@ -149,8 +84,9 @@ class Panel:
 
     @property
     def observed(self) -> Array:
-        """Whether each row has any output."""
-        return np.logical_or.reduce([~np.isnan(values) for values in self.outputs.values()])
+        """Whether each row has any output, or a known state."""
+        known = [] if self.known is None else [self.known.codes >= 0]
+        return np.logical_or.reduce([*known, *(~np.isnan(y) for y in self.outputs.values())])
 
     @property
     def observed_lengths(self) -> Array:
@@ -171,16 +107,35 @@ class Panel:
         """Where a value stands in the user's table, for a message."""
         return f"{self.source}, column '{column}', row {self.source_rows[row]}"
 
+    def earlier(self, rows: Array, lag: int) -> Array:
+        """The row `lag` before each of `rows`, or its sequence's first if that is nearer."""
+        if not lag:
+            return rows
+        return np.maximum(rows - lag, self.offsets[self.offsets.searchsorted(rows, "right") - 1])
+
+    def read(self, factor: Factor, rows: Array) -> Array:
+        """The values of a factor's column that act on `rows`."""
+        return self.inputs[factor.column][self.earlier(rows, factor.lag)]
+
     def design(self, terms: Sequence[str], rows: Array | None = None) -> Array:
         """The design of `terms` at `rows` (default all), shape (1 + columns, rows)."""
-        rows = np.arange(self.n_rows) if rows is None else rows
-        return self.coding.design(terms, self.inputs, rows)
+        at = np.arange(self.n_rows) if rows is None else rows
+        return self.coding.design(terms, lambda factor: self.read(factor, at), len(at))
 
-    def take(self, sequences: Array, lengths: Array | None = None) -> Panel:
-        """The panel of the given sequences, or of the first `lengths` rows of each."""
-        lengths = self.lengths[sequences] if lengths is None else lengths
-        offsets = np.append(0, np.cumsum(lengths))
-        rows = np.repeat(self.offsets[sequences] - offsets[:-1], lengths) + np.arange(offsets[-1])
+    def possible(self, states: Sequence[str]) -> Array:
+        """Whether the known states allow each of `states` in each row, shape (states, rows)."""
+        if self.known is None:
+            return np.ones((len(states), self.n_rows), bool)
+        cells = [*(cell.split("|") for cell in self.known.categories), states]
+        return np.array([[state in cell for cell in cells] for state in states])[
+            :, self.known.codes
+        ]
+
+    def take(self, sequences: Array, lengths: Array | None = None, skip: Array | int = 0) -> Panel:
+        """The panel of the given sequences, or of `lengths` rows of each after the first `skip`."""
+        lengths = np.asarray(self.lengths[sequences] - skip if lengths is None else lengths)
+        offsets, begins = np.append(0, np.cumsum(lengths)), self.offsets[sequences] + skip
+        rows = np.repeat(begins - offsets[:-1], lengths) + np.arange(offsets[-1])
         return replace(
             self,
             index=self.index.iloc[rows].reset_index(drop=True),
@@ -190,12 +145,16 @@ class Panel:
             weights=self.weights[sequences],
             clusters=self.clusters[sequences],
             source_rows=self.source_rows[rows],
+            absent={name: flags[rows] for name, flags in self.absent.items()},
+            amounts={name: values[rows] for name, values in self.amounts.items()},
+            known=None if self.known is None else self.known[rows],
         )
 
     def hide(self, rows: Array) -> Panel:
-        """The panel with every output missing where `rows` is true."""
+        """The panel with every output and known state missing where `rows` is true."""
         hidden = {name: np.where(rows, np.nan, values) for name, values in self.outputs.items()}
-        return replace(self, outputs=hidden)
+        known = None if self.known is None else pd.Series(self.known).mask(rows).array
+        return replace(self, outputs=hidden, known=known)
 
     def pad(self, states: Array) -> Array:
         """One integer per row as an int64 array (sequences, longest), padded with -1."""

@@ -6,26 +6,34 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Data', 'ArrowFrame', 'read_table']
+__all__ = ['Data', 'ArrowFrame', 'rereadable', 'read_header', 'read_cells', 'read_table']
 
-# %% ../../nbs/data/reading.ipynb #bb6394e9
+# %% ../../nbs/data/reading.ipynb #74cc25e1
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.io.common import infer_compression
 
 from .errors import InputError, reading, warn, wrong_form
 from .table import Table
-from .text_files import read_text
-from .typed_tables import from_arrow, from_frame, read_parquet, read_stata
-from .workbooks import read_workbook
+from .text_files import read_text, text_header
+from iohmm_evac.data.typed_tables import (
+    from_arrow,
+    from_frame,
+    parquet_header,
+    read_parquet,
+    read_stata,
+    stata_header,
+)
+from .workbooks import read_workbook, workbook_header
 
-# %% ../../nbs/data/reading.ipynb #9de5571c
+# %% ../../nbs/data/reading.ipynb #f86561da
 class ArrowFrame(Protocol):
     """A frame of another library, such as polars."""
 
@@ -35,22 +43,58 @@ class ArrowFrame(Protocol):
 Data: TypeAlias = "pd.DataFrame | ArrowFrame | str | os.PathLike[str]"
 
 
-def _read_file(path: Path, columns: Sequence[str], keyed: bool) -> Table:
+_Header: TypeAlias = Callable[[Path, Sequence[str]], list[str]]
+_Reader: TypeAlias = Callable[[Path, Sequence[str], bool], Table]
+
+
+def _readers(path: Path) -> tuple[_Header, _Reader]:
+    """The functions that read a file's header, and its cells."""
     path.stat()  # a file that is not there should be reported as such
     suffix = path.suffix.lower()
     if infer_compression(path, "infer"):
         suffix = ".dta" if ".dta" in path.name.lower() else ".csv"
     if path.is_dir() or suffix in (".parquet", ".pq"):
-        return read_parquet(path, columns)
+        return parquet_header, lambda path, columns, _: read_parquet(path, columns)
     if suffix in (".csv", ".tsv", ".txt"):
-        return read_text(path, columns, keyed)
+        return text_header, read_text
     if suffix in (".xlsx", ".xlsm"):
-        return read_workbook(path, columns, keyed)
+        return workbook_header, read_workbook
     if suffix == ".dta":
-        return read_stata(path, columns)
+        return stata_header, lambda path, columns, _: read_stata(path, columns)
     raise InputError(f"{path}: a table must end in .csv, .tsv, .txt, .parquet, .xlsx or .dta.")
 
-# %% ../../nbs/data/reading.ipynb #bd311d75
+# %% ../../nbs/data/reading.ipynb #9370a0ab
+def rereadable(data: Data) -> pd.DataFrame | pa.Table | str | os.PathLike[str]:
+    """The data in a form that can be read more than once."""
+    if isinstance(data, pd.DataFrame | str | os.PathLike):
+        return data
+    if not hasattr(data, "__arrow_c_stream__") and not hasattr(data, "__arrow_c_array__"):
+        raise wrong_form("the data", data, "a DataFrame, a frame with Arrow's interface or a path")
+    with reading("the data", "a table"):
+        return pa.table(data)
+
+
+def read_header(data: Data, columns: Sequence[str]) -> list[str]:
+    """All the names in a `rereadable` table. `columns` help to find the row that holds them."""
+    if isinstance(source := rereadable(data), pd.DataFrame):
+        return [str(name) for name in (*source.columns, *filter(None, source.index.names))]
+    if isinstance(source, str | os.PathLike):
+        with reading(os.fspath(source), "a table"):
+            return _readers(Path(source))[0](Path(source), columns)
+    return source.column_names
+
+
+def read_cells(data: Data, columns: Sequence[str], keyed: bool) -> Table:
+    """The named columns, before any check of their cells."""
+    if isinstance(source := rereadable(data), pd.DataFrame):
+        return from_frame(source, columns, "the data")
+    if isinstance(source, str | os.PathLike):
+        with reading(os.fspath(source), "a table"):
+            return _readers(Path(source))[1](Path(source), columns, keyed)
+    with reading("the data", "a table"):
+        return from_arrow(source, columns, "the data")
+
+# %% ../../nbs/data/reading.ipynb #d3c109dc
 _BROKEN = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 
 
@@ -71,16 +115,7 @@ def _check_cells(table: Table, keyed: bool) -> None:
 
 def read_table(data: Data, columns: Sequence[str], keyed: bool = True) -> Table:
     """The named columns of a frame or a file. `keyed` says that they include an id or a time."""
-    if isinstance(data, pd.DataFrame):
-        table = from_frame(data, columns, "the data")
-    elif isinstance(data, str | os.PathLike):
-        with reading(os.fspath(data), "a table"):
-            table = _read_file(Path(data), columns, keyed)
-    elif hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
-        with reading("the data", "a table"):
-            table = from_arrow(data, columns, "the data")
-    else:
-        raise wrong_form("the data", data, "a DataFrame, a frame with Arrow's interface or a path")
+    table = read_cells(data, columns, keyed)
     if not table.typed:
         _check_cells(table, keyed)
     elif keyed and table.frame.iloc[:, 0].isna().any():

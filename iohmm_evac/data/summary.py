@@ -10,6 +10,7 @@ __all__ = ['digest', 'DataSummary']
 
 # %% ../../nbs/data/summary.ipynb #423b0c09
 import hashlib
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -40,9 +41,14 @@ class DataSummary:
 
     @classmethod
     def of(cls, panel: Panel) -> DataSummary:
-        columns = {**panel.inputs, **panel.outputs}
+        inputs = dict(panel.inputs)
         for name, levels in panel.coding.levels.items():  # whichever level is the reference
-            columns[name] = np.argsort(np.argsort(levels))[columns[name].astype(np.int64)]
+            inputs[name] = np.argsort(np.argsort(levels))[inputs[name].astype(np.int64)]
+        lagged = {f"lag({name})": inputs[name] for name in inputs if name in panel.outputs}
+        columns = {**panel.amounts, **inputs, **panel.outputs, **lagged}
+        if panel.known is not None:
+            cells = [zlib.crc32(cell.encode()) for cell in panel.known.categories]
+            columns[panel.origin.columns["known"]] = np.append(cells, -1)[panel.known.codes]
         return cls(
             panel.n_sequences,
             panel.n_rows,

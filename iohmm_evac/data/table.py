@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['HEADER_ROWS', 'Table', 'locate', 'count_matches', 'has_content']
+__all__ = ['HEADER_ROWS', 'Table', 'has_column', 'locate', 'count_matches', 'has_content']
 
 # %% ../../nbs/data/table.ipynb #d30b672b
 import re
@@ -37,6 +37,11 @@ class Table:
 # %% ../../nbs/data/table.ipynb #a77d0638
 def _plain(name: object) -> str:
     return re.sub(r"[\s_]+", "", str(name)).casefold()
+
+
+def has_column(header: Iterable[object], column: str) -> bool:
+    """Whether any name in `header` matches this one."""
+    return _plain(column) in map(_plain, header)
 
 
 def locate(header: Sequence[object], columns: Sequence[str], source: str) -> list[int]:

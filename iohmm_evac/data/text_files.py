@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_text']
+__all__ = ['text_header', 'read_text']
 
 # %% ../../nbs/data/text_files.ipynb #87312f8e
 import csv
@@ -113,6 +113,11 @@ def _parse(path: Path, header: _Header, positions: Sequence[int]) -> tuple[pd.Da
     return cells.iloc[1:], short
 
 # %% ../../nbs/data/text_files.ipynb #3860451f
+def text_header(path: Path, columns: Sequence[str]) -> list[str]:
+    """The names in the row that holds most of `columns`."""
+    return _find_header(path, columns).names
+
+
 def read_text(path: Path, columns: Sequence[str], keyed: bool) -> Table:
     """The wanted columns of a text file. `keyed` says that they include an id or a time."""
     header = _find_header(path, columns)

@@ -8,7 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['MAX_GAP', 'MAX_FILLED_ROWS', 'check_step', 'Timeline', 'make_timeline']
 
-# %% ../../nbs/data/timeline.ipynb #7788294a
+# %% ../../nbs/data/timeline.ipynb #4a2b4e93
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ import pandas as pd
 
 from .clock import Clock, Step, in_words, read_clock, times_at
 from .errors import InputError, warn
+from .grid import on_grid
 from .table import Table
 from .values import Array, first, identifiers
 
@@ -77,7 +79,7 @@ def _check_coded(clock: Clock, order: Array, within: Array, strides: Array, wher
                 "Use dates, or number the steps."
             )
 
-# %% ../../nbs/data/timeline.ipynb #f97ead96
+# %% ../../nbs/data/timeline.ipynb #db8edaa2
 def _strides(
     table: Table, name: str, order: Array, gaps: Array, within: Array, step: Step, fill: bool
 ) -> Array:
@@ -90,7 +92,10 @@ def _strides(
         return table.error(name, after, f"{jump}, {problem}")
 
     if (off := within & _off_grid(gaps, step[0])).any():
-        raise refuse(off, f"which is off the regular grid, whose step is {in_words(step)}.")
+        advice = "If the clock jitters, give the model a `step`."
+        raise refuse(
+            off, f"which is off the regular grid, whose step is {in_words(step)}. {advice}"
+        )
     strides = np.where(within, np.rint(gaps / step[0]), 1)
     skipped, longest = strides.sum() - len(strides), strides.max(initial=1)
     if skipped and not fill:
@@ -107,7 +112,24 @@ def _strides(
         warn(f"long_gap: {refuse(strides == longest, problem)} Is the time mistyped?")
     return np.append(strides, 1).astype(np.int64)
 
-# %% ../../nbs/data/timeline.ipynb #7263236a
+# %% ../../nbs/data/timeline.ipynb #eb3bb122
+def _sequences(table: Table, ids: Sequence[str]) -> tuple[Array, dict[str, tuple[Array, pd.Index]]]:
+    """Each row's sequence, and for each column of the id its codes and sorted values."""
+    parts = {name: identifiers(table, name) for name in ids}
+    codes = parts[ids[0]][0] if ids else np.zeros(len(table.frame), np.int64)
+    for own, values in list(parts.values())[1:]:
+        codes = pd.factorize(codes * len(values) + own, sort=True)[0]
+    return codes, parts
+
+
+def _repeat(table: Table, keys: Sequence[str], earlier: int, row: int, grid: bool) -> InputError:
+    key = " and ".join(f"{name} = {table.frame[name].iloc[row]}" for name in keys)
+    fault = "rounds to the same step as" if grid else "is repeated from"
+    hint = " Keep one of them, or shorten the step." * grid
+    hint += " If the table has several sequences, give the model an id." * (len(keys) == 1)
+    return table.error(keys[-1], row, f"{key} {fault} row {table.frame.index[earlier]}.{hint}")
+
+# %% ../../nbs/data/timeline.ipynb #09af78ca
 @dataclass(frozen=True)
 class Timeline:
     """The rows of a panel, sorted by id and time."""
@@ -128,30 +150,27 @@ def _sorted(codes: Array, ticks: Array) -> Array:
 
 def make_timeline(
     table: Table,
-    id: str | None,
+    ids: Sequence[str],
     time: str | None,
     fill: bool = False,
     step: Step | None = None,
+    grid: bool = False,
 ) -> Timeline:
-    """Sort a table into sequences. `step` is that of an earlier fit, for new data."""
-    count = len(table.frame)
-    codes, ids = identifiers(table, id) if id else (np.zeros(count, np.int64), None)
+    """Sort a table into sequences. `step` is an earlier fit's or, with `grid`, one to round to."""
+    count, where = len(table.frame), f"{table.source}, column '{time}'"
+    codes, parts = _sequences(table, ids)
     clock = read_clock(table, time, codes, step) if time else None
+    if grid and clock and step:
+        step = (step[0], "") if table.frame[time].dtype.kind == "m" else step  # read as seconds
+        clock = on_grid(clock, step, where)
     order = _sorted(codes, clock.ticks) if clock else np.argsort(codes, kind="stable")
     within = np.diff(codes[order]) == 0
     strides, found = np.ones(count, np.int64), (1.0, "")
     if time and clock:
         gaps = np.diff(clock.ticks[order])
         if (repeat := within & (gaps == 0)).any():
-            earlier, row = order[first(repeat)], order[first(repeat) + 1]
-            key = " and ".join(f"{c} = {table.frame[c].iloc[row]}" for c in (id, time) if c)
-            hint = "" if id else " If the table has several sequences, give the model an id."
-            problem = f"{key} is repeated from row {table.frame.index[earlier]}.{hint}"
-            raise table.error(time, row, problem)
-        found, where = (
-            (_find_step(gaps[within], clock.unit), clock.unit),
-            f"{table.source}, column '{time}'",
-        )
+            raise _repeat(table, [*ids, time], order[first(repeat)], order[first(repeat) + 1], grid)
+        found = _find_step(gaps[within], clock.unit), clock.unit
         if step and step[1] != clock.unit:
             if step[1] == "months" and not clock.unit and 190_000 < clock.values.min() < 210_100:
                 found = step[0], ""  # weeks such as 202020, where the fit's looked like months
@@ -164,7 +183,7 @@ def make_timeline(
     positions = np.repeat(order, strides)
     ahead = np.arange(len(positions)) - np.repeat(starts, strides)
     offsets = np.append(starts[np.append(True, ~within)], len(positions))
-    index = {} if ids is None else {id: ids[codes[positions]]}
+    index = {name: values[own[positions]] for name, (own, values) in parts.items()}
     if time and clock:
         index[time] = times_at(clock, positions, ahead * found[0])
     frame = pd.DataFrame(index, index=pd.RangeIndex(len(positions)), copy=False)

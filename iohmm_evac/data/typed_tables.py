@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['from_frame', 'from_arrow', 'read_parquet', 'read_stata']
+__all__ = ['from_frame', 'from_arrow', 'parquet_header', 'read_parquet', 'stata_header', 'read_stata']
 
 # %% ../../nbs/data/typed_tables.ipynb #6b1e3be3
 import re
@@ -100,6 +100,14 @@ def _counted_indices(schema: pa.Schema) -> dict[str, range]:
     }
 
 
+def parquet_header(path: Path, columns: Sequence[str]) -> list[str]:
+    """The names of the columns in a Parquet file, or in a folder of them."""
+    schema = ds.dataset(
+        path, format="parquet", partitioning="hive" if path.is_dir() else None
+    ).schema
+    return [*(n for n in schema.names if not n.startswith("__index_")), *_counted_indices(schema)]
+
+
 def read_parquet(path: Path, columns: Sequence[str]) -> Table:
     """The wanted columns of a Parquet file, or of a folder of them."""
     pa.array(pd.array([], "period[D]"))  # until it has met one, Arrow reads a period as an integer
@@ -137,6 +145,12 @@ def _labelled(column: pd.Series, labels: Mapping[Any, str], where: str) -> pd.Se
     repeats = Counter(used.values())
     texts = {v: f"{text} ({v:g})" if repeats[text] > 1 else text for v, text in used.items()}
     return column.map(texts).astype("category")
+
+
+def stata_header(path: Path, columns: Sequence[str]) -> list[str]:
+    """The names of the columns in a Stata file."""
+    with pd.read_stata(path, iterator=True) as reader:
+        return list(reader.variable_labels())
 
 
 def read_stata(path: Path, columns: Sequence[str]) -> Table:

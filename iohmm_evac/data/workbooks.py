@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_workbook']
+__all__ = ['workbook_header', 'read_workbook']
 
 # %% ../../nbs/data/workbooks.ipynb #8e800df5
 from collections.abc import Sequence
@@ -31,8 +31,7 @@ def _open(path: Path, formulas: bool = False) -> Any:
     return closing(book)
 
 
-def _find_header(book: Any, columns: Sequence[str], path: Path) -> tuple[str, int, list[int]]:
-    """The sheet's name, the header's row number, and the wanted columns' positions."""
+def _top_rows(book: Any, path: Path) -> dict[tuple[str, int], list[Any]]:
     rows = {
         (sheet.title, number): ["" if value is None else value for value in row]
         for sheet in book.worksheets
@@ -41,6 +40,19 @@ def _find_header(book: Any, columns: Sequence[str], path: Path) -> tuple[str, in
     }
     if not rows:
         raise InputError(f"{path}: the file is empty.")
+    return rows
+
+
+def workbook_header(path: Path, columns: Sequence[str]) -> list[str]:
+    """The names in the row that holds most of `columns`."""
+    with _open(path) as book:
+        row = max(_top_rows(book, path).values(), key=lambda row: count_matches(row, columns))
+    return [str(cell) for cell in row]
+
+
+def _find_header(book: Any, columns: Sequence[str], path: Path) -> tuple[str, int, list[int]]:
+    """The sheet's name, the header's row number, and the wanted columns' positions."""
+    rows = _top_rows(book, path)
     found = {place: count_matches(row, columns) for place, row in rows.items()}
     name, number = max(found, key=found.__getitem__)
     if len({sheet for (sheet, _), count in found.items() if count == found[name, number] > 0}) > 1:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.display import as_html
 from ..data.errors import InputError, listing, warn
 from ..data.panel import Panel
 from ..data.reading import Data
@@ -69,11 +70,9 @@ class _Refit:
             run = maximise(likelihood, start, 1e-3, 1_000, secant_pairs=self.slow)
             if run.stop_reason != "tolerance":
                 raise ArithmeticError(f"EM stopped with {run.stop_reason}")
-            return {
-                "values": list(
-                    self.unswitch(likelihood.coordinates.to_user(run.x)).to_dict().values()
-                )
-            }
+            refit = self.unswitch(likelihood.coordinates.to_user(run.x))
+        values, own = (np.array([*each.to_dict().values()]) for each in (refit, estimate))
+        return {"values": (values + estimate.layout.whole_turns(values, own)).tolist()}
 
 # %% ../../nbs/diagnostics/bootstrap.ipynb #97a36fd0
 def percentile_interval(draws: Array) -> tuple[Array, Array]:
@@ -92,6 +91,10 @@ class Bootstrap:
     method: str  # sequences, clusters or parametric
     cluster: str | None
     seed: int
+
+    def _repr_html_(self) -> str:
+        counts = f"{len(self.draws)} refits, and {len(self.failures)} that failed"
+        return as_html(f"Percentile intervals ({self.method}), from {counts}", self.table)
 
 
 def bootstrap(

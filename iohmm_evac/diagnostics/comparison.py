@@ -13,11 +13,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
+from ..data.display import as_html
 from ..data.errors import InputError, as_number, require_choice, require_type, warn
+from .nesting import not_nested
 from ..inference.result import Fit, require_fit
+from ..model.angles import wrap
 from ..model.naming import Parameter
+from ..model.needs import lags_of
+from ..model.specification import Model, output_columns
 
 # %% ../../nbs/diagnostics/comparison.ipynb #e4fd58bd
 @dataclass(frozen=True)
@@ -31,6 +37,9 @@ class ChiSquareTest:
     def __str__(self) -> str:
         return f"chi-square {self.statistic:.3f} on {self.df} df, p = {self.p_value:.3g}"
 
+    def _repr_html_(self) -> str:
+        return as_html("", pd.DataFrame([vars(self)]))
+
 
 def _test(statistic: float, df: int, cluster_df: float = np.inf) -> ChiSquareTest:
     exact = np.isfinite(cluster_df)
@@ -38,31 +47,6 @@ def _test(statistic: float, df: int, cluster_df: float = np.inf) -> ChiSquareTes
     return ChiSquareTest(float(statistic), df, float(p))
 
 # %% ../../nbs/diagnostics/comparison.ipynb #55871898
-def _not_nested(small: Fit, large: Fit) -> str:
-    """Why the smaller model is not a special case of the larger, or ""."""
-    inner, outer = small.model, large.model
-    larger = {output.name: output for output in outer.outputs}
-    for name, family, _ in inner.outputs:
-        if family not in (larger[name].family_name, larger[name].family.contains):
-            return f"'{name}' has different families"
-    if not set(inner.moves) <= set(outer.moves) or not set(inner.initial_states) <= set(
-        outer.initial_states
-    ):
-        return "the smaller allows a move or an initial state that the larger forbids"
-    factors = [
-        {(c.key, frozenset(term.split(":"))) for c in layout.components for term in c.terms}
-        for layout in (small.parameters.layout, large.parameters.layout)
-    ]
-    if not factors[0] <= factors[1]:
-        return "the smaller has an input that the larger lacks"
-    values, held = small.parameters.to_dict(), small.parameters.layout.held
-    for name, value in outer.fixed.items():
-        absent = 0 if large.parameters.layout.named[name].is_slope else np.nan
-        if (name in values and name not in held) or not np.isclose(values.get(name, absent), value):
-            return f"only the larger fixes {name} at {value:g}"
-    return "" if small.n_parameters < large.n_parameters else "they have as many parameters"
-
-
 def _at_limit(parameter: Parameter, value: float) -> bool:
     """Whether a value is at the end of its range: a probability of 0 or 1, or a shape's bound."""
     predictor = parameter.predictor
@@ -71,6 +55,34 @@ def _at_limit(parameter: Parameter, value: float) -> bool:
     return parameter.link == "logit" and value in (0, 1)
 
 # %% ../../nbs/diagnostics/comparison.ipynb #517fa379
+def _require_same_data(small: Fit, large: Fit) -> None:
+    lags = [
+        {
+            n: lags_of(output, fit.parameters.coding)
+            for n, output in output_columns(fit.model).items()
+        }
+        for fit in (small, large)
+    ]
+    difference = small.data_summary.difference(large.data_summary)
+    if lags[0].keys() != lags[1].keys() or small.model.known != large.model.known:
+        difference = difference or "their outputs differ"
+    elif difference and lags[0] != lags[1]:
+        difference += (
+            ". An output counts as missing where its lags do not exist, so give both models the "
+            "same lags, and fix the extra slopes at 0 in the smaller"
+        )
+    if difference:
+        raise InputError(f"the fits are not to the same data: {difference}.")
+
+
+def _shape(model: Model) -> tuple[object, ...]:
+    """What differs between two models only if the smaller is on a boundary of the larger."""
+    families = {
+        name: (type(o.margin), o.margin.predictors) for name, o in output_columns(model).items()
+    }
+    return model.moves, model.initial_states, families
+
+
 def compare(first: Fit, second: Fit) -> ChiSquareTest:
     """The likelihood-ratio test of two nested fits to the same data, given in either order."""
     require_fit(first, "the first argument")
@@ -81,13 +93,11 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
             "the fits have different numbers of states, for which the likelihood-ratio test "
             "does not hold. Use select."
         )
-    outputs = [{output.name for output in fit.model.outputs} for fit in (small, large)]
-    difference = small.data_summary.difference(large.data_summary)
-    if difference or outputs[0] != outputs[1]:
-        raise InputError(
-            f"the fits are not to the same data: {difference or 'their outputs differ'}."
-        )
-    if reason := _not_nested(small, large):
+    _require_same_data(small, large)
+    reason = not_nested(small.parameters, large.parameters)
+    if reason := reason or "they have as many parameters" * (
+        small.n_parameters == large.n_parameters
+    ):
         raise InputError(f"the models are not nested: {reason}. Compare their AIC or BIC.")
     if small.model.ridge or large.model.ridge:
         raise InputError(
@@ -98,13 +108,9 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
             "survey_design: the likelihood ratio assumes that the model is right, ignores clusters "
             "and takes weights as counts. A Wald test uses the sandwich."
         )
-    shapes = [
-        (m.moves, m.initial_states, {o.name: o.family_name for o in m.outputs})
-        for m in (small.model, large.model)
-    ]
     named = small.parameters.layout.named
     at_limit = [name for name, value in small.model.fixed.items() if _at_limit(named[name], value)]
-    if shapes[0] != shapes[1] or set(at_limit) - set(large.model.fixed):
+    if _shape(small.model) != _shape(large.model) or set(at_limit) - set(large.model.fixed):
         warn("boundary: the smaller model is on the larger's boundary, so p is too large.")
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
     if statistic < -1e-3 or not (small.converged and large.converged):
@@ -133,20 +139,22 @@ def wald_test(
     rows = [list(layout.named).index(name) for name in names]
     gap, links = layout.link_values(fit.parameters.vector)[rows], layout.links[rows]
     root = layout.link_jacobian(fit.parameters.vector)[rows] @ fit._root
+    angles = [layout.named[name].predictor.circular for name in names]
     if equal:
-        if len(set(links)) > 1:
+        if len(set(links)) > 1 or len(set(angles)) > 1:
             raise InputError("parameters can be tested for equality only if they are of one kind.")
-        gap, root = np.diff(gap), np.diff(root, axis=0)
+        gap, root, angles = np.diff(gap), np.diff(root, axis=0), angles[1:]
     else:
         given = hypothesis if isinstance(hypothesis, Mapping) else dict.fromkeys(names, 0)
         null = np.array([as_number(f"the value of '{name}'", given[name]) for name in names])
         with np.errstate(all="ignore"):
+            linked = [np.log(null), special.logit(null), np.arctanh(null)]
             gap -= np.select(
-                [links == "log", links == "logit"], [np.log(null), special.logit(null)], null
+                [links == "log", links == "logit", links == "correlation"], linked, null
             )
         if not np.isfinite(gap).all():
             raise InputError(f"give '{names[np.isfinite(gap).argmin()]}' a value inside its range.")
-    scale = np.linalg.norm(root, axis=1)
+    scale, gap = np.linalg.norm(root, axis=1), np.where(angles, wrap(gap), gap)
     if not scale.all() or np.linalg.matrix_rank(root / scale[:, None], 1e-7) < len(gap):
         raise InputError("these parameters determine each other, or outnumber the clusters.")
     return _test(

@@ -18,6 +18,7 @@ import pandas as pd
 from scipy import linalg
 from tqdm import tqdm
 
+from ..data.display import as_html
 from ..data.errors import listing, warn
 from ..data.panel import Panel
 from ..data.reading import Data
@@ -36,6 +37,7 @@ from ..inference.starts import from_counts
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
+from ..model.specification import Model
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #64c8fedd
 def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[float, Array]:
@@ -51,28 +53,44 @@ def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[f
     return float(values[0]), tangent @ vectors[:, 0]
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #36c8409a
+def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
+    """The model in which the second state of `pair` has joined the first."""
+    model, content, by_move = layout.model, layout.model.to_dict(), dict[str, set[str]]()
+    label = [model.states[pair[0] if k == pair[1] else k] for k in range(model.n_states)]
+    for k, j in (move for move in model.moves if {*move} != {*pair}):
+        own = layout.transitions.terms_of((k, j))
+        by_move.setdefault(f"{label[k]}->{label[j]}", set()).update(own)
+    moves: dict[str, Any] = {"allowed": sorted(by_move)}
+    if model.inputs_by_move:
+        moves["inputs_by_move"] = {move: sorted(terms) for move, terms in by_move.items()}
+    kept = {
+        n: p for n, p in layout.named.items() if p.kind != "initial" and pair[1] not in p.states
+    }
+    tied = ([name for name in names if name in kept] for names in model.tied)
+    return model.replace(
+        states=[state for k, state in enumerate(model.states) if k != pair[1]],
+        initial=content.get("initial", {})
+        | {"allowed": sorted({label[k] for k in model.initial_states})},
+        transitions=content.get("transitions", {}) | moves,
+        fixed={n: v for n, v in model.fixed.items() if n in kept and pair[0] not in kept[n].states},
+        tied=[names for names in tied if len(names) > 1],
+        start={},
+        exclusive=[],
+        reference={},
+    )
+
+
 def _merged(
     likelihood: Likelihood,
     estimate: FitParameters,
     counts: tuple[Array, Array],
     pair: tuple[int, int],
 ) -> tuple[Likelihood, Standard]:
-    """The model in which the second state of `pair` has joined the first, and a start for it."""
-    model, (first, moves) = estimate.model, counts
-    kept = [k for k in range(model.n_states) if k != pair[1]]
-    label = [model.states[pair[0] if k == pair[1] else k] for k in range(model.n_states)]
-    join = np.equal.outer([model.states[k] for k in kept], label).astype(float)
-    content, named = model.to_dict(), estimate.layout.named
-    untouched = {n for n, p in named.items() if p.kind != "initial" and not {*p.states} & {*pair}}
-    smaller = model.replace(
-        states=[model.states[k] for k in kept],
-        initial=content.get("initial", {})
-        | {"allowed": sorted({label[k] for k in model.initial_states})},
-        transitions=content.get("transitions", {})
-        | {"allowed": sorted({f"{label[k]}->{label[j]}" for k, j in model.moves})},
-        fixed={n: v for n, v in model.fixed.items() if n in untouched},
-        start={},
-    )
+    """The likelihood of that model, and a start for it."""
+    smaller, (first, moves) = _smaller(estimate.layout, pair), counts
+    join = np.eye(len(first))
+    join[pair] = 1
+    join = np.delete(join, pair[1], axis=0)
     layout, mix = Layout(smaller, estimate.coding), join * (first + moves.sum(axis=0) + 1e-9)
     mix /= mix.sum(axis=1, keepdims=True)
     emissions = [e.blend(e.of(estimate.vector), mix) for e in estimate.layout.emissions]
@@ -98,7 +116,11 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
     counts, rows, unit = likelihood.expected_counts(x), [], likelihood.mean_weight
     objective = fit.log_likelihood - likelihood.penalty(x)
     before = state_probabilities(fit.parameters, likelihood.panel, "smoothed")
-    pairs = list(combinations(range(fit.model.n_states), 2))
+    possible = likelihood.panel.possible(
+        fit.model.states
+    )  # known states tell the other pairs apart
+    every = combinations(range(fit.model.n_states), 2)
+    pairs = [(k, j) for k, j in every if np.array_equal(possible[k], possible[j])]
     for pair in tqdm(pairs, "Pairs of states", disable=not progress, leave=False):
         merged, start = _merged(likelihood, fit.parameters, counts, pair)
         saved = max(int(likelihood.layout.free.sum() - merged.layout.free.sum()), 1)
@@ -190,6 +212,9 @@ class Identifiability:
         head = f"{word}  smallest eigenvalue {self.min_eigenvalue:.2g} (passing range above 1e-4)"
         lines = self.findings() or ["No pair of states, and no parameter, is in doubt."]
         return "\n".join([f"{head}, along {listing(self.direction)}", *lines])
+
+    def _repr_html_(self) -> str:
+        return as_html(self, self.pairs)
 
 
 def diagnose_identifiability(

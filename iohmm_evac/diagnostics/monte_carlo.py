@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.arguments import values_by_name
+from ..data.display import as_html
 from ..data.errors import listing, require_type
 from .metrics import performance_table
 from .replication import replicate
@@ -97,6 +98,10 @@ class Study:
         elif len(rmse):
             lines.append(f"      RMSE {rmse.iloc[0]:.3g}")
         return "\n".join(lines + self._cautions())
+
+    def _repr_html_(self) -> str:
+        shown = ["name", "n", "bias", "empirical_se", "rmse", "se_ratio", "coverage"]
+        return as_html(self, self.table[shown])
 
 # %% ../../nbs/diagnostics/monte_carlo.ipynb #2d7a25d4
 _COLUMNS = ("estimate", "se", "ci_lower", "ci_upper")

@@ -35,7 +35,7 @@ def final_states(panel: Panel, smoothed: Array) -> Array:
 class Forecasts(NamedTuple):
     """Each output's state probabilities before it is seen, and the rows that can be checked."""
 
-    states: list[Array]  # per output, (rows, states)
+    states: dict[str, Array]  # by column, (rows, states)
     checked: Panel  # with the other rows' values missing
     final: Array  # (states,)
     occupancy: Array | None  # (rows, states) smoothed, unless the panel is complete and even
@@ -44,22 +44,29 @@ class Forecasts(NamedTuple):
 
 def _log_densities(parameters: FitParameters, panel: Panel, output: int) -> Array:
     emission = parameters.layout.emissions[output]
-    seen = emission.observe(emission.values(panel), emission.design(panel))
+    seen = emission.observe(panel, np.arange(panel.n_rows))
     return emission.log_densities(emission.of(parameters.vector), seen).T
 
 
-def _given_fuller_outputs(parameters: FitParameters, panel: Panel) -> list[Array]:
-    predicted = state_probabilities(parameters, panel, "predicted")
-    counts = np.array([np.count_nonzero(~np.isnan(y)) for y in panel.outputs.values()])
+def _given_fuller_outputs(parameters: FitParameters, panel: Panel) -> dict[str, Array]:
+    predicted, emissions = (
+        state_probabilities(parameters, panel, "predicted"),
+        parameters.layout.emissions,
+    )
+    if parameters.model.known:
+        predicted = (predicted + 1e-300) * panel.possible(parameters.model.states).T
+        predicted /= predicted.sum(axis=1, keepdims=True)
+    counts = np.array([emission.informed_by(panel).sum() for emission in emissions])
     logs = {
         i: _log_densities(parameters, panel, i)
-        for i in np.flatnonzero(counts > counts.min()).tolist()
+        for i in np.flatnonzero(counts > counts.min(initial=panel.n_rows)).tolist()
     }
     evidence = [[log for i, log in logs.items() if counts[i] > count] for count in counts]
-    return [
-        special.softmax(np.log(predicted + 1e-300) + sum(own), axis=1) if own else predicted
-        for own in evidence
-    ]
+    return {
+        name: special.softmax(np.log(predicted + 1e-300) + sum(own), axis=1) if own else predicted
+        for emission, own in zip(emissions, evidence, strict=True)
+        for name in emission.output.columns
+    }
 
 
 def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
@@ -72,10 +79,10 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
     final, outputs, narrowed = final_states(panel, smoothed), dict(panel.outputs), {}
     ended = smoothed[:, final].sum(axis=1) > 0.5
     for i, (name, y) in enumerate(panel.outputs.items()):
-        unforeseen = ended & ~np.isnan(y) & (states[i][:, final].sum(axis=1) < 0.9)
+        unforeseen = ended & ~np.isnan(y) & (states[name][:, final].sum(axis=1) < 0.9)
         if sparse[i] and unforeseen.sum() > 0.1 * ended.sum():
-            others = states[i] * ~final + 1e-300
-            states[i], outputs[name] = (
+            others = states[name] * ~final + 1e-300
+            states[name], outputs[name] = (
                 others / others.sum(axis=1)[:, None],
                 np.where(ended, np.nan, y),
             )

@@ -11,6 +11,7 @@ __all__ = ['replication_settings', 'free_values', 'aligned_tables']
 # %% ../../nbs/diagnostics/refitting.ipynb #ed7d2016
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ..data.errors import require_choice
@@ -67,4 +68,8 @@ def aligned_tables(
     known = likelihood.information(x, with_scores="sandwich" in kinds)
     least = flattest(likelihood, x, known)[0]
     tables = (uncertainty(likelihood, estimate, kind, known).table for kind in kinds)
-    return [table.assign(min_eigenvalue=least) for table in tables]
+    turns = truth.layout.whole_turns(
+        *(np.array([*p.to_dict().values()]) for p in (estimate, truth))
+    )
+    placed = ("estimate", "ci_lower", "ci_upper")  # an angle is compared the short way round
+    return [t.assign(min_eigenvalue=least, **{c: t[c] + turns for c in placed}) for t in tables]

@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import special
 from tqdm import trange
 
+from ..data.display import as_html
 from ..data.errors import require_count, warn
 from ..data.panel import Panel
 from ..data.reading import Data
@@ -35,19 +36,22 @@ def pseudo_residuals(
 ) -> dict[str, Array]:
     """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
     panel, residuals = found.checked, {}
-    for emission, states in zip(parameters.layout.emissions, found.states, strict=True):
-        y, family, predicted = emission.values(panel), emission.family, states.T
-        values, _, design = emission.observe(y, emission.design(panel))
-        eta, back = emission.eta(emission.of(parameters.vector), design), np.arange(len(y))
-        if not emission.has_inputs:  # the distribution function is needed once per distinct value
-            back, values = pd.factorize(values)
-        level = (predicted * family.cdf(values, eta)[:, back]).sum(axis=0)
-        if family.discrete:
-            below = (predicted * family.cdf(values - 1, eta)[:, back]).sum(axis=0)
-            level = below + rng.random(len(y)) * (level - below)
-        residuals[emission.name] = np.where(
-            np.isnan(y), np.nan, special.ndtri(level.clip(1e-15, 1 - 1e-15))
+    for emission in parameters.layout.emissions:
+        own, alike = (
+            emission.of(parameters.vector),
+            not (emission.has_inputs or emission.output.amount),
         )
+        for name, family, eta in emission.margins(own, panel, np.arange(panel.n_rows)):
+            y, predicted = family.transform(panel.outputs[name]), found.states[name].T
+            values, back = np.where(np.isnan(y), family.placeholder, y), np.arange(len(y))
+            if alike:  # the distribution function is needed once per distinct value
+                back, values = pd.factorize(values)
+            level = (predicted * family.cdf(values, eta)[:, back]).sum(axis=0)
+            if (less := family.below(values, eta)) is not None:
+                below = (predicted * less[:, back]).sum(axis=0)
+                level = below + rng.random(len(y)) * (level - below)
+            normal = special.ndtri(level.clip(1e-15, 1 - 1e-15))
+            residuals[name] = np.where(np.isnan(y), np.nan, normal)
     return residuals
 
 # %% ../../nbs/diagnostics/residuals.ipynb #61583d5e
@@ -124,7 +128,10 @@ def _against_simulations(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     def means(sample: Panel, states: Array) -> pd.Series:
         outputs = sample.hide(final[states]).outputs if final.any() else sample.outputs
-        return pd.DataFrame(outputs).groupby(periods).mean().unstack()
+        table = pd.DataFrame(outputs, pd.RangeIndex(len(periods))).groupby(periods).mean()
+        return pd.Series(
+            table.to_numpy().ravel("F"), pd.MultiIndex.from_product([table.columns, table.index])
+        )
 
     count, steps, curves = fit.model.n_states, panel.steps, []
     observed = _spells(path, steps, count)
@@ -166,7 +173,7 @@ class Residuals:
                 f"{r.subject}: {r.check}" for r in self.checks.query("flagged").itertuples()
             ],
             "notes": list(self.notes),
-            "outputs": outputs.agg(["mean", "std"]).to_dict(),
+            "outputs": {name: {"mean": r.mean(), "std": r.std()} for name, r in outputs.items()},
             "checks": self.checks.to_dict("records"),
         }
 
@@ -181,6 +188,9 @@ class Residuals:
                 f"{evidence} {_ADVICE.get(row.check, 'Try another family or more states.')}"
             )
         return "\n".join([*lines, *self.notes])
+
+    def _repr_html_(self) -> str:
+        return as_html(self, self.checks)
 
 
 _ADVICE = {

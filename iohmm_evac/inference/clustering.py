@@ -9,11 +9,13 @@ from __future__ import annotations
 __all__ = ['output_features', 'moving_average', 'k_means', 'Groupings']
 
 # %% ../../nbs/inference/clustering.ipynb #60764bdd
+from itertools import combinations
+
 import numpy as np
 
 from ..data.panel import Panel
 from ..data.values import Array
-from ..model.specification import Model
+from ..model.specification import Model, output_columns
 
 # %% ../../nbs/inference/clustering.ipynb #4f14577c
 def _standard(values: Array) -> Array:
@@ -29,11 +31,17 @@ def _lagged(features: Array, sequence: Array, lag: int) -> Array:
 def output_features(panel: Panel, model: Model) -> Array:
     """Standardised outputs, shape (features, observed rows), with NaN where one is missing."""
     columns, observed = [], panel.observed
-    for output in model.outputs:
-        y = panel.outputs[output.name][observed]
+    for name, output in output_columns(model).items():
+        y = panel.outputs[name][observed]
+        if output.amount:
+            y = y / np.where(
+                (amounts := panel.amounts[output.amount][observed]) > 0, amounts, np.nan
+            )
         ordered = np.sort(y[~np.isnan(y)])
         if output.family.has_levels:
             columns += [np.where(np.isnan(y), y, y == level) for level in np.unique(ordered)]
+        elif output.family.predictors[0].circular and len(ordered):
+            columns += [np.cos(y), np.sin(y)]
         elif len(ordered):
             ranks = np.searchsorted(ordered, y) + np.searchsorted(ordered, y, side="right")
             columns.append(level := _standard(np.where(np.isnan(y), y, ranks)))
@@ -41,6 +49,10 @@ def output_features(panel: Panel, model: Model) -> Array:
             memory = _lagged(both, panel.sequence[observed], 1)
             if not output.family.discrete and memory[1] > memory[0]:
                 columns.append(both[1])
+    for output in (output for output in model.outputs if len(output.columns) > 1):
+        own = [_standard(panel.outputs[name][observed]).clip(-3, 3) for name in output.columns]
+        products = np.array([a * b for a, b in combinations(own, 2) if not np.isnan(a * b).all()])
+        columns += [*products[: len(own)]]  # states may differ in their correlations alone
     return np.array([_standard(column) for column in columns])
 
 # %% ../../nbs/inference/clustering.ipynb #d8f176e0

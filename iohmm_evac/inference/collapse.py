@@ -26,6 +26,8 @@ def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
     for p in likelihood.layout.named.values():
         near[p.position], in_small[p.position] = p.predictor.collapses, small[p.states[0]]
     near &= likelihood.constraints.clearance(run.x) <= 2
+    for emission in likelihood.layout.emissions:
+        near[emission.intercepts] |= emission.collapsed(emission.of(run.x))
     return near & in_small, near & ~in_small
 
 # %% ../../nbs/inference/collapse.ipynb #c0b40bc5

@@ -6,9 +6,9 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Constraints', 'find_constraints', 'interior']
+__all__ = ['Constraints', 'find_constraints', 'pulled_in', 'interior']
 
-# %% ../../nbs/inference/constraints.ipynb #eba25c39
+# %% ../../nbs/inference/constraints.ipynb #2e9b0746
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,13 +18,36 @@ from scipy import sparse, special
 
 from ..data.values import Array
 from .coordinates import Coordinates, Standard
+from ..model.layout import Layout
 from ..model.softmax import NEVER, softmax_derivative
 
-# %% ../../nbs/inference/constraints.ipynb #6eb287ae
-def _basis(coordinates: Coordinates) -> sparse.csc_array:
+# %% ../../nbs/inference/constraints.ipynb #45ecc98d
+class _Tie(NamedTuple):
+    """x -> matrix @ x + constant, which puts some followers right."""
+
+    matrix: sparse.csr_array
+    constant: Array
+
+
+def _ties(coordinates: Coordinates, slopes: bool) -> list[_Tie]:
+    """The ties among the slopes, or among the intercepts, if there are any."""
+    groups = [own for own in coordinates.layout.ties if coordinates.is_slope[own[0]] == slopes]
+    if not (pairs := [(follower, own[0]) for own in groups for follower in own[1:]]):
+        return []
+    (followers, leaders), same = np.transpose(pairs), sparse.eye_array(coordinates.layout.size)
+    rows, shifts = coordinates.following(followers, leaders)
+    place = sparse.csc_array(same)[:, followers]
+    return [_Tie(sparse.csr_array(same + place @ rows), place @ shifts)]
+
+
+def _basis(coordinates: Coordinates, of_slopes: list[_Tie], others: list[_Tie]) -> sparse.csc_array:
     free = coordinates.layout.free
     corrections = coordinates.centring * ~free[coordinates.intercept_of]
     basis = sparse.eye_array(len(free)) + coordinates.onto_intercepts(corrections)
+    for tie in of_slopes:
+        basis = basis @ tie.matrix
+    for tie in others:
+        basis = tie.matrix @ basis
     return sparse.csc_array(basis)[:, np.flatnonzero(free)]
 
 # %% ../../nbs/inference/constraints.ipynb #a9d95669
@@ -52,7 +75,7 @@ def _fixed_shares(coordinates: Coordinates) -> list[_FixedShares]:
             found.append(_FixedShares(followers, log_ratios, *rows))
     return found
 
-# %% ../../nbs/inference/constraints.ipynb #fd09e9a0
+# %% ../../nbs/inference/constraints.ipynb #ff924847
 @dataclass(frozen=True, eq=False)
 class Constraints:
     """The set of vectors that a model allows, in standard units."""
@@ -61,6 +84,7 @@ class Constraints:
     lower: Array
     upper: Array
     fixed_shares: list[_FixedShares]
+    ties: list[_Tie]
 
     @cached_property
     def basis_transposed(self) -> sparse.csr_array:
@@ -71,8 +95,10 @@ class Constraints:
         return np.minimum(x - self.lower, self.upper - x)
 
     def project(self, x: Array) -> Standard:
-        """`x` with the bounds and the fixed shares restored."""
+        """`x` with the bounds, the ties and the fixed shares restored."""
         x = np.minimum(np.maximum(x, self.lower), self.upper)
+        for tie in self.ties:
+            x = tie.matrix @ x + tie.constant
         for shares in self.fixed_shares:
             wanted = shares.log_ratios + special.logsumexp(shares.open_rows @ x)
             x[shares.followers] += wanted - shares.own_rows @ x
@@ -80,6 +106,8 @@ class Constraints:
 
     def gradient(self, x: Standard, g: Array) -> Array:
         """The gradient of f(project(x)), given the gradient `g` of f."""
+        for tie in reversed(self.ties):
+            g = g @ tie.matrix
         g = np.where(np.where(g < 0, x <= self.lower, x >= self.upper), 0, g)
         for shares in self.fixed_shares:
             g = g + g[shares.followers] @ (shares.gradient(x) - shares.own_rows)
@@ -96,20 +124,30 @@ class Constraints:
         """The curvature of f(project(x)) along the tangents, given that of f and its gradient."""
         return matrix - sum(g[s.followers].sum() * s.hessian(x) for s in self.fixed_shares)
 
-# %% ../../nbs/inference/constraints.ipynb #05fa2045
+# %% ../../nbs/inference/constraints.ipynb #44ed1614
 def find_constraints(coordinates: Coordinates) -> Constraints:
-    """A model's constraints. Bounds apply to free intercepts only."""
+    """A model's constraints. Bounds apply to free intercepts, or to slopes where there is none."""
     layout = coordinates.layout
     lower, upper = np.full(layout.size, -np.inf), np.full(layout.size, np.inf)
     for p in layout.named.values():
-        if layout.free[p.position] and not p.is_slope:
+        if layout.free[p.position] and p.is_slope != p.predictor.has_intercept:
             lower[p.position], upper[p.position] = p.predictor.lower, p.predictor.upper
-    return Constraints(_basis(coordinates), lower, upper, _fixed_shares(coordinates))
+    of_slopes, others = _ties(coordinates, slopes=True), _ties(coordinates, slopes=False)
+    basis = _basis(coordinates, of_slopes, others)
+    return Constraints(basis, lower, upper, _fixed_shares(coordinates), [*of_slopes, *others])
 
-# %% ../../nbs/inference/constraints.ipynb #ec0638b7
+# %% ../../nbs/inference/constraints.ipynb #e74d993d
+def pulled_in(x: Standard, layout: Layout) -> Standard:
+    """A copy of `x` in which each component has applied its own rules."""
+    inside = x.copy()
+    for component in layout.components:
+        component.pull_in(component.of(inside), component.of(layout.free))
+    return Standard(inside)
+
+
 def interior(x: Standard, coordinates: Coordinates, constraints: Constraints) -> Standard:
     """A start near `x`, with no free probability or rate all but zero."""
-    layout = coordinates.layout
+    x = pulled_in(x, layout := coordinates.layout)
     far = 9 + np.bincount(coordinates.intercept_of, np.abs(x) * coordinates.is_slope, len(x))
     lowest = np.where(np.isfinite(constraints.lower), -5, -far)
     highest = np.where(np.isfinite(constraints.upper), 5, np.where(x > -NEVER / 2, far, np.inf))

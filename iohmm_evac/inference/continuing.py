@@ -15,8 +15,11 @@ import numpy as np
 
 from ..data.errors import InputError
 from .result import Fit
+from ..model.families import FAMILIES
 from ..model.layout import Layout
+from ..model.outputs import Output
 from ..model.parameters import FitParameters
+from ..model.specification import output_columns
 
 # %% ../../nbs/inference/continuing.ipynb #aee65aae
 def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
@@ -26,15 +29,23 @@ def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
         earlier.parameters.vector.copy(),
         layout.model.fixed,
     )
-    means = {name: mean for name, (_, mean, _) in earlier.data_summary.ranges.items()}
-    intercepts = np.concatenate([c.intercepts.repeat(c.width) for c in old.components])
+    means = {name: np.array([mean]) for name, (_, mean, _) in earlier.data_summary.ranges.items()}
+    means |= dict.fromkeys(old.coding.levels, np.zeros(1))
+    changes = np.zeros(old.size)
     for name, p in old.named.items():
         if p.is_slope and (name in fixed or name not in layout.named):
-            mean = np.prod([means[column] if level is None else 0 for column, level in p.inputs])
-            vector[intercepts[p.position]] += (vector[p.position] - fixed.get(name, 0)) * mean
+            changes[p.position] = vector[p.position] - fixed.get(name, 0)
+    for component in old.components:
+        component.of(vector)[:, :1] += component.of(changes) @ component.design_at(means)
     return FitParameters(old, vector).to_dict()
 
 # %% ../../nbs/inference/continuing.ipynb #de173081
+def _scale(output: Output) -> tuple[object, ...]:
+    """What must agree for two families' parameters of one name to mean the same."""
+    family = FAMILIES[output.family_name]
+    return type(family).transform, family.predictors[0].circular, output.levels
+
+
 def earlier_values(earlier: Fit | FitParameters, layout: Layout) -> dict[str, float]:
     """The values of an earlier fit, or of given parameters, that this layout can start from."""
     if isinstance(earlier, Fit):
@@ -42,18 +53,22 @@ def earlier_values(earlier: Fit | FitParameters, layout: Layout) -> dict[str, fl
     else:
         old, values = earlier.layout, earlier.to_dict()
     before, now = (
-        {e.name: type(e.family).transform for e in own.emissions} for own in (old, layout)
+        {n: _scale(output) for n, output in output_columns(own.model).items()}
+        for own in (old, layout)
     )
-    changed = {name for name, transform in before.items() if now.get(name, transform) != transform}
+    changed = {name for name, scale in before.items() if now.get(name, scale) != scale}
     return {name: value for name, value in values.items() if old.named[name].output not in changed}
 
 # %% ../../nbs/inference/continuing.ipynb #bf82f085
+_RANGES = {"log": (0, np.inf), "logit": (0, 1), "correlation": (-1, 1)}
+
+
 def matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
     """The starting values that `earlier` and the model's [start] give this layout."""
     values = {name: value for name, value in earlier.items() if name in layout.named}
     for name, value in list(values.items()):
-        ends = {"log": (0, np.inf), "logit": (0, 1)}.get((p := layout.named[name]).link, ())
-        if p.rivals is None and value in ends:  # it says nothing of where its predictor lay
+        low, high = _RANGES.get((p := layout.named[name]).link, (-np.inf, np.inf))
+        if p.rivals is None and not low < value < high:  # it cannot say where its predictor lay
             del values[name]
     if not values:
         raise InputError("the fit to start from has no parameter name in common with this model.")
@@ -63,4 +78,8 @@ def matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
         if shares.sum() > 1e-6:
             shares *= (1 - np.nansum(fixed)) / shares.sum()
             values |= {name: share for name, share in zip(names, shares, strict=True) if share}
-    return {name: 0.0 for name, p in layout.named.items() if p.is_slope or p.is_contrast} | values
+    values = {n: 0.0 for n, p in layout.named.items() if p.is_slope or p.is_contrast} | values
+    for names in layout.model.tied:
+        if given := [values[name] for name in names if name in values]:
+            values |= dict.fromkeys(names, float(np.mean(given)))
+    return values

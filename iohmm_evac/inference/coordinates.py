@@ -20,6 +20,7 @@ from ..data.values import Array
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.scaling import Scaling
+from ..model.ties import spread_over_ties
 
 # %% ../../nbs/inference/coordinates.ipynb #1b181ae7
 Standard = NewType("Standard", Array)
@@ -34,7 +35,9 @@ class Coordinates:
         self._factor, self._shift, self.centring = np.zeros((3, layout.size))
         self.intercept_of = np.zeros(layout.size, np.int64)
         for component, scaling in zip(layout.components, scalings, strict=True):
-            conversions = [scaling.unit.conversion(p.role) for p in component.predictors]
+            conversions = [
+                scaling.unit.conversion(p.role, p.columns[0]) for p in component.predictors
+            ]
             f, d = np.reshape(conversions, (-1, 2)).T
             component.of(self._factor)[:] = f[:, None] / np.append(1, scaling.spread)
             component.of(self._shift)[:, 0] = d
@@ -53,6 +56,12 @@ class Coordinates:
         corrections = self.centring * self._factor[self.intercept_of]
         return sparse.diags_array(self._factor) - self.onto_intercepts(corrections)
 
+    def following(self, followers: Array, leaders: Array) -> tuple[sparse.csr_array, Array]:
+        """G and h such that adding G x + h to each follower makes it its leader in user's units."""
+        per_unit = sparse.diags_array(1 / self._factor[followers])
+        rows = per_unit @ (self.jacobian[leaders] - self.jacobian[followers])
+        return rows, per_unit @ (self._shift[leaders] - self._shift[followers])
+
     def to_user(self, x: Standard, values: Mapping[str, float] | None = None) -> FitParameters:
         """The same parameters in the user's units, with any named `values` then set."""
         vector = self.jacobian @ x + self._shift
@@ -65,7 +74,10 @@ class Coordinates:
     def with_values(self, x: Standard, values: Mapping[str, float]) -> Standard:
         """`x` with the named values and the model's fixed ones, which are in the user's units."""
         slopes = np.where(self.is_slope & ~self.layout.free, 0, x)
-        for name, value in {**values, **self.layout.model.fixed}.items():
+        for positions in (own for own in self.layout.ties if self.is_slope[own[0]]):
+            slopes[positions] = np.mean((x * self._factor)[positions]) / self._factor[positions]
+        model = self.layout.model
+        for name, value in spread_over_ties(model, {**values, **model.fixed}).items():
             if (parameter := self.layout.named[name]).is_slope:
                 slopes[parameter.position] = value / self._factor[parameter.position]
         return self.to_standard(self.to_user(Standard(slopes), values))

@@ -92,6 +92,8 @@ def _step_groups(layout: Layout) -> Array:
         component.of(groups)[:] = component.intercepts[:, None]
         for rows, _ in component.choices():
             component.of(groups)[rows] = component.intercepts[rows[0]]
+    for positions in layout.ties:
+        groups[np.isin(groups, groups[positions])] = groups[positions[0]]
     return groups
 
 

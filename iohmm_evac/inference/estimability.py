@@ -16,11 +16,12 @@ from ..data.panel import Panel
 from ..data.values import Array, first
 from .packing import pack
 from ..model.component import Component
+from ..model.families import FAMILIES
 from ..model.layout import Layout
+from ..model.specification import output_columns
 
 # %% ../../nbs/inference/estimability.ipynb #cacafceb
-def _check_inputs(component: Component, correlation: Array, free: Array, source: str) -> None:
-    used = component.of(free)[:, 1:].any(axis=0)
+def _check_inputs(component: Component, correlation: Array, used: Array, source: str) -> None:
     names, correlation = np.array(component.columns)[used], correlation[np.ix_(used, used)]
     if (constant := np.diag(correlation) == 0).any():
         raise InputError(
@@ -38,13 +39,19 @@ def _check_inputs(component: Component, correlation: Array, free: Array, source:
 
 def check_estimable(layout: Layout, panel: Panel) -> None:
     """Refuse outputs with nothing to fit, and constant or collinear inputs."""
-    for output in layout.model.outputs:
-        y, where = panel.outputs[output.name], f"{panel.source}, column '{output.name}'"
+    if not layout.emissions and not panel.observed.any():
+        raise InputError(f"{panel.source}, column '{layout.model.known}': every value is missing.")
+    for name, output in output_columns(layout.model).items():
+        y, where = panel.outputs[name], f"{panel.source}, column '{name}'"
         if np.isnan(y).all():
-            raise InputError(f"{where}: every value is missing.")
+            lags = ", or lacks its lags" * bool(panel.origin.lags[name])
+            raise InputError(f"{where}: every value is missing{lags}.")
         if not output.family.discrete and np.nanmin(y) == np.nanmax(y):
-            raise InputError(
-                f"{where}: a {type(output.family).__name__} output cannot be constant."
-            )
+            kind = type(FAMILIES[output.family_name]).__name__
+            raise InputError(f"{where}: a {kind} output cannot be constant.")
+    alone = layout.free & ~np.isin(np.arange(layout.size), [own[0] for own in layout.ties])
     for component, scaling in zip(layout.components, pack(layout, panel).scalings, strict=True):
-        _check_inputs(component, scaling.correlation, layout.free, panel.source)
+        # A tied slope may be learned elsewhere, and each move may have inputs of its own.
+        slopes = component.of(alone)[:, 1:]
+        for used in np.unique(slopes, axis=0) if slopes.size else ():
+            _check_inputs(component, scaling.correlation, used, panel.source)

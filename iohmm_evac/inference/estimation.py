@@ -43,6 +43,8 @@ def _as_described(search: Search) -> FitParameters:
 
 def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
     layout = likelihood.layout
+    if not layout.emissions:
+        return estimate
     first = layout.emissions[0]
     average = np.append(1, likelihood.coordinates.scalings[first.key].centre)[:, None]
     means = first.family.mean(first.eta(first.of(estimate.vector), average))[:, 0]

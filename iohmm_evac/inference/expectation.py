@@ -23,6 +23,7 @@ from .packing import PackedBlock
 from .smoothing import smooth
 from ..kernels.densities import tally
 from ..model.component import Derivatives
+from ..model.stationary import StationaryStart
 
 # %% ../../nbs/inference/expectation.ipynb #91bf9a6e
 @dataclass(frozen=True)
@@ -42,9 +43,11 @@ def _block_sums(factors: Factors, exact: bool, move_curvature: bool, block: Pack
     log_scale, gamma, xi, p = smooth(factors, block, sums_suffice=True)
     moves = layout.transitions.derivatives(block.moves, factors.edges, p, xi, move_curvature)
     del xi, p  # the outputs can then work in memory that is already in the cache
-    first = layout.initial.derivatives(
-        coefficients.initial, block.initial, gamma[:, : block.n_lanes]
-    )
+    began = gamma[:, : block.n_lanes]
+    if layout.model.stationary:
+        first = StationaryStart.of_moves(*factors.opening(block), began, exact)
+    else:
+        first = layout.initial.derivatives(coefficients.initial, block.initial, began)
     outputs = [
         layout.emissions[i].derivatives(coefficients.emissions[i], seen, gamma, exact)
         for i, seen in block.outputs.items()
@@ -63,6 +66,14 @@ def _stack(derivatives: list[Derivatives]) -> tuple[Array, Array]:
     for own in derivatives:
         span = slice(at, at := at + own.gradient.size)
         curvature[span, span] = own.matrix()
+    return gradient, curvature
+
+
+def _stack_stationary(states: int, derivatives: list[Derivatives]) -> tuple[Array, Array]:
+    (first, *rest), span = derivatives, slice(states, states + derivatives[0].gradient.size)
+    gradient, curvature = (np.pad(own, (states, 0)) for own in _stack(rest))
+    gradient[span] += first.gradient.ravel()
+    curvature[span, span] += first.matrix()
     return gradient, curvature
 
 # %% ../../nbs/inference/expectation.ipynb #b914355d
@@ -91,6 +102,7 @@ def expectation(
     for i, seen in factors.tabulated.items():
         own = factors.coefficients.emissions[i]
         outputs.insert(i, layout.emissions[i].derivatives(own, seen, sums.counts, exact))
-    g, h = _stack([first, moves, *outputs])
+    stack = partial(_stack_stationary, graph.edges.n_states) if layout.model.stationary else _stack
+    g, h = stack([first, moves, *outputs])
     occupancy = graph.merge(sums.counts.sum(axis=1))
     return Expectation(sums.log_likelihood, graph.gradient(g), graph.curvature(h), occupancy, moves)

@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 
 from ..data.panel import Panel
+from ..data.terms import LOG
 from ..data.values import Array, first
 from ..model.layout import Layout
 from ..model.scaling import typical
-from ..model.specification import term_columns
+from ..model.specification import output_columns
 
 # %% ../../nbs/inference/extremes.ipynb #86d617cc
 def _outside(values: Array, low: float, high: float, times: float) -> Array:
@@ -90,23 +91,28 @@ def _dominant_weight(panel: Panel) -> Iterator[str]:
 
 # %% ../../nbs/inference/extremes.ipynb #41fb951c
 def _wild_rows(panel: Panel, layout: Layout, name: str) -> Array:
-    users = [c.informed_by(panel) for c in layout.components if name in term_columns(c.terms)]
-    used, far = np.any(users, axis=0), np.zeros(panel.n_rows, bool)
+    used, far = np.zeros((2, panel.n_rows), bool)
+    for component in layout.components:
+        for factor in panel.coding.factors_in(component.terms):
+            if factor.column == name and LOG not in factor.powers and factor.basis != "cycle":
+                rows = component.informed_by(panel)
+                used[panel.earlier(np.flatnonzero(rows), factor.lag) if factor.lag else rows] = True
     far[used] = wild_inputs(panel.inputs[name][used])
     return far
 
 
 def extreme_values(panel: Panel, layout: Layout) -> Iterator[str]:
     """A warning for each output, input or weight of which a few values could decide the fit."""
-    for emission in layout.emissions:
-        y = panel.outputs[emission.name]
-        far = ~typical(values := emission.values(panel)) & ~np.isnan(y)
+    for name, output in output_columns(layout.model).items():
+        y, amounts = panel.outputs[name], panel.amounts.get(str(output.amount))
+        values = output.margin.transform(y) if amounts is None else y / np.maximum(amounts, 1e-300)
+        far = ~typical(values) & np.isfinite(values)
         if values is not y:
             far |= np.isin(y, _CODES) & ~typical(y)
-        if not emission.levels and 0 < far.sum() <= max(3, panel.n_rows / 1_000):
+        if not output.family.has_levels and 0 < far.sum() <= max(3, panel.n_rows / 1_000):
             advice = "distort a state. If it is a code for missing, leave the cell empty."
-            yield _outlier(panel, emission.name, y, far, advice)
-    for name in (name for name in layout.model.inputs if name not in panel.coding.levels):
+            yield _outlier(panel, name, y, far, advice)
+    for name in (name for name in panel.inputs if name not in panel.coding.levels):
         if (far := _wild_rows(panel, layout, name)).any():
             advice = "flatten this input's slopes. Correct it, or transform the input."
             yield _outlier(panel, name, panel.inputs[name], far, advice)
@@ -116,7 +122,7 @@ def extreme_values(panel: Panel, layout: Layout) -> Iterator[str]:
 def trimmed(panel: Panel, layout: Layout) -> Panel | None:
     """The panel without wild inputs, or None if it has none."""
     tamed = {}
-    for name in (name for name in layout.model.inputs if name not in panel.coding.levels):
+    for name in (name for name in panel.inputs if name not in panel.coding.levels):
         values = panel.inputs[name]
         reach = max(values.max() - values.mean(), values.mean() - values.min())
         if reach > 4 * values.std() and (far := _wild_rows(panel, layout, name)).any():

@@ -15,8 +15,11 @@ from ..data.values import Array
 from .coordinates import Standard
 from .packing import PackedBlock
 from ..kernels.densities import add_lookup
+from ..kernels.edges import Edges
 from ..model.emissions import Observations
 from ..model.layout import Layout
+from ..model.softmax import NEVER
+from ..model.stationary import StationaryStart
 
 # %% ../../nbs/inference/factors.ipynb #4c523117
 class Factors:
@@ -30,8 +33,15 @@ class Factors:
     def _log_densities(self, i: int, seen: Observations) -> Array:
         return self.layout.emissions[i].log_densities(self.coefficients.emissions[i], seen)
 
+    def opening(self, block: PackedBlock) -> tuple[Array, Array, Edges]:
+        """What a stationary start needs: the moves' coefficients, first designs and edges."""
+        design = np.broadcast_to(block.moves[:, : block.n_lanes], (len(block.moves), block.n_lanes))
+        return self.coefficients.transitions, design, self.edges
+
     def log_initial(self, block: PackedBlock) -> Array:
         """Shape (states, lanes)."""
+        if self.layout.model.stationary:
+            return StationaryStart.log_shares(*self.opening(block))
         logs = self.layout.initial.log_probabilities(self.coefficients.initial, block.initial)
         return logs if self.layout.initial.has_inputs else logs.repeat(block.n_lanes, axis=1)
 
@@ -45,12 +55,14 @@ class Factors:
     def log_emissions(self, block: PackedBlock) -> Array:
         """Shape (states, rows)."""
         pieces = (self._log_densities(*item) for item in block.outputs.items())
-        logs = next(pieces) if block.outputs else np.zeros((len(self.table), len(block.rows)))
+        logs = next(pieces) if block.outputs else np.zeros((self.edges.n_states, len(block.rows)))
         for piece in pieces:
             logs += piece
         logs = np.ascontiguousarray(logs)
         if block.codes is not None:
             add_lookup(logs, self.table, block.codes)
+        if block.impossible is not None:
+            logs[block.impossible] = NEVER
         return logs
 
     def structure(self, block: PackedBlock) -> tuple[Array, Array, Array]:

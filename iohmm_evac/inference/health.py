@@ -56,13 +56,16 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
     for name in lost_parameters(likelihood, x, flat):
         if (p := layout.named[name]).states[0] in empty:
             found[name] = Cause.EMPTY
-        elif p.predictor.collapses:
+        elif p.predictor.collapses and (np.isinf(p.predictor.upper) or x[p.position] > 0):
             found[name] = Cause.COLLAPSED
         elif p.predictor.role == "location" or not extreme[p.position]:
             found[name] = Cause.FLAT
         else:
             found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
-    return found
+    flat_states = [at for e in layout.emissions for at in e.intercepts[e.collapsed(e.of(x))]]
+    return {
+        n: Cause.COLLAPSED for n, p in layout.named.items() if p.position in flat_states
+    } | found
 
 # %% ../../nbs/inference/health.ipynb #496dceee
 def ridge_warning(names: Iterable[str], ending: str) -> str:

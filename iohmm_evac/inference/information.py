@@ -21,6 +21,7 @@ from .factors import Factors
 from .packing import PackedBlock
 from .smoothing import smooth
 from ..kernels.score_variance import add_score_moments
+from ..model.stationary import StationaryStart
 
 # %% ../../nbs/inference/information.ipynb #dd2ae643
 def _own_scores(factors: Factors, block: PackedBlock) -> Array:
@@ -35,6 +36,13 @@ def _own_scores(factors: Factors, block: PackedBlock) -> Array:
             span = slice(at, at := at + emission.width)
             scores[:, span] = own if codes is None else own.take(codes, axis=2)
     return scores
+
+
+def _opening_scores(factors: Factors, block: PackedBlock) -> Array:
+    """Each first state's score for the moves, shape (states, coefficients or 0, lanes)."""
+    if factors.layout.model.stationary:
+        return np.ascontiguousarray(StationaryStart.scores(*factors.opening(block)))
+    return np.zeros((factors.edges.n_states, 0, block.n_lanes))
 
 
 def _kernel_order(factors: Factors) -> Array:
@@ -55,7 +63,12 @@ def _score_moments(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     own, order = _own_scores(factors, block), _kernel_order(factors)
     np.copyto(own, 0, where=gamma[:, None] == 0)  # an impossible state's score may be infinite
     moment, means = np.zeros((len(order), len(order))), np.zeros((block.n_lanes, len(order)))
-    add_score_moments(*factors.structure(block), design, p, xi, gamma, own, moment, means)
+    opening = _opening_scores(factors, block)
+    add_score_moments(*factors.structure(block), design, p, xi, gamma, opening, own, moment, means)
+    if opening.size:
+        squares += np.tensordot(
+            opening * gamma[:, None, : block.n_lanes], opening, ((0, 2), (0, 2))
+        )
     moment[: len(squares), : len(squares)] += squares / 2
     moment = moment[np.ix_(order, order)]
     return moment + moment.T, means[:, order]

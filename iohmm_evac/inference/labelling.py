@@ -17,8 +17,9 @@ import numpy as np
 from ..data.values import Array
 from .coordinates import Standard
 from .likelihood import Likelihood
+from ..model.angles import wrap
 from ..model.layout import Layout
-from ..model.parameters import renamed
+from ..model.symmetry import structure
 
 # %% ../../nbs/inference/labelling.ipynb #08f5b6f7
 def disagreement(
@@ -27,11 +28,18 @@ def disagreement(
     """How far each free state is from each label's stated emissions, shape (label, free state)."""
     labels, distance = layout.model.states, np.zeros((layout.model.n_states,) * 2)
     found = free.coordinates.to_user(x).to_dict() if stated else {}
-    spreads = {e.name: free.coordinates.scalings[e.key].unit.spread for e in layout.emissions}
+    spreads = {
+        name: spread
+        for e in layout.emissions
+        for name, spread in zip(
+            e.output.columns, np.ravel(free.coordinates.scalings[e.key].unit.spread), strict=True
+        )
+    }
     for name, value in stated.items():
         if (p := layout.named[name]).kind == "emission" and not p.is_slope:
             others = [found[p._replace(states=(k,)).name(labels)] for k in range(len(labels))]
-            gaps = np.abs(np.subtract(others, value))
+            gaps = np.subtract(others, value)
+            gaps = np.abs(wrap(gaps) if p.predictor.circular else gaps)
             gaps /= 1 if p.predictor.role == "shape" else spreads[p.output]
             distance[p.states[0]] += gaps / (1 + gaps)
     return distance
@@ -80,12 +88,9 @@ def choose_labels(layout: Layout, moves: Array, penalty: Array, rng: np.random.G
 # %% ../../nbs/inference/labelling.ipynb #fcfd0309
 def distinct(layout: Layout, orders: Iterable[Array]) -> list[Array]:
     """The first of each set of labellings that the model cannot tell apart."""
-    model, mask, found = layout.model, layout.model.mask, dict[Hashable, Array]()
+    found = dict[Hashable, Array]()
     for order in orders:
-        label = np.argsort(order)
-        first = frozenset(order[list(model.initial_states)].tolist())
-        fixed = frozenset(renamed(layout, model.fixed, order).items())
-        found.setdefault((mask[np.ix_(label, label)].tobytes(), first, fixed), order)
+        found.setdefault(structure(layout, order), order)
     return list(found.values())
 
 # %% ../../nbs/inference/labelling.ipynb #0cefdd26

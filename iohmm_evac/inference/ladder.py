@@ -61,7 +61,7 @@ def _padded(source: Search, target: Search) -> Standard:
         ours.of(x)[: len(theirs.predictors)] = theirs.of(old)
     large.initial.of(x)[:] = small.initial.of(old)[0] - 30 * np.eye(1, large.initial.width)
     large.initial.of(x)[:count] = small.initial.of(old)
-    large.transitions.of(x)[:, 0] = -30
+    large.transitions.of(x)[:, 0] = [-30 * (j >= count) for _, j in large.model.moves]
     kept = large.transitions.rows_for(np.arange(count), small.model.moves)
     large.transitions.of(x)[kept] = small.transitions.of(old)
     return Standard(x)

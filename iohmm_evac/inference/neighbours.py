@@ -79,6 +79,8 @@ def neighbours(
     likelihood: Likelihood, x: Standard, labellings: list[Array], width: int
 ) -> Iterator[Neighbour]:
     """Each relabelling, and each merge and split among the `width` likeliest states for them."""
+    if not likelihood.layout.emissions:  # the states have no profiles to rearrange
+        return
     old, layout = Rearranging(likelihood, x), likelihood.layout
     names, same = np.array(layout.model.states), np.arange(layout.model.n_states)
     for order in labellings:

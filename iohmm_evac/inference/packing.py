@@ -32,6 +32,7 @@ class PackedBlock(Block):
     moves: Array  # the design of the moves, a column per row
     outputs: dict[int, Observations]  # by the output's number, for those that are not tabulated
     codes: Array | None  # (rows,) for those that are
+    impossible: Array | None  # (states, rows) where a known state rules another out
     log_jacobian: float  # turns the block's log-likelihood from standard units into the user's
 
 
@@ -53,6 +54,9 @@ def _designs(
         used = component.informed_by(panel)
         weights = [b.row_weights[: len(r)] * used[r] for b, r in zip(blocks, rows, strict=True)]
     scaling = measure_scaling(designs, weights, component.unit(panel))
+    if not all(predictor.has_intercept for predictor in component.predictors):
+        spread = np.hypot(scaling.centre, scaling.spread)
+        scaling = scaling._replace(centre=np.zeros_like(spread), spread=spread)
     for design in designs:
         scaling.standardise(design)
     return designs, scaling
@@ -62,14 +66,14 @@ def _tabulate(emissions: list[Emission], panel: Panel) -> tuple[Array, dict[int,
     """A code per row, and the value that each code stands for in each tabulated output."""
     codes, chosen = np.zeros(panel.n_rows, np.int64), {}
     for i, emission in enumerate(emissions):
-        if emission.family.discrete and not emission.has_inputs:
+        if emission.family.discrete and not emission.has_inputs and not emission.output.amount:
             own, values = pd.factorize(emission.values(panel), use_na_sentinel=False)
             joint, combinations = pd.factorize(codes * len(values) + own)
             if len(combinations) <= 2_048:
                 codes, chosen[i] = joint, emission
     example = np.zeros(codes.max() + 1, np.int64)
     example[codes] = np.arange(len(codes))
-    table = {i: e.observe(e.values(panel)[example], e.design(panel)) for i, e in chosen.items()}
+    table = {i: e.observe(panel, example) for i, e in chosen.items()}
     return codes.astype(np.uint16), table
 
 # %% ../../nbs/inference/packing.ipynb #7dc59566
@@ -82,13 +86,14 @@ def _pack(layout: Layout, panel: Panel) -> Packed:
     log_jacobians = np.zeros(len(blocks))
     for i, emission in enumerate(layout.emissions):
         if i not in tabulated:
-            (designs, scaling), values = of_outputs[i], emission.values(panel)
+            designs, unit = of_outputs[i][0], of_outputs[i][1].unit
+            logs = emission.log_jacobian(panel, unit)
             for b, block in enumerate(blocks):
-                outputs[b][i] = emission.observe(
-                    scaling.unit.standardise(values[block.rows]), designs[b]
-                )
-                y = panel.outputs[emission.name][block.rows]
-                log_jacobians[b] += emission.log_jacobian(y, scaling.unit) @ block.row_weights
+                outputs[b][i] = emission.observe(panel, block.rows, unit, designs[b])
+                log_jacobians[b] += logs[block.rows] @ block.row_weights
+    ruled_out = (
+        ~panel.possible(layout.model.states)[layout.graph.labels] if layout.model.known else None
+    )
     packed = [
         PackedBlock(
             **vars(block),
@@ -96,6 +101,7 @@ def _pack(layout: Layout, panel: Panel) -> Packed:
             moves=moves[b],
             outputs=outputs[b],
             codes=codes[block.rows] if tabulated else None,
+            impossible=None if ruled_out is None else ruled_out[:, block.rows],
             log_jacobian=log_jacobians[b],
         )
         for b, block in enumerate(blocks)
@@ -106,12 +112,8 @@ def _pack(layout: Layout, panel: Panel) -> Packed:
 def pack(layout: Layout, panel: Panel) -> Packed:
     """The panel's blocks for this model."""
     model = layout.model
-    key = (
-        model.initial_inputs,
-        model.transition_inputs,
-        model.outputs,
-        len(layout.graph.edges.target),
-    )
+    chain = model.initial_inputs, layout.transitions.terms, model.stationary
+    key = chain, model.outputs, model.known and model.states, len(layout.graph.edges.target)
     if key not in panel.cache:
         panel.cache[key] = _pack(layout, panel)
     return panel.cache[key]

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Given', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'viterbi_states', 'sampled_states']
+__all__ = ['Given', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed', 'viterbi_states',
+           'sampled_states']
 
-# %% ../../nbs/inference/posterior.ipynb #d2f574d1
+# %% ../../nbs/inference/posterior.ipynb #da7632e4
 from collections.abc import Callable
 from functools import partial
 from typing import Literal, TypeAlias
@@ -22,6 +23,7 @@ from .executor import using_threads
 from .factors import Factors
 from .likelihood import Likelihood
 from .packing import PackedBlock
+from .smoothing import smooth
 from ..kernels.log_sweeps import best_paths, sweep_logs, walk_posterior
 from ..model.parameters import FitParameters
 from ..model.softmax import NEVER
@@ -47,7 +49,7 @@ def _sweep(factors: Factors, block: PackedBlock) -> tuple[Array, ...]:
     """Log predicted, log filtered, gamma, xi and each row's log scale."""
     return sweep_logs(*factors.logs(block), np.arange(block.n_lanes))
 
-# %% ../../nbs/inference/posterior.ipynb #af54d85b
+# %% ../../nbs/inference/posterior.ipynb #ea42acde
 def _log_scale(factors: Factors, block: PackedBlock) -> Array:
     return _sweep(factors, block)[4]
 
@@ -56,20 +58,23 @@ def row_log_likelihoods(parameters: FitParameters, panel: Panel) -> Array:
     """log P(y_t | the sequence's earlier outputs), unweighted. Shape (rows,)."""
     logs = _by_row(_log_scale, parameters, panel, np.empty(panel.n_rows))
     for emission in parameters.layout.emissions:
-        logs += emission.log_jacobian(panel.outputs[emission.name], emission.unit(panel))
+        logs += emission.log_jacobian(panel, emission.unit(panel))
     return logs
 
 
 def check_possible(parameters: FitParameters, panel: Panel) -> None:
     """Refuse data that has probability zero."""
     emissions = (emission.of(parameters.vector) for emission in parameters.layout.emissions)
-    if all(np.abs(own).max() < -NEVER / 2 for own in emissions):
+    known = parameters.model.known
+    if not known and all(np.abs(own).max() < -NEVER / 2 for own in emissions):
         return
     if (impossible := row_log_likelihoods(parameters, panel) < NEVER / 1e10).any():
         row = first(impossible)
         seen = [f"'{name}'" for name, y in panel.outputs.items() if not np.isnan(y[row])]
+        labelled = panel.known is not None and panel.known.codes[row] >= 0
+        what, seen = ("state", [f"'{known}'"]) if labelled else ("output", seen)
         raise InputError(
-            f"{panel.source}, column {listing(seen)}, row {panel.source_rows[row]}: this output is "
+            f"{panel.source}, column {listing(seen)}, row {panel.source_rows[row]}: this {what} is "
             "impossible after the earlier rows, given the allowed moves and fixed values."
         )
 
@@ -88,6 +93,17 @@ def state_probabilities(parameters: FitParameters, panel: Panel, kind: Given) ->
     check_possible(parameters, panel)
     out = np.empty((panel.n_rows, parameters.model.n_states))
     return _by_row(partial(_probabilities, kind), parameters, panel, out)
+
+# %% ../../nbs/inference/posterior.ipynb #9bdf8811
+def _scaled_smoothed(factors: Factors, block: PackedBlock) -> Array:
+    gamma = factors.layout.graph.merge(smooth(factors, block, sums_suffice=True).gamma)
+    return gamma / block.row_weights
+
+
+def quickly_smoothed(parameters: FitParameters, panel: Panel) -> Array:
+    """The smoothed probabilities of possible data with positive weights, shape (rows, states)."""
+    out = np.empty((panel.n_rows, parameters.model.n_states))
+    return _by_row(_scaled_smoothed, parameters, panel, out)
 
 # %% ../../nbs/inference/posterior.ipynb #1d70b65b
 def _best_path(factors: Factors, block: PackedBlock) -> Array:

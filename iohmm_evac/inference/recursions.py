@@ -17,22 +17,22 @@ from scipy.special import log_softmax, logsumexp
 from ..data.panel import Panel
 from ..data.values import Array
 from ..model.parameters import FitParameters
+from ..model.scaling import Unit
 
 # %% ../../nbs/inference/recursions.ipynb #349a7a54
 def _log_moves(parameters: FitParameters, panel: Panel) -> Array:
-    inputs = panel.design(parameters.model.transition_inputs)[1:]
+    inputs = panel.design(parameters.layout.transitions.terms)[1:]
     logits = parameters.alpha + np.einsum("kji,it->tkj", parameters.beta, inputs)
     return log_softmax(np.where(parameters.mask, logits, -np.inf), axis=2)
 
 
 def _log_emissions(parameters: FitParameters, panel: Panel) -> Array:
-    total = np.zeros((parameters.model.n_states, panel.n_rows))
+    total = np.where(panel.possible(parameters.model.states), 0.0, -np.inf)
     for emission in parameters.layout.emissions:
-        family, seen = emission.family, ~np.isnan(panel.outputs[emission.name])
-        eta = emission.of(parameters.vector) @ panel.design(emission.terms)[:, seen]
-        eta = eta.reshape(len(total), emission.size, -1).swapaxes(0, 1)
-        y = panel.outputs[emission.name][seen]
-        total[:, seen] += family.log_density(family.transform(y), eta) + family.log_jacobian(y)
+        rows = np.flatnonzero(emission.informed_by(panel))
+        family, eta = emission.law(emission.of(parameters.vector), emission.observe(panel, rows))
+        total[:, rows] += family.log_density(emission.values(panel)[rows], eta)
+        total += emission.log_jacobian(panel, Unit())
     return total.T
 
 # %% ../../nbs/inference/recursions.ipynb #4c0e6815
@@ -49,6 +49,10 @@ def chains(parameters: FitParameters, panel: Panel) -> list[Chain]:
     design = panel.design(parameters.model.initial_inputs, panel.offsets[:-1])
     initial = log_softmax(parameters.layout.initial.of(parameters.vector) @ design, axis=0)
     by_row = _log_moves(parameters, panel), _log_emissions(parameters, panel)
+    if parameters.model.stationary:  # the eigenvector of the first row's moves whose value is 1
+        values, vectors = np.linalg.eig(np.exp(by_row[0][panel.offsets[:-1]]).mT)
+        shares = vectors[np.arange(len(values)), :, values.real.argmax(axis=1)].real.T
+        initial = np.log(shares / shares.sum(axis=0))
     return list(map(Chain, initial.T, *(np.split(logs, panel.offsets[1:-1]) for logs in by_row)))
 
 # %% ../../nbs/inference/recursions.ipynb #ffbcc871

@@ -16,11 +16,13 @@ import numpy as np
 import pandas as pd
 
 from ..data.clock import in_words
+from ..data.display import as_html
 from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.summary import DataSummary
 from ..data.values import Array
 from .health import Cause, having, ridge_warning
+from .reporting import as_odds_ratios, z_tests
 from .uncertainty import critical_value, natural_derivatives
 from ..model.parameters import FitParameters
 from ..model.specification import Model
@@ -113,9 +115,21 @@ class Fit:
     def starts_at_best(self) -> int:
         return int(self._tables["starts"]["reached_best"].sum())
 
-    def summary(self) -> pd.DataFrame:
-        """The table of `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `note`."""
-        return self._tables["parameters"].copy()
+    def summary(
+        self, *, tests: bool = False, odds_ratios: bool = False, fixed: bool = True
+    ) -> pd.DataFrame:
+        """The table of `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `note`.
+
+        `tests` adds `z` and `p_value`, against 0. `odds_ratios` adds `odds_ratio` with its
+        interval. With `fixed=False`, the values that the model fixes are left out.
+        """
+        for what, flag in {"tests": tests, "odds_ratios": odds_ratios, "fixed": fixed}.items():
+            require_type(what, flag, bool | np.bool_, "True or False")
+        table, layout = self._tables["parameters"].copy(), self.parameters.layout
+        more = z_tests(table, layout, self._df) if tests else {}
+        more |= as_odds_ratios(table, layout) if odds_ratios else {}
+        table = table.assign(**more, note=table.pop("note"))
+        return table if fixed else table[~table["name"].isin(layout.held)].reset_index(drop=True)
 
     def covariance(self) -> pd.DataFrame:
         """The covariance of the estimates on their natural scale, NaN where there is no SE."""
@@ -131,6 +145,9 @@ class Fit:
 
     def __repr__(self) -> str:
         return "\n".join([*_headlines(self), *_remarks(self)])
+
+    def _repr_html_(self) -> str:
+        return as_html("\n".join([repr(self), *self.warnings]), self.summary())
 
 # %% ../../nbs/inference/result.ipynb #ca30c310
 def _of_the_search(starts: pd.DataFrame, maxima: pd.DataFrame) -> str:
@@ -164,15 +181,17 @@ def _remarks(fit: Fit) -> Iterator[str]:
         for name, levels in unseen.items():
             never = f"[{regression}] never meets {name} = {listing(levels)}"
             yield f"{never}; its reference is {coding.reference(regression, name)}"
+    for name, knots in coding.knots.items():
+        yield f"{name} has knots at {listing((f'{knot:.4g}' for knot in knots), 12)}"
     if fit._uninformed:
         yield f"parameters that no row can inform, not counted: {fit._uninformed}"
     if (lacking := len(fit._causes) - len(layout.held)) > 0 and fit.settings.se != "none":
         yield f"parameters without a standard error: {lacking}; their notes say why"
     swap = best_symmetry(layout, 1 - np.eye(model.n_states), model.start)
-    if (swap != np.arange(model.n_states)).any():
+    if model.outputs and (swap != np.arange(model.n_states)).any():
         yield (
             "states that the model does not tell apart take their names in rising order of "
-            f"'{model.outputs[0].name}'"
+            f"'{model.outputs[0].columns[0]}'"
         )
 
 # %% ../../nbs/inference/result.ipynb #9f144c1e

@@ -23,7 +23,8 @@ from ..model.layout import Layout
 def profile_positions(layout: Layout) -> Array:
     """Where each state's profile lies in the vector, shape (states, coefficients)."""
     positions = np.arange(layout.size)
-    return np.hstack([e.of(positions).reshape(layout.model.n_states, -1) for e in layout.emissions])
+    none = np.zeros((count := layout.model.n_states, 0), np.int64)
+    return np.hstack([none, *(e.of(positions).reshape(count, -1) for e in layout.emissions)])
 
 
 def _scores(likelihood: Likelihood, x: Standard, state: int) -> Array:
@@ -32,7 +33,7 @@ def _scores(likelihood: Likelihood, x: Standard, state: int) -> Array:
     for emission in likelihood.layout.emissions:
         scaling = likelihood.coordinates.scalings[emission.key]
         scaling.standardise(design := emission.design(panel, rows))
-        seen = emission.observe(scaling.unit.standardise(emission.values(panel)[rows]), design)
+        seen = emission.observe(panel, rows, scaling.unit, design)
         own = emission.of(x)[emission.rows_for(np.array([state]), ())]
         found += [score[0] for score in emission.scores(own, seen)]
     return np.vstack(found)

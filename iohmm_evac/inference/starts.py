@@ -18,6 +18,7 @@ from numpy.random import Generator
 from ..data.panel import Panel
 from ..data.values import Array
 from .clustering import Groupings, k_means, moving_average, output_features
+from .constraints import pulled_in
 from .coordinates import Standard
 from .em import climb
 from .labelling import choose_labels, disagreement
@@ -48,7 +49,7 @@ def _profiles(likelihood: Likelihood, groups: Array) -> Array:
     panel, found = likelihood.panel, []
     for emission in likelihood.layout.emissions:
         unit = likelihood.coordinates.scalings[emission.key].unit
-        own = emission.start(unit.standardise(emission.values(panel)[panel.observed]), groups)
+        own = emission.start(emission.comparable(panel, unit)[panel.observed], groups)
         found.append(own.reshape(likelihood.layout.model.n_states, -1))
     return np.hstack(found)
 
@@ -92,9 +93,16 @@ def _stretches(count: int, outputs: Groupings, rng: Generator) -> Array:
 
 # %% ../../nbs/inference/starts.ipynb #0c4fe72a
 def _freed(likelihood: Likelihood, states: int) -> Likelihood:
-    """The same outputs, with every move allowed, no inputs to the chain and nothing fixed."""
+    """The same outputs, with every move allowed, no inputs to the chain and nothing stated."""
     model = likelihood.layout.model.replace(
-        initial={}, transitions={}, fixed={}, start={}, exclusive=[], reference={}
+        initial={},
+        transitions={},
+        fixed={},
+        start={},
+        tied=[],
+        known=None,
+        exclusive=[],
+        reference={},
     )
     model = model if states == model.n_states else model.replace(states=states)
     return Likelihood(Layout(model, likelihood.layout.coding), likelihood.panel)
@@ -154,24 +162,36 @@ class Starts(_Proposals):
 
     def kind(self, number: int) -> str:
         """The kind of the start with this number, from 0."""
+        if not self.model.outputs:
+            return "random" if number % 2 else "neutral"
         kind, regressions = _TURNS[number % 5], any(o.inputs for o in self.model.outputs)
         return "outputs" if kind == "residuals" and not regressions else kind
 
     def point(self, number: int, given: Mapping[str, float], rng: Generator) -> Standard:
         """A start. `given` values guide its labels, and enter the first start."""
         likelihood, kind = self.likelihood, self.kind(number)
+        if not self.model.outputs:  # there are only known states, and so no profiles to guess
+            x = with_neutral_moves(layout := likelihood.layout, np.zeros(0), 0.2)
+            drawn = np.concatenate([c.draw(rng) for c in layout.components], axis=None)
+            x = Standard(x + (kind == "random") * drawn * layout.free)
+        else:
+            x = self._from_outputs(kind, number, given, rng)
+        return likelihood.interior(likelihood.coordinates.with_values(x, {} if number else given))
+
+    def _from_outputs(
+        self, kind: str, number: int, given: Mapping[str, float], rng: Generator
+    ) -> Standard:
+        likelihood = self.likelihood
         turn = sum(self.kind(earlier) == kind for earlier in range(number))
         profiles = getattr(self, kind)(turn, rng)
         lasting = (self.pooled[2] if kind == "residuals" else self.by_output).memory > 0
         rate = _rate(likelihood.panel, rng, lasting or kind == "segments")
         if kind == "segments" and self.ordered:
-            x = with_neutral_moves(likelihood.layout, profiles, rate)
-        else:
-            free, size = self.free.layout, 1 if kind == "random" else 0.1
-            drawn = np.concatenate([c.draw(rng) for c in free.components], axis=None) * free.free
-            x = Standard(with_neutral_moves(free, profiles, rate) + size * drawn)
-            x = self._labelled(x, given, rng)
-        return likelihood.interior(likelihood.coordinates.with_values(x, {} if number else given))
+            return with_neutral_moves(likelihood.layout, profiles, rate)
+        free, size = self.free.layout, 1 if kind == "random" else 0.1
+        drawn = np.concatenate([c.draw(rng) for c in free.components], axis=None) * free.free
+        x = Standard(with_neutral_moves(free, profiles, rate) + size * drawn)
+        return self._labelled(pulled_in(x, free), given, rng)
 
     def _labelled(self, x: Standard, given: Mapping[str, float], rng: Generator) -> Standard:
         layout, model, free = self.likelihood.layout, self.model, self.free
@@ -180,6 +200,8 @@ class Starts(_Proposals):
         penalty = np.outer(~np.isin(range(model.n_states), model.initial_states), first)
         stated = {**given, **model.fixed}
         penalty += disagreement(layout, stated, free, x) * (first + moves.sum(axis=0))
+        if model.known:  # the rows of each free state whose known state is not this label
+            penalty += 5 * ~free.panel.possible(model.states) @ free.smoothed(x).T
         order = choose_labels(layout, moves, penalty, rng)
         emissions = [e.of(x)[e.rows_for(order, ())] for e in free.layout.emissions]
         return Standard(from_counts(layout, first[order], moves[np.ix_(order, order)], emissions))

@@ -62,7 +62,8 @@ def natural_derivatives(parameters: FitParameters) -> Array:
     """The derivative of each named parameter with respect to its link value."""
     links, values = parameters.layout.links, np.array(list(parameters.to_dict().values()))
     share = values.clip(0, 1)
-    return np.select([links == "log", links == "logit"], [values, share * (1 - share)], 1.0)
+    slopes = [values, share * (1 - share), 1 - values.clip(-1, 1) ** 2]
+    return np.select([links == "log", links == "logit", links == "correlation"], slopes, 1.0)
 
 
 def critical_value(df: float) -> float:

@@ -102,14 +102,22 @@ def add_score_moments(
     moves: Array,
     xi: Array,
     gamma: Array,
+    opening: Array,
     own: Array,
     moment: Array,
     scores: Array,
 ) -> None:
-    """Add M to `moment`, and each lane's weighted mean of S to `scores`."""
+    """Add M to `moment`, and each lane's weighted mean of S to `scores`.
+
+    `opening` (states, edges' coefficients or 0, lanes) is any score with which a path begins.
+    """
     for low in range(0, len(scores), LANES):
         t, count = 0, min(LANES, len(scores) - low)
         running = np.zeros((len(gamma), len(moment), count))
+        for j in range(len(gamma)):
+            for p in range(opening.shape[1]):
+                for i in range(count):
+                    running[j, p, i] = opening[j, p, low + i]
         while count > 0:
             now, lanes = starts[t] + np.uint64(low), np.uint64(count)
             if t > 0:

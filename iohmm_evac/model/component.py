@@ -10,14 +10,15 @@ __all__ = ['Regression', 'Choice', 'Component', 'Derivatives', 'outer_sums']
 
 # %% ../../nbs/model/component.ipynb #b2f70d13
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.panel import Coding, Panel
+from ..data.coding import Coding
+from ..data.panel import Panel
 from ..data.values import Array
 from .family import Predictor
 from .naming import Parameter
@@ -52,6 +53,10 @@ class Regression:
     def design(self, panel: Panel, rows: Array | None = None) -> Array:
         """The design at `rows` (default: all). Without inputs, one column stands for them all."""
         return panel.design(self.terms, rows) if self.has_inputs else np.ones((1, 1))
+
+    def design_at(self, inputs: Mapping[str, Array], count: int = 1) -> Array:
+        """The design at `count` sets of inputs, each held for so long that its lags equal it."""
+        return self.coding.design(self.terms, lambda factor: inputs[factor.column], count)
 
 # %% ../../nbs/model/component.ipynb #2c433893
 class Choice(NamedTuple):
@@ -94,13 +99,20 @@ class Component(Regression, ABC):
         """How its output is standardised, if it has one."""
         return Unit()
 
-    def slopes(self, intercept: Parameter, symbol: str) -> Iterator[Parameter]:
-        """The slopes that follow an intercept, less those of levels that it never meets."""
-        products, met = (
-            self.coding.products(self.terms),
-            self.coding.has_slope(self.key, self.terms),
-        )
-        for i in np.flatnonzero(met).tolist():
+    def normalise(self, coefficients: Array) -> None:
+        """Choose among coefficients that mean the same, in place and in the user's units."""
+
+    def pull_in(self, coefficients: Array, free: Array) -> None:
+        """Make a start fit to climb from, in place and in standard units."""
+
+    def slopes(
+        self, intercept: Parameter, symbol: str, terms: Sequence[str] | None = None
+    ) -> Iterator[Parameter]:
+        """The slopes of `terms` (default: all), less those of levels that it never meets."""
+        products = self.coding.products(self.terms)
+        met = self.coding.with_slopes(self.key, self.terms if terms is None else terms)
+        wanted = {tuple(sorted(product)) for product in met}
+        for i in (i for i, product in enumerate(products) if tuple(sorted(product)) in wanted):
             yield intercept._replace(
                 symbol=symbol,
                 position=intercept.position + 1 + i,

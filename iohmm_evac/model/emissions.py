@@ -15,26 +15,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.coding import Coding
 from ..data.errors import InputError
-from ..data.panel import Coding, Panel
+from ..data.panel import Panel
 from ..data.values import Array
+from .angles import wrap
 from .component import Choice, Component, Derivatives, outer_sums
+from .family import Family
 from .naming import Parameter
+from .outputs import Output
 from .scaling import Unit, typical
 from .softmax import NEVER
-from .specification import Model, Output
+from .specification import Model
 
 # %% ../../nbs/model/emissions.ipynb #7db5c1c4
 class OutputCoefficients(Component):
     """A row of coefficients for each state and each of a family's predictors."""
 
     def __init__(self, model: Model, output: Output, coding: Coding, offset: int) -> None:
-        self.model, self.name, self.family = model, output.name, output.family
+        self.model, self.output, self.name, self.family = model, output, output.name, output.family
         self.key, self.title = f"emissions.{self.name}", f"'{self.name}'"
-        self.levels = coding.categories.get(self.name, ())
+        self.levels = coding.categories.get(self.name, output.levels)
         if self.family.has_levels and not self.levels:
             raise InputError(f"the levels of '{self.name}' are unknown. Give a coding.")
-        predictors = self.family.predictors * (len(self.levels) or 1)
+        predictors = self.family.for_levels(len(self.levels))
         self.size = len(predictors)
         super().__init__(output.inputs, predictors * model.n_states, coding, offset)
 
@@ -43,10 +47,11 @@ class OutputCoefficients(Component):
             has_reference = not self.levels
             for i, row in enumerate(rows):
                 predictor, position = self.predictors[row], int(self.intercepts[row])
-                own = Parameter("emission", predictor, predictor.symbol, (k,), position, self.name)
+                name = ":".join(self.output.columns[c] for c in predictor.columns)
+                own = Parameter("emission", predictor, predictor.symbol, (k,), position, name)
                 if self.levels:
                     own = own._replace(level=self.levels[i], rivals=self.rivals(row, rows))
-                yield own
+                yield from [own] * predictor.has_intercept
                 if self.levels and self.model.fixed.get(own.name(self.model.states)) == 0:
                     continue
                 if predictor.has_inputs and has_reference:
@@ -63,7 +68,21 @@ class OutputCoefficients(Component):
         by_state = np.arange(len(self.predictors)).reshape(-1, self.size)
         if self.levels:
             return [Choice(rows, with_zero=False) for rows in by_state]
-        return [Choice(rows[:1], with_zero=True) for rows in by_state if self.family.discrete]
+        own = [0] * self.family.discrete + [self.size - 1] * self.output.zeros
+        return [Choice(rows[[i]], with_zero=True) for rows in by_state for i in own]
+
+    def normalise(self, coefficients: Array) -> None:
+        coefficients[[not p.has_intercept for p in self.predictors], 0] = 0
+        coefficients[[not p.has_inputs for p in self.predictors], 1:] = 0
+        if any(angles := [p.circular for p in self.predictors]):
+            coefficients[angles, 0] = wrap(coefficients[angles, 0])
+
+    def pull_in(self, coefficients: Array, free: Array) -> None:
+        self.normalise(coefficients)
+
+    def collapsed(self, coefficients: Array) -> Array:
+        """Which predictors have collapsed in a way that no bound of their own can show."""
+        return np.zeros(len(coefficients), bool)
 
 # %% ../../nbs/model/emissions.ipynb #94a0ea1f
 class Observations(NamedTuple):
@@ -72,6 +91,7 @@ class Observations(NamedTuple):
     values: Array  # (rows,)
     observed: Array | None  # (rows,) or None if nothing is missing
     design: Array
+    amounts: Array | None = None  # (rows,) trials or exposures
 
     def masked(self, by_row: Array) -> Array:
         """`by_row` with 0 wherever the output is missing."""
@@ -86,14 +106,20 @@ class OutputDensity(OutputCoefficients):
         eta = coefficients @ design if self.has_inputs else coefficients
         return eta.reshape(-1, self.size, eta.shape[1]).swapaxes(0, 1)
 
+    def law(self, coefficients: Array, seen: Observations) -> tuple[Family, Array]:
+        """The family and its predictors in these rows, given any trials or exposures."""
+        law = self.family, self.eta(coefficients, seen.design)
+        return law if seen.amounts is None else self.family.with_amounts(law[1], seen.amounts)
+
     def log_densities(self, coefficients: Array, seen: Observations) -> Array:
         """Shape (states, rows), with 0 where the output is missing."""
-        eta = self.eta(coefficients, seen.design)
-        return seen.masked(self.family.log_density(seen.values, eta))
+        family, eta = self.law(coefficients, seen)
+        return seen.masked(family.log_density(seen.values, eta))
 
     def scores(self, coefficients: Array, seen: Observations) -> Iterator[Array]:
         """For each predictor, each row's gradient in each state, shape (states, width, rows)."""
-        for score in self.family.score(seen.values, self.eta(coefficients, seen.design)):
+        family, eta = self.law(coefficients, seen)
+        for score in family.score(seen.values, eta):
             by_row = seen.masked(score)[:, None]
             yield by_row * seen.design if self.has_inputs else by_row
 
@@ -101,8 +127,8 @@ class OutputDensity(OutputCoefficients):
         self, coefficients: Array, seen: Observations, weights: Array, exact: bool
     ) -> Derivatives:
         """For `weights` (states, rows). Unless `exact`, the curvature is the step's stand-in."""
-        (y, _, design), family, weights = seen, self.family, seen.masked(weights)
-        score = family.score(y, eta := self.eta(coefficients, design))
+        (y, _, design, _), (family, eta) = seen, self.law(coefficients, seen)
+        score, weights = family.score(y, eta), seen.masked(weights)
         second = family.curvature(y, eta) if exact else family.step_curvature(y, eta, score)
         if self.has_inputs:
             gradient = [(weights * s) @ design.T for s in score]
@@ -134,39 +160,84 @@ class Emission(OutputDensity):
         return self.family.transform(panel.outputs[self.name])
 
     def unit(self, panel: Panel) -> Unit:
-        return self.family.unit(self.values(panel))
+        unit = self.family.unit(self.values(panel))
+        if self.family.amount == "exposure" and self.output.amount:
+            amounts = panel.amounts[self.output.amount][self.informed_by(panel)]
+            return unit._replace(exposure=float(amounts.mean()) if len(amounts) else 1.0)
+        return unit
 
-    def log_jacobian(self, y: Array, unit: Unit) -> Array:
-        """For each of the user's values, log |d standardised / dy|, or 0 if it is missing."""
-        return np.where(np.isnan(y), 0, self.family.log_jacobian(y) - np.log(unit.spread))
+    def log_jacobian(self, panel: Panel, unit: Unit) -> Array:
+        """For each row, log |d standardised / dy|, or 0 if it is missing or an extra zero."""
+        logs = self.family.log_jacobian(panel.outputs[self.name]) - np.log(unit.spread)
+        return np.where(np.isfinite(self.values(panel)), logs, 0)
 
-    def observe(self, values: Array, design: Array) -> Observations:
-        missing = np.isnan(values)
-        filled = np.where(missing, self.family.placeholder, values)
-        return Observations(filled, ~missing if missing.any() else None, design)
+    def observe(
+        self, panel: Panel, rows: Array, unit: Unit | None = None, design: Array | None = None
+    ) -> Observations:
+        """The output on some rows. With a `unit`, give the standardised `design` too."""
+        unit = unit or Unit()
+        values = unit.standardise(self.family.transform(panel.outputs[self.name][rows]))
+        missing, amounts = np.isnan(values), None
+        if self.output.amount:
+            amounts = np.nan_to_num(panel.amounts[self.output.amount][rows] / unit.exposure, nan=1)
+        return Observations(
+            np.where(missing, self.family.placeholder, values),
+            ~missing if missing.any() else None,
+            self.design(panel, rows) if design is None else design,
+            amounts,
+        )
+
+    def comparable(self, panel: Panel, unit: Unit) -> Array:
+        """The standardised values, per trial or per typical exposure, with NaN where missing."""
+        values = unit.standardise(self.values(panel))
+        if not self.output.amount:
+            return values
+        amounts = panel.amounts[self.output.amount] / unit.exposure
+        return values / np.where(amounts > 0, amounts, np.nan)
+
+    def _usable(self, values: Array) -> Array:
+        return ~np.isnan(values) if self.family.discrete else typical(values) | (values == -np.inf)
 
     def start(self, values: Array, groups: Array) -> Array:
-        """Coefficients under which each state describes one group of the rows."""
-        usable = ~np.isnan(values) if self.family.discrete else typical(values)
+        """Coefficients under which each state describes one group of `comparable` values."""
+        usable, spare = (
+            self._usable(values),
+            np.full((1, *values.shape[1:]), self.family.placeholder),
+        )
         guesses: list[float] = []
         for k in range(self.model.n_states):
             own = values[usable & (groups == k)]
-            own = own if len(own) > 1 else np.append(values[usable], self.family.placeholder)
+            own = own if len(own) > 1 else np.concatenate([values[usable], spare])
             guesses += self.family.guess(own, self.size)
         return np.outer(guesses, np.eye(1, self.width))
 
     def blend(self, coefficients: Array, mix: Array) -> Array:
         """Coefficients for new states, each a weighted mean of old ones by `mix` (new, old)."""
         own = coefficients.reshape(-1, self.size, self.width).copy()
-        if self.levels:
+        if self.size == len(self.levels):  # the logits of one softmax
             own[:, :, 0] -= own[:, :, 0].max(axis=1, keepdims=True)
         own = np.where(np.abs(own) > -NEVER / 2, 7 * np.sign(own), own)
         return np.tensordot(mix, own, 1).reshape(-1, self.width)
 
+    def margins(
+        self, coefficients: Array, panel: Panel, rows: Array
+    ) -> Iterator[tuple[str, Family, Array]]:
+        """Each of its columns, with that column's own family and predictors in these rows."""
+        yield self.name, *self.law(coefficients, self.observe(panel, rows))
+
     def sample(
-        self, coefficients: Array, panel: Panel, states: Array, rng: np.random.Generator
-    ) -> Array:
-        """An output for each row, given its state. What was missing stays missing."""
-        eta = self.eta(coefficients, self.design(panel))
-        eta = eta[:, states, np.arange(panel.n_rows) if self.has_inputs else 0]
-        return np.where(self.informed_by(panel), self.family.sample(eta, rng), np.nan)
+        self,
+        coefficients: Array,
+        panel: Panel,
+        rows: Array,
+        states: Array,
+        rng: np.random.Generator,
+    ) -> dict[str, Array]:
+        """For each of its columns, a draw in each of `rows`, which are in these `states`."""
+        seen = self.observe(panel, rows)
+        family, eta = self.family, self.eta(coefficients, seen.design)
+        eta = eta[:, states, np.arange(len(rows)) if self.has_inputs else 0]
+        if seen.amounts is not None:
+            family, eta = family.with_amounts(eta, seen.amounts)
+        drawn = family.sample(eta, rng).reshape(len(rows), len(self.output.columns))
+        return dict(zip(self.output.columns, drawn.T.astype(np.float64), strict=True))

@@ -9,6 +9,8 @@ from __future__ import annotations
 __all__ = ['lamp_example', 'random_example']
 
 # %% ../../nbs/model/examples.ipynb #b0ae3095
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -18,7 +20,7 @@ from .layout import Layout
 from .parameters import FitParameters
 from .preparation import make_panel
 from .sampling import sample_panel
-from .specification import Model
+from .specification import Model, output_columns
 
 # %% ../../nbs/model/examples.ipynb #f2151126
 def lamp_example() -> tuple[FitParameters, Panel]:
@@ -30,25 +32,39 @@ def lamp_example() -> tuple[FitParameters, Panel]:
     return FitParameters.from_values(model, values), panel
 
 # %% ../../nbs/model/examples.ipynb #a4d79141
+_NEEDS: dict[str, dict[str, Any]] = {
+    "negative_binomial": {"zeros": True, "exposure": "n"},
+    "gamma": {"zeros": True},
+    "binomial": {"trials": "n"},
+    "ordinal": {"levels": [0, 1, 2, 3]},
+    "multivariate_gaussian": {"columns": ["east", "north"]},
+}
+
+
 def random_example(
     rng: np.random.Generator, states: int = 3, lengths: tuple[int, ...] = (5, 1, 3, 4)
 ) -> tuple[FitParameters, Panel]:
     """Random parameters for a model with most features, and a panel drawn from them."""
     pairs = [(k, j) for k in range(1, states + 1) for j in range(1, states + 1) if k != j]
     moves = [f"S{k}->S{j}" for k, j in pairs if j == k + 1 or rng.random() < 0.5]
+    emissions: dict[str, dict[str, Any]] = {
+        name: {"family": name, "inputs": ["v"] * int(rng.integers(2)), **_NEEDS.get(name, {})}
+        for name in FAMILIES
+    }
     model = Model(
         states,
         id="id",
         weights="weight",
         initial={"allowed": [f"S{k + 1}" for k in range(max(states - 1, 1))], "inputs": ["u"]},
         transitions={"allowed": moves, "inputs": ["u", "v"]},
-        emissions={f: {"family": f, "inputs": ["v"] * int(rng.integers(2))} for f in FAMILIES},
+        emissions=emissions,
     )
     ids = np.repeat(np.arange(len(lengths)), lengths)
     table = pd.DataFrame({"id": ids, "weight": rng.uniform(0.5, 2, len(lengths))[ids]})
     table[["u", "v"]] = rng.normal(size=(len(ids), 2))
-    for name, family in FAMILIES.items():
-        table[name] = np.where(rng.random(len(ids)) < 0.2, np.nan, family.placeholder)
+    table["n"] = rng.integers(1, 6, len(ids))
+    for name, output in output_columns(model).items():
+        table[name] = np.where(rng.random(len(ids)) < 0.2, np.nan, output.margin.placeholder)
     table.loc[table.index[:3], "categorical"] = [0, 1, 2]
     panel = make_panel(table, model)
     layout = Layout(model, panel.coding)
@@ -56,5 +72,6 @@ def random_example(
     for emission in (e for e in layout.emissions if not e.family.discrete):
         shapes = [p.role == "shape" and p.link == "log" for p in emission.predictors]
         emission.of(vector)[shapes, 0] += 2
+        emission.of(vector)[[p.link in ("logit", "correlation") for p in emission.predictors]] /= 2
     parameters = FitParameters(layout, layout.assign(vector, {}))
     return parameters, sample_panel(parameters, panel, rng)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Link', 'Pairs', 'Predictor', 'Distribution', 'Family', 'safe_exp']
+__all__ = ['Link', 'Pairs', 'Predictor', 'Distribution', 'Family', 'safe_exp', 'compact']
 
 # %% ../../nbs/model/family.ipynb #cf105db7
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ from ..data.values import Array
 from .scaling import Role, Unit, measure_unit
 
 # %% ../../nbs/model/family.ipynb #148c50b7
-Link: TypeAlias = Literal["identity", "log", "logit"]
+Link: TypeAlias = Literal["identity", "log", "logit", "correlation"]
 
 
 class Predictor(NamedTuple):
@@ -33,6 +33,9 @@ class Predictor(NamedTuple):
     upper: float = np.inf
     collapses: bool = False
     may_be_zero: bool = False
+    circular: bool = False
+    has_intercept: bool = True
+    columns: tuple[int, ...] = (0,)
 
 # %% ../../nbs/model/family.ipynb #386d0183
 Pairs: TypeAlias = dict[tuple[int, int], Array]
@@ -77,7 +80,9 @@ class Family(Distribution):
 
     domain = "a number"  # the values that it allows, in words
     discrete = False
-    has_levels = False  # if so, the output is text, and there is one predictor per level
+    has_levels = False  # if so, the output is text
+    admits_zeros = False  # whether it may be given extra zeros
+    amount: str | None = None
     contains: str | None = None  # the family that it becomes at one of its limits
 
     def allows(self, y: Array) -> Array:
@@ -91,7 +96,22 @@ class Family(Distribution):
     def unit(self, y: Array) -> Unit:
         """How to standardise these values."""
         roles = {predictor.role for predictor in self.predictors}
-        return Unit() if roles == {"shape"} else measure_unit(y, centred="location" in roles)
+        return measure_unit(y, "location" in roles) if roles & {"location", "scale"} else Unit()
+
+    def for_levels(self, count: int) -> tuple[Predictor, ...]:
+        """The predictors of an output with this many levels."""
+        return self.predictors
+
+    def with_amounts(self, eta: Array, amounts: Array) -> tuple[Family, Array]:
+        """The family and the predictors of rows with these amounts, which broadcast as `y` does."""
+        return self, eta
+
+    def moment(self, eta: Array) -> Array:
+        return self.mean(eta)
+
+    def below(self, y: Array, eta: Array) -> Array | None:
+        """The probability of less than `y`, or None if it is the `cdf`."""
+        return self.cdf(y - 1, eta) if self.discrete else None
 
     def transform(self, y: Array) -> Array:
         """An increasing function of the output, which the other methods describe."""
@@ -110,3 +130,8 @@ class Family(Distribution):
 def safe_exp(eta: Array) -> Array:
     """exp, held finite."""
     return np.exp(np.minimum(eta, 200))
+
+# %% ../../nbs/model/family.ipynb #93548055
+def compact(values: Array) -> Array:
+    """The first column alone, if all the columns are equal."""
+    return values[..., :1] if (values == values[..., :1]).all() else values

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['check_family']
+__all__ = ['check_derivatives', 'check_family']
 
 # %% ../../nbs/model/family_checks.ipynb #c2879997
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.testing import assert_allclose
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from ..data.values import Array
@@ -27,7 +28,9 @@ def _log_density(family: Family, y: Array, eta: Array) -> Array:
 def _check_density(family: Family, y: Array, eta: Array, reference: Any) -> None:
     expected = reference.logpmf(y) if family.discrete else reference.logpdf(y)
     assert_allclose(_log_density(family, y, eta), expected, atol=1e-9, err_msg="log_density")
-    assert_allclose(family.cdf(family.transform(y), eta), reference.cdf(y), err_msg="cdf")
+    assert_allclose(
+        family.cdf(family.transform(y), eta), reference.cdf(y), atol=1e-12, err_msg="cdf"
+    )
     if np.isfinite(reference.mean()):
         assert_allclose(family.mean(eta), reference.mean(), err_msg="mean")
 
@@ -39,7 +42,8 @@ def _as_matrices(pairs: Pairs, y: Array, size: int) -> Array:
     return matrices
 
 
-def _check_derivatives(family: Family, y: Array, eta: Array) -> None:
+def check_derivatives(family: Family, y: Array, eta: Array, cautious: bool = False) -> None:
+    """Raise AssertionError if a derivative is wrong. `y` are transformed draws at `eta`."""
     score, size = family.score(y, eta), len(eta)
     exact = _as_matrices(family.curvature(y, eta), y, size)
     for i, nudge in enumerate(1e-5 * np.eye(size)[:, :, None]):
@@ -51,7 +55,8 @@ def _check_derivatives(family: Family, y: Array, eta: Array) -> None:
     stand_in = _as_matrices(family.step_curvature(y, eta, score), y, size)
     assert np.linalg.eigvalsh(stand_in).min() > -1e-9, "step_curvature is negative"
     gap = np.diagonal(stand_in - exact, axis1=1, axis2=2)
-    assert (np.abs(gap.mean(axis=0)) <= 5 * stats.sem(gap) + 1e-9).all(), "step_curvature is biased"
+    bias = -gap.mean(axis=0) if cautious else np.abs(gap.mean(axis=0))
+    assert (bias <= 5 * stats.sem(gap) + 1e-9).all(), "step_curvature is biased"
 
 # %% ../../nbs/model/family_checks.ipynb #0cb7ea91
 def _check_sampler(family: Family, y: Array, eta: Array) -> None:
@@ -72,18 +77,25 @@ def _check_units(family: Family, y: Array, eta: Array) -> None:
         larger = family.transform(100 * y)
         again = family.unit(larger).standardise(larger)
         assert_allclose(again, unit.standardise(values), atol=1e-9, err_msg="no role has a unit")
-    factor, shift = np.array([unit.conversion(p.role) for p in family.predictors]).T[:, :, None]
+    roles = [p.role for p in family.predictors][: 1 if family.has_levels else None]
+    factor, shift = np.array([unit.conversion(role) for role in roles]).T[:, :, None]
     standard = family.log_density(unit.standardise(values), (eta - shift) / factor)
-    expected = family.log_density(values, eta) + np.log(unit.spread)
+    expected = family.log_density(values, eta) + np.log(unit.spread) * np.isfinite(values)
     assert_allclose(standard, expected, atol=1e-9, err_msg="a predictor has the wrong role")
 
 # %% ../../nbs/model/family_checks.ipynb #a6456125
-def check_family(family: Family, reference: Callable[..., Any], rng: np.random.Generator) -> None:
+def check_family(
+    family: Family,
+    reference: Callable[..., Any],
+    rng: np.random.Generator,
+    centre: ArrayLike = 0,
+    cautious: bool = False,
+) -> None:
     """Raise AssertionError if `family` is wrong. `reference(*eta)` is a SciPy distribution."""
     size = 3 if family.has_levels else len(family.predictors)
-    for eta in rng.uniform(-1, 1.5, (3, size, 1)):
+    for eta in rng.uniform(-1, 1.5, (3, size, 1)) + np.reshape(centre, (-1, 1)):
         y = family.sample(eta.repeat(20_000, axis=1), rng).astype(float)
         _check_density(family, y, eta, reference(*eta[:, 0]))
-        _check_derivatives(family, family.transform(y), eta)
+        check_derivatives(family, family.transform(y), eta, cautious)
         _check_sampler(family, y, eta)
         _check_units(family, y, eta)

@@ -14,7 +14,8 @@ from functools import cache
 
 import numpy as np
 
-from ..data.panel import Coding, Panel
+from ..data.coding import Coding
+from ..data.panel import Panel
 from ..data.values import Array
 from .component import Choice, Component, Derivatives, outer_sums
 from .family import Predictor

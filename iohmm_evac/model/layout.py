@@ -16,17 +16,23 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ..data.errors import InputError, require_choice
-from ..data.panel import Coding
+from ..data.coding import Coding
+from ..data.errors import InputError, listing, require_choice
+from ..data.panel import Panel
 from ..data.values import Array
+from .categories import Ordinal, cuts_from
 from .component import Component
 from .emissions import Emission
-from .graph import StateGraph, unfold
+from .graph import Coefficients, StateGraph, unfold
 from .initial import InitialState
+from .joint_outputs import JointEmission
 from .naming import Parameter, link_value
+from .ordinal_outputs import OrdinalEmission, set_cuts
 from .shares import find_shares
 from .softmax import NEVER
 from .specification import Model
+from .stationary import StationaryStart
+from .ties import find_ties, spread_over_ties
 from .transitions import Transitions
 
 # %% ../../nbs/model/layout.ipynb #111d9825
@@ -35,18 +41,30 @@ class Components:
 
     def __init__(self, model: Model, coding: Coding) -> None:
         self.model, self.coding = model, coding
-        self.initial = InitialState(model, coding, 0)
+        self.initial = (StationaryStart if model.stationary else InitialState)(model, coding, 0)
         self.transitions = Transitions(model, coding, self.initial.span.stop)
         self.emissions: list[Emission] = []
         self.size = self.transitions.span.stop
         for output in model.outputs:
-            self.emissions.append(Emission(model, output, coding, self.size))
+            kind = OrdinalEmission if isinstance(output.family, Ordinal) else Emission
+            kind = JointEmission if len(output.columns) > 1 else kind
+            self.emissions.append(kind(model, output, coding, self.size))
             self.size = self.emissions[-1].span.stop
         self.components: list[Component] = [self.initial, self.transitions, *self.emissions]
 
     @cached_property
     def graph(self) -> StateGraph:
         return unfold(self.components, np.arange(self.model.n_states), self.transitions.edges)
+
+    def first_states(self, coefficients: Coefficients, panel: Panel) -> Array:
+        """The probability of each internal state in each first row, shape (states, sequences)."""
+        if self.model.stationary:
+            design = self.transitions.design(panel, panel.offsets[:-1])
+            logs = StationaryStart.log_shares(coefficients.transitions, design, self.graph.edges)
+        else:
+            design = self.initial.design(panel, panel.offsets[:-1])
+            logs = self.initial.log_probabilities(coefficients.initial, design)
+        return np.broadcast_to(np.exp(logs), (len(logs), panel.n_sequences))
 
 # %% ../../nbs/model/layout.ipynb #3fbbb54b
 MAX_PARAMETERS = 5_000
@@ -60,6 +78,8 @@ def name_parameters(components: Sequence[Component], states: Sequence[str]) -> d
             "Allow fewer moves, or use fewer inputs or levels."
         )
     listed = [(p.name(states), p) for component in components for p in component.parameters()]
+    if not listed:
+        raise InputError("the model has no parameter.")
     (name, count), *_ = Counter(name for name, _ in listed).most_common(1)
     if count > 1:
         raise InputError(f"two parameters would be named '{name}'. Rename a state or a column.")
@@ -75,11 +95,14 @@ class Layout(Components):
         self.links = np.array([parameter.link for parameter in self.named.values()])
         self.positions = np.array([parameter.position for parameter in self.named.values()])
         self.shares = list(find_shares(self.named, model.fixed))
+        self.ties = find_ties(model, self.named)
         self.assign(np.zeros(self.size), model.start)  # refuses unknown names and bad values
         self.free = np.zeros(self.size, bool)
         self.free[[p.position for name, p in self.named.items() if name not in model.fixed]] = True
         for shares in self.shares:
             self.free[np.setdiff1d(shares.positions, shares.open[1:])] = False
+        for positions in self.ties:
+            self.free[positions[1:]] = False
 
     @cached_property
     def is_location(self) -> Array:
@@ -97,16 +120,29 @@ class Layout(Components):
 
     def assign(self, vector: Array, values: Mapping[str, float]) -> Array:
         """A copy of `vector` with named values set, then the model's fixed ones."""
-        vector, values = vector.copy(), {**values, **self.model.fixed}
+        vector, values = vector.copy(), spread_over_ties(self.model, {**values, **self.model.fixed})
         self.initial.normalise(self.initial.of(vector))
+        for leader, *followers in self.ties:  # their mean, which is exact if they are equal
+            vector[leader] += (vector[followers] - vector[leader]).sum() / (1 + len(followers))
+            vector[followers] = vector[leader]
         for name, value in values.items():
             require_choice("parameter", name, self.named)
             linked = link_value(parameter := self.named[name], name, value)
             if parameter.rivals is None:
                 vector[parameter.position] = linked
+        set_cuts(vector, self.named, values)
         for shares in self.shares:
             vector[shares.positions] = shares.logits(vector, values)
+        for emission in self.emissions:
+            emission.normalise(own := emission.of(vector))
+            if (flat := emission.intercepts[emission.collapsed(own)]).size:
+                self._check_correlations(flat, values)
         return vector
+
+    def _check_correlations(self, positions: Array, values: Mapping[str, float]) -> None:
+        names = [name for name, p in self.named.items() if p.position in positions]
+        if len(names) > 1 and set(names) <= set(values):
+            raise InputError(f"the correlations {listing(names)} are impossible together.")
 
     def link_values(self, vector: Array) -> Array:
         """Each named parameter on its link scale."""
@@ -114,6 +150,8 @@ class Layout(Components):
         for i, parameter in enumerate(self.named.values()):
             if parameter.rivals is not None:
                 values[i] -= np.logaddexp.reduce(vector[list(parameter.rivals)], initial=2 * NEVER)
+            elif parameter.lower:
+                values[i] = cuts_from(vector[[*parameter.lower, parameter.position]])[-1]
         return values
 
     def link_jacobian(self, vector: Array) -> Array:
@@ -123,4 +161,14 @@ class Layout(Components):
             row[parameter.position] = 1
             if rivals := list(parameter.rivals or ()):
                 row[rivals] = -special.softmax(vector[rivals])
+            elif parameter.lower:
+                gaps = [*parameter.lower[1:], parameter.position]
+                row[parameter.lower[0]], row[gaps] = 1, special.expit(vector[gaps])
         return jacobian
+
+    def whole_turns(self, values: Array, reference: Array) -> Array:
+        """What to add to each named value, so that every angle is nearest to its `reference`."""
+        angles = [p.predictor.circular for p in self.named.values()]
+        return (
+            2 * np.pi * np.round(np.where(angles, np.subtract(reference, values), 0) / (2 * np.pi))
+        )

@@ -6,23 +6,32 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_LEVELS', 'find_levels', 'level_codes', 'find_unseen', 'require_seen']
+__all__ = ['MAX_LEVELS', 'find_levels', 'ordered_levels', 'level_codes', 'find_unseen', 'require_seen']
 
-# %% ../../nbs/model/levels.ipynb #ac665d0f
+# %% ../../nbs/model/levels.ipynb #8279f4f1
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 
 from ..data.errors import InputError, listing, suggest, warn
 from ..data.panel import Panel
 from ..data.table import Table
-from ..data.values import Array, first, labels, labels_like_missing, missing_words
+from iohmm_evac.data.values import (
+    Array,
+    any_number,
+    first,
+    labels,
+    labels_like_missing,
+    missing_words,
+)
 from .component import Component
 from .layout import Components, name_parameters
-from .specification import Model, term_columns
+from .needs import require_defined
+from .specification import Model
 
 # %% ../../nbs/model/levels.ipynb #54d6948b
 MAX_LEVELS = 200
@@ -57,9 +66,25 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
     _warn_of_missing(table, name, levels, kept)
     return tuple(sorted(levels, key=lambda level: level != reference))
 
-# %% ../../nbs/model/levels.ipynb #18cb079c
-def level_codes(table: Table, name: str, known: Sequence[str]) -> Array:
-    """A text column as positions in `known`, with NaN where missing."""
+# %% ../../nbs/model/levels.ipynb #d7f67861
+def ordered_levels(table: Table, name: str) -> tuple[str, ...]:
+    """The levels of an ordinal output whose model does not list them."""
+    levels, column = find_levels(table, name), table.frame[name]
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        codes = labels(table, name, levels)[0]
+        return tuple(
+            levels[code] for code in pd.unique(codes[column.cat.codes.argsort()]) if code >= 0
+        )
+    if not all(any_number(pd.Series([level])) for level in levels):
+        raise InputError(
+            f"{table.source}, column '{name}': the order of {listing(levels)} is unknown. "
+            "List them from the lowest to the highest, with the key `levels`."
+        )
+    return levels
+
+# %% ../../nbs/model/levels.ipynb #ef1c2891
+def level_codes(table: Table, name: str, known: Sequence[str], stated: bool = False) -> Array:
+    """A text column as positions in `known`, with NaN where missing. The model `stated` them."""
     if set(known) & set((some := table.some_labels.get(name, {})).values()):
         # The fit knows these Stata labels, though not every value here has one.
         texts = table.frame[name].map(lambda value: some.get(value, value))
@@ -67,7 +92,10 @@ def level_codes(table: Table, name: str, known: Sequence[str]) -> Array:
     codes, levels = labels(table, name, known)
     for code, level in enumerate(levels):
         if level not in known:
-            problem = f"the level '{level}' was not in the fitted data, which had {listing(known)}."
+            where = (
+                "is not among the model's:" if stated else "was not in the fitted data, which had"
+            )
+            problem = f"the level '{level}' {where} {listing(known)}."
             raise table.error(name, first(codes == code), problem)
     if new := [word for word in labels_like_missing(table, name) if word not in known]:
         where = f"{table.source}, column '{name}'"
@@ -76,10 +104,10 @@ def level_codes(table: Table, name: str, known: Sequence[str]) -> Array:
         )
     return np.array([*map(known.index, levels), np.nan])[codes]
 
-# %% ../../nbs/model/levels.ipynb #3986a96d
+# %% ../../nbs/model/levels.ipynb #51da2163
 def _with_fixed_slopes(model: Model, components: Sequence[Component]) -> set[str]:
     named = name_parameters(components, model.states) if model.fixed else {}
-    return {name for key in model.fixed if key in named for name, _ in named[key].inputs}
+    return {factor.text for key in model.fixed if key in named for factor, _ in named[key].inputs}
 
 
 def find_unseen(panel: Panel, model: Model) -> dict[str, dict[str, tuple[str, ...]]]:
@@ -90,22 +118,25 @@ def find_unseen(panel: Panel, model: Model) -> dict[str, dict[str, tuple[str, ..
     components = Components(model, replace(panel.coding, unseen={})).components
     left_alone = _with_fixed_slopes(model, components)
     for component in components:
-        for name in term_columns(component.terms):
-            if (levels := panel.coding.levels.get(name)) and name not in left_alone:
-                met = np.unique(panel.inputs[name][component.informed_by(panel)])
+        for factor in panel.coding.factors_in(component.terms):
+            if (levels := panel.coding.levels.get(factor.column)) and factor.text not in left_alone:
+                met = np.unique(panel.read(factor, np.flatnonzero(component.informed_by(panel))))
                 if 1 < len(met) < len(levels):
                     absent = tuple(level for code, level in enumerate(levels) if code not in met)
-                    unseen.setdefault(component.key, {})[name] = absent
+                    unseen.setdefault(component.key, {})[factor.text] = absent
     return unseen
 
-# %% ../../nbs/model/levels.ipynb #8a13c0ac
+# %% ../../nbs/model/levels.ipynb #a50331cb
 def require_seen(panel: Panel, component: Component, rows: Array | None = None) -> None:
-    """Refuse a level that a component never met, in `rows` (default: those that it uses)."""
-    for name in panel.coding.unseen.get(component.key, {}).keys() & panel.inputs.keys():
-        codes, used = panel.inputs[name], component.informed_by(panel) if rows is None else rows
-        if (new := used & ~np.isin(codes, panel.coding.seen(component.key, name))).any():
-            level = panel.coding.levels[name][int(codes[first(new)])]
+    """Refuse an unmet level or an undefined term, in `rows` (default: those that it uses)."""
+    coding, unseen = panel.coding, panel.coding.unseen.get(component.key, {})
+    for factor in (f for f in coding.factors_in(component.terms) if f.text in unseen):
+        used = np.flatnonzero(component.informed_by(panel) if rows is None else rows)
+        codes = panel.read(factor, used)
+        if (new := ~np.isin(codes, coding.seen(component.key, factor.text))).any():
+            cell = panel.cell(factor.column, panel.earlier(used, factor.lag)[first(new)])
             raise InputError(
-                f"{panel.cell(name, first(new))}: the level '{level}' has no slope in "
-                f"[{component.key}], because the fitted data never had it there."
+                f"{cell}: the level '{coding.levels[factor.column][int(codes[first(new)])]}' has "
+                f"no slope in [{component.key}], because the fitted data never had it there."
             )
+    require_defined(panel, component, rows)

@@ -15,8 +15,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
+from ..data.coding import Product
 from ..data.errors import InputError
-from ..data.panel import Product
 from ..data.values import Array
 from .family import Link, Predictor
 from .softmax import NEVER
@@ -31,10 +31,11 @@ class Parameter(NamedTuple):
     states: tuple[int, ...]  # its state, or the two ends of its move
     position: int
     output: str = ""
-    level: str | None = None  # of a categorical output
+    level: str | None = None  # of a categorical output, or the one below a cut
     column: str = ""  # the last part of its name
     inputs: Product = ()  # what a slope multiplies
     rivals: tuple[int, ...] | None = None  # for a share of a softmax, where the other logits are
+    lower: tuple[int, ...] = ()  # for an ordinal output's cut, where those below it are
 
     @property
     def is_slope(self) -> bool:
@@ -59,8 +60,8 @@ class Parameter(NamedTuple):
 def inverse_link(links: Array, values: Array) -> Array:
     """Link values on their natural scale."""
     with np.errstate(over="ignore"):
-        natural = [np.exp(values), special.expit(values)]
-    return np.select([links == "log", links == "logit"], natural, values)
+        natural = [np.exp(values), special.expit(values), np.tanh(values)]
+    return np.select([links == "log", links == "logit", links == "correlation"], natural, values)
 
 
 def link_value(parameter: Parameter, name: str, value: float) -> float:
@@ -70,9 +71,9 @@ def link_value(parameter: Parameter, name: str, value: float) -> float:
     if parameter.link == "log":
         allowed = value > 0 or (value == 0 and parameter.predictor.may_be_zero)
     else:
-        allowed = 0 <= value <= 1
+        allowed = 0 <= value <= 1 if parameter.link == "logit" else -1 < value < 1
     if not allowed:
         raise InputError(f"'{name}' cannot be {value:g}.")
     with np.errstate(divide="ignore"):
-        linked = np.log(value) if parameter.link == "log" else special.logit(value)
+        linked = {"log": np.log, "logit": special.logit}.get(parameter.link, np.arctanh)(value)
     return float(np.clip(linked, NEVER, -NEVER))

@@ -18,12 +18,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..data.coding import Coding
 from ..data.errors import InputError, require_type
-from ..data.panel import Coding
 from ..data.values import Array
 from .layout import Layout
 from .naming import inverse_link
 from .specification import Model, require_model
+from .stationary import StationaryStart
 
 # %% ../../nbs/model/parameters.ipynb #2704558d
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,13 @@ class FitParameters:
 
     @property
     def pi(self) -> Array:
-        """The initial probabilities, at initial inputs of 0."""
+        """The initial probabilities, when every column of the design is 0."""
+        if self.model.stationary:
+            moves = self.layout.transitions
+            intercepts = moves.of(self.vector)[:, :1]
+            return np.exp(
+                StationaryStart.log_shares(intercepts, np.ones((1, 1)), moves.edges)[:, 0]
+            )
         return special.softmax(self.layout.initial.of(self.vector)[:, 0])
 
     @property
@@ -109,7 +116,7 @@ def renamed(layout: Layout, values: Mapping[str, float], perm: Array) -> dict[st
 
 
 def _relabelled_model(layout: Layout, perm: Array) -> Model:
-    model, content = layout.model, layout.model.to_dict()
+    model, content, by_move = layout.model, layout.model.to_dict(), layout.model.inputs_by_move
     labels = [model.states[k] for k in perm]
     same_reference = perm[model.initial_states[0]] == perm[list(model.initial_states)].min()
 
@@ -119,12 +126,17 @@ def _relabelled_model(layout: Layout, perm: Array) -> Model:
         return renamed(layout, {name: values[name] for name in kept}, perm)
 
     first = {"allowed": [labels[k] for k in model.initial_states]}
-    moves = {"allowed": [f"{labels[k]}->{labels[j]}" for k, j in model.moves]}
+    moves = {
+        "allowed": [f"{labels[k]}->{labels[j]}" for k, j in model.moves],
+        "inputs_by_move": {f"{labels[k]}->{labels[j]}": own for (k, j), own in by_move.items()},
+    }
+    tied = ([*carried(dict.fromkeys(names, 0))] for names in model.tied)
     return model.replace(
         initial=content.get("initial", {}) | first,
         transitions=content.get("transitions", {}) | moves,
         start=carried(model.start),
         fixed=carried(model.fixed),
+        tied=[names for names in tied if len(names) > 1],
     )
 
 # %% ../../nbs/model/parameters.ipynb #4ab46d80

@@ -8,67 +8,121 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['make_panel', 'cluster_of', 'panel_to_decode']
 
-# %% ../../nbs/model/preparation.ipynb #893e2d3d
+# %% ../../nbs/model/preparation.ipynb #90718412
 from dataclasses import replace
 
 import numpy as np
 
-from ..data.errors import InputError, listing, require_type
-from ..data.panel import Coding, Origin, Panel
-from ..data.reading import Data, read_table
+from ..data.bases import place_knots, transformed
+from ..data.coding import Coding
+from ..data.errors import InputError, require_type
+from ..data.grid import read_step
+from ..data.panel import Origin, Panel
+from ..data.reading import Data, read_table, rereadable
 from ..data.table import Table
 from ..data.timeline import Timeline, make_timeline
 from ..data.values import Array, first, identifiers, is_text, numbers
+from .known_states import read_known
 from .layout import Components
-from .levels import find_levels, find_unseen, level_codes, require_seen
+from iohmm_evac.model.levels import (
+    find_levels,
+    find_unseen,
+    level_codes,
+    ordered_levels,
+    require_seen,
+)
+from .needs import lacking, lags_exist, lags_of
+from .outputs import Output
+from .ranges import check_values, valid_amounts
 from .reuse import reused
-from .specification import Model, Output, require_model, term_columns
+from iohmm_evac.model.specification import (
+    Model,
+    all_terms,
+    id_columns,
+    output_columns,
+    require_model,
+)
+from .spellings import check_terms, find_literal
 
-# %% ../../nbs/model/preparation.ipynb #711b5dbf
-def _learn_coding(table: Table, model: Model, timeline: Timeline) -> Coding:
-    text = [name for name in model.inputs if name in model.reference or is_text(table, name)]
-    return Coding(
-        {name: find_levels(table, name, model.reference.get(name)) for name in text},
-        {o.name: find_levels(table, o.name) for o in model.outputs if o.family.has_levels},
-        timeline.step,
-    )
+# %% ../../nbs/model/preparation.ipynb #40164566
+def _categories(table: Table, output: Output) -> tuple[str, ...]:
+    find = ordered_levels if output.family_name == "ordinal" else find_levels
+    return output.levels or find(table, output.name)
 
 
-def _input(table: Table, name: str, coding: Coding) -> Array:
+def _learn_coding(table: Table, model: Model, coding: Coding) -> Coding:
+    categories = {o.name: _categories(table, o) for o in model.outputs if o.family.has_levels}
+    levels, knots = {}, dict[str, tuple[float, ...]]()
+    for name in coding.columns(all_terms(model)):
+        if name in categories and name not in model.reference:
+            levels[name] = categories[name]
+        elif name in output_columns(model).keys() - categories.keys():
+            if name in model.reference:
+                raise InputError(f"'{name}' is a numeric output, so it can have no reference.")
+        elif name in model.reference or is_text(table, name):
+            levels[name] = find_levels(table, name, model.reference.get(name))
+            levels[name] += tuple(n for n in categories.get(name, ()) if n not in levels[name])
+    check_terms(model, coding := replace(coding, levels=levels, categories=categories))
+    for factor in (f for f in coding.factors_in(all_terms(model)) if f.basis == "spline"):
+        values = transformed(factor, numbers(table, factor.column))
+        if not knots.setdefault(factor.text, place_knots(values, factor.size)):
+            where = f"{table.source}, column '{factor.column}'"
+            raise InputError(f"{where}: {factor.text} needs over {factor.size} distinct values.")
+    return replace(coding, knots=knots)
+
+# %% ../../nbs/model/preparation.ipynb #86879b97
+def _output(table: Table, name: str, output: Output, coding: Coding, timeline: Timeline) -> Array:
+    if output.family.has_levels:
+        values = level_codes(table, name, coding.categories[name], bool(output.levels))
+    else:
+        values = numbers(table, name)
+    return np.where(timeline.filled, np.nan, values[timeline.positions])
+
+
+def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Timeline) -> Array:
     if name in coding.levels:
-        return level_codes(table, name, coding.levels[name])
-    return numbers(table, name, "If the column is text, give it a level under `reference`.")
+        values = level_codes(table, name, coding.levels[name])
+    else:
+        values = numbers(table, name, "If the column is text, give it a level under `reference`.")
+    values = values[timeline.positions]
+    return np.where(timeline.filled, np.nan, values) if name in output_columns(model) else values
 
 
-def _completed(table: Table, name: str, values: Array, model: Model, timeline: Timeline) -> Array:
-    if not (missing := np.isnan(values)).any():
-        return values
-    opens = np.zeros(len(values), bool)
-    opens[timeline.offsets[:-1]] = True
-    needed = opens & (name in term_columns(model.initial_inputs))
-    needed |= ~opens & (name in term_columns(model.transition_inputs))
-    needed |= any(name in term_columns(output.inputs) for output in model.outputs)
-    if (missing & needed).any():
-        position = timeline.positions[first(missing & needed)]
-        advice = "Fill it in, or drop the row if it is its sequence's first, as with a lag."
-        cell = table.frame[name].iloc[position]
-        spelling = f", as '{cell}' says" if isinstance(cell, str) and cell.strip() else ""
-        raise table.error(name, position, f"this input is missing{spelling}. {advice}")
-    present, rows = np.flatnonzero(~missing), np.arange(len(values))
-    if not len(present):
+def _amounts(table: Table, output: Output, timeline: Timeline) -> Array:
+    values = numbers(table, str(output.amount))[timeline.positions]
+    return np.where(valid_amounts(output, values), values, np.nan)
+
+# %% ../../nbs/model/preparation.ipynb #46038b40
+def _refuse_missing(table: Table, name: str, position: int, is_output: bool) -> InputError:
+    if is_output:
+        problem = (
+            "a move needs the lag of this output, which is missing here or in the gap after it."
+        )
+        return table.error(name, position, f"{problem} Fill it in, or begin a new sequence there.")
+    advice = "Fill it in, or drop the row if it is its sequence's first, as with a lag."
+    cell = table.frame[name].iloc[position]
+    spelling = f", as '{cell}' says" if isinstance(cell, str) and cell.strip() else ""
+    return table.error(name, position, f"this input is missing{spelling}. {advice}")
+
+
+def _from_neighbours(values: Array, opening: Array) -> Array:
+    if not len(present := np.flatnonzero(~np.isnan(values))):
         return np.zeros(len(values))
-    neighbour = np.searchsorted(present, rows) - (missing & ~opens)
+    neighbour = np.searchsorted(present, np.arange(len(values))) - (np.isnan(values) & ~opening)
     return values[present[np.minimum(neighbour, len(present) - 1)]]
 
 
-def _output(table: Table, output: Output, coding: Coding, timeline: Timeline) -> Array:
-    if output.family.has_levels:
-        values = level_codes(table, output.name, coding.categories[output.name])
-    else:
-        values = numbers(table, output.name)
-    values = values[timeline.positions]
-    values[timeline.filled] = np.nan
-    return values
+def _completed(panel: Panel, model: Model) -> Panel:
+    """The panel without NaN in its inputs, and without the outputs whose lags do not exist."""
+    inputs = {name: _from_neighbours(panel.inputs[name], panel.opening) for name in panel.absent}
+    outputs = {
+        name: np.where(
+            lags_exist(panel, output, np.arange(panel.n_rows)), panel.outputs[name], np.nan
+        )
+        for name, output in output_columns(model).items()
+        if panel.origin.lags[name]
+    }
+    return replace(panel, inputs={**panel.inputs, **inputs}, outputs={**panel.outputs, **outputs})
 
 # %% ../../nbs/model/preparation.ipynb #fb13d2cd
 def _per_sequence(table: Table, name: str, values: Array, timeline: Timeline) -> Array:
@@ -86,79 +140,98 @@ def _weights(table: Table, name: str, timeline: Timeline) -> Array:
         raise table.error(name, first(bad), "weights must be present, 0 or more, and not all 0.")
     return _per_sequence(table, name, values, timeline)
 
-# %% ../../nbs/model/preparation.ipynb #56a74474
-def _from_table(data: Data, model: Model, coding: Coding | None, cluster: str | None) -> Panel:
-    roles = {"id": model.id, "time": model.time, "weights": model.weights, "cluster": cluster}
-    named = [*roles.values(), *model.inputs, *(output.name for output in model.outputs)]
-    columns = list(dict.fromkeys(name for name in named if name))
-    table = read_table(data, columns, keyed=bool(model.id or model.time))
-    fill, step = model.gaps == "fill", coding.step if coding else None
-    timeline = make_timeline(table, model.id, model.time, fill, step)
-    coding, opening = coding or _learn_coding(table, model, timeline), timeline.offsets[:-1]
-    clusters = np.arange(len(opening))
+# %% ../../nbs/model/preparation.ipynb #7c36877d
+def _origin(model: Model, coding: Coding, cluster: str | None, timeline: Timeline) -> Origin:
+    roles = {key: getattr(model, key) for key in ("id", "time", "step", "weights", "known")}
+    return Origin(
+        roles | {"cluster": cluster},
+        model.reference,
+        bool(timeline.filled.any()),
+        frozenset(factor.text for factor in coding.factors_in(all_terms(model))),
+        {name: lags_of(output, coding) for name, output in output_columns(model).items()},
+        {output.name: output.levels for output in model.outputs if output.family_name == "ordinal"},
+    )
+
+
+def _read(
+    data: Data, model: Model, coding: Coding | None, cluster: str | None
+) -> tuple[Table, Timeline, Coding]:
+    ids, data = id_columns(model), rereadable(data)
+    roles = [name for name in (*ids, model.time, model.weights, cluster, model.known) if name]
+    modelled = [*output_columns(model), *(o.amount for o in model.outputs if o.amount)]
+    spelled = coding or Coding(literal=find_literal(data, model, [*roles, *modelled]))
+    check_terms(model, spelled)
+    columns = list(dict.fromkeys([*roles, *spelled.columns(all_terms(model)), *modelled]))
+    table = read_table(data, columns, keyed=bool(ids or model.time))
+    grid = model.step is not None
+    step = read_step(model.step) if grid else spelled.step
+    timeline = make_timeline(table, ids, model.time, model.gaps == "fill", step, grid)
+    return (
+        table,
+        timeline,
+        coding or _learn_coding(table, model, replace(spelled, step=timeline.step)),
+    )
+
+# %% ../../nbs/model/preparation.ipynb #15d2a005
+def _from_table(
+    data: Data, model: Model, given: Coding | None, cluster: str | None, forecasting: bool
+) -> Panel:
+    table, timeline, coding = _read(data, model, given, cluster)
+    clusters, known = np.arange(count := len(timeline.offsets) - 1), None
     if cluster:
         clusters = _per_sequence(table, cluster, identifiers(table, cluster)[0], timeline)
-    inputs, at_first, later = {}, set(), set()
-    for name in model.inputs:
-        values = _input(table, name, coding)[timeline.positions]
-        missing = np.isnan(values)
-        at_first |= {name} if missing[opening].any() else set()
-        later |= {name} if missing.sum() > missing[opening].sum() else set()
-        inputs[name] = _completed(table, name, values, model, timeline)
-    filled = bool(timeline.filled.any())
-    return Panel(
+    if model.known:
+        known = read_known(table, model.known, model.states)[timeline.positions]
+        known[timeline.filled] = np.nan
+        coding = given or replace(coding, known=tuple(known.categories))
+    names, outputs = coding.columns(all_terms(model)), output_columns(model)
+    inputs = {name: _input(table, name, model, coding, timeline) for name in names}
+    panel = Panel(
         index=timeline.index,
         offsets=timeline.offsets,
         inputs=inputs,
-        outputs={o.name: _output(table, o, coding, timeline) for o in model.outputs},
-        weights=_weights(table, model.weights, timeline)
-        if model.weights
-        else np.ones(len(opening)),
+        outputs={n: _output(table, n, output, coding, timeline) for n, output in outputs.items()},
+        weights=_weights(table, model.weights, timeline) if model.weights else np.ones(count),
         clusters=clusters,
         coding=coding,
         source=table.source,
         source_rows=table.frame.index.to_numpy(np.int32)[timeline.positions],
-        origin=Origin(roles, model.reference, filled, frozenset(at_first), frozenset(later)),
+        origin=_origin(model, coding, cluster, timeline),
+        absent={name: gaps for name in names if (gaps := np.isnan(inputs[name])).any()},
+        amounts={o.amount: _amounts(table, o, timeline) for o in model.outputs if o.amount},
+        known=known,
     )
+    for name in panel.absent:
+        if (bad := lacking(panel, model, name, forecasting)).any():
+            raise _refuse_missing(table, name, timeline.positions[first(bad)], name in outputs)
+    return _completed(panel, model)
 
-# %% ../../nbs/model/preparation.ipynb #e45a2968
-def _check_values(panel: Panel, model: Model) -> None:
-    for output in model.outputs:
-        values = panel.outputs[output.name]
-        if (bad := ~np.isnan(values) & ~output.family.allows(values)).any():
-            cell, value = panel.cell(output.name, first(bad)), values[first(bad)]
-            kind = "is negative" if value < 0 else "is out of range"
-            needs = f"a {output.family_name} output must be {output.family.domain}"
-            raise InputError(f"{cell}: {value:g} {kind}: {needs}.")
-    for group in model.exclusive:
-        total, later = np.zeros(panel.n_rows), panel.steps > 0
-        for name in group:
-            total += (values := panel.inputs[name])
-            if (bad := ((values != 0) & (values != 1)) | ((total > 1) & later)).any():
-                problem = f"{listing(group)} are exclusive: each is 0 or 1, and at most one is 1."
-                raise InputError(f"{panel.cell(name, first(bad))}: {problem}")
-
-
+# %% ../../nbs/model/preparation.ipynb #8490ac36
 def _prepared(
-    data: Data | Panel, model: Model, coding: Coding | None, cluster: str | None, weighted: bool
+    data: Data | Panel,
+    model: Model,
+    coding: Coding | None,
+    cluster: str | None,
+    weighted: bool,
+    forecasting: bool = False,
 ) -> Panel:
     if isinstance(data, Panel):
-        panel = reused(data, model, coding, cluster, weighted)
+        check_terms(model, data.coding)
+        panel = reused(data, model, coding, cluster, weighted, forecasting)
     else:
-        panel = _from_table(
-            data, model if weighted else model.replace(weights=None), coding, cluster
-        )
+        own = model if weighted else model.replace(weights=None)
+        panel = _from_table(data, own, coding, cluster, forecasting)
     unseen = coding.unseen if coding else find_unseen(panel, model)
     if unseen != panel.coding.unseen:
         panel = replace(panel, coding=replace(panel.coding, unseen=unseen))
-    for component in Components(model, panel.coding).components if unseen else ():
-        require_seen(panel, component)
-    if (checked := (model.outputs, model.exclusive)) not in panel.cache:
-        _check_values(panel, model)
+    if (checked := (model.outputs, model.exclusive, model.stationary)) not in panel.cache:
+        check_values(panel, model)
         panel.cache[checked] = True
+    for component in Components(model, panel.coding).components:
+        require_seen(panel, component)
     return panel
 
-# %% ../../nbs/model/preparation.ipynb #ec50927a
+# %% ../../nbs/model/preparation.ipynb #8bdcf45d
 def make_panel(
     data: Data | Panel, model: Model, coding: Coding | None = None, *, cluster: str | None = None
 ) -> Panel:
@@ -179,6 +252,8 @@ def cluster_of(data: object) -> str | None:
     return data.origin.columns["cluster"] if isinstance(data, Panel) else None
 
 
-def panel_to_decode(data: Data | Panel, model: Model, coding: Coding) -> Panel:
+def panel_to_decode(
+    data: Data | Panel, model: Model, coding: Coding, forecasting: bool = False
+) -> Panel:
     """`make_panel` for a result about each sequence alone, in which weights play no part."""
-    return _prepared(data, model, coding, None, weighted=False)
+    return _prepared(data, model, coding, None, weighted=False, forecasting=forecasting)

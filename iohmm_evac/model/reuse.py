@@ -13,14 +13,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.coding import Coding
 from ..data.errors import InputError
-from ..data.panel import Coding, Panel
+from ..data.panel import Panel
 from ..data.timeline import check_step
-from .specification import Model, term_columns
+from .needs import lacking, lags_of
+from .specification import Model, all_terms, output_columns
 
 # %% ../../nbs/model/reuse.ipynb #872327e3
 def _other_roles(panel: Panel, model: Model, cluster: str | None, weighted: bool) -> str:
-    wanted = {"id": model.id, "time": model.time}
+    wanted = {"id": model.id, "time": model.time, "step": model.step}
+    wanted |= {"known": model.known} if model.known else {}
     wanted |= {"weights": model.weights} if weighted else {}
     wanted |= {"cluster": cluster} if cluster not in (None, model.id) else {}
     for role, name in wanted.items():
@@ -28,23 +31,35 @@ def _other_roles(panel: Panel, model: Model, cluster: str | None, weighted: bool
             return f"was made with {role} = {own!r}, not {name!r}"
     if panel.origin.filled and model.gaps != "fill":
         return "has filled gaps, which this model refuses"
+    cells = () if panel.known is None or not model.known else panel.known.categories
+    if strange := {name for cell in cells for name in cell.split("|")} - set(model.states):
+        return f"has the known state '{min(strange)}', which this model lacks"
     return ""
 
 
-def _other_columns(panel: Panel, model: Model) -> str:
-    for output in model.outputs:
-        if output.name not in panel.outputs:
-            return f"has no output '{output.name}'"
-        if output.family.has_levels != (output.name in panel.coding.categories):
-            return f"holds '{output.name}' as another family than {output.family_name}"
-    everywhere = [term for output in model.outputs for term in output.inputs]
-    lacking = panel.origin.missing_first & {*term_columns([*model.initial_inputs, *everywhere])}
-    lacking |= panel.origin.missing_later & {*term_columns([*model.transition_inputs, *everywhere])}
-    for name in model.inputs:
-        if name not in panel.inputs:
-            return f"has no input '{name}'"
-        if name in lacking:
-            return f"lacks values of '{name}' that this model needs"
+def _other_outputs(panel: Panel, model: Model) -> str:
+    for name, output in output_columns(model).items():
+        if name not in panel.outputs:
+            return f"has no output '{name}'"
+        if output.family.has_levels != (name in panel.coding.categories):
+            return f"holds '{name}' as another family than {output.family_name}"
+        if output.family_name == "ordinal" and panel.origin.order.get(name) != output.levels:
+            return f"does not hold the levels of '{name}' in this model's order"
+        if lags_of(output, panel.coding) != panel.origin.lags[name]:
+            return f"was made with other lags for '{name}', which decide the rows that count"
+        if output.amount and output.amount not in panel.amounts:
+            return f"has no trials or exposure '{output.amount}'"
+    return ""
+
+
+def _other_inputs(panel: Panel, model: Model, forecasting: bool) -> str:
+    for factor in panel.coding.factors_in(all_terms(model)):
+        if factor.column not in panel.inputs:
+            return f"has no input '{factor.text}'"
+        if factor.text != factor.column and factor.text not in panel.origin.terms:
+            return f"was made without the term '{factor.text}'"
+        if lacking(panel, model, factor.column, forecasting).any():
+            return f"lacks values of '{factor.column}' that this model needs"
     return ""
 
 # %% ../../nbs/model/reuse.ipynb #9875faa6
@@ -52,8 +67,10 @@ def _other_levels(panel: Panel, model: Model, coding: Coding | None) -> str:
     own = panel.coding
     if coding:
         same = (own.levels, own.categories) == (coding.levels, coding.categories)
+        if (own.knots, own.literal) != (coding.knots, coding.literal):
+            return "has other knots or terms than the fit"
         return "" if same else "has other levels than the fit"
-    for name in model.inputs:
+    for name in panel.inputs:
         wanted = model.reference.get(name)
         if wanted != panel.origin.reference.get(name) and (wanted,) != own.levels.get(name, ())[:1]:
             return f"has another reference level for '{name}'"
@@ -62,24 +79,42 @@ def _other_levels(panel: Panel, model: Model, coding: Coding | None) -> str:
 
 def _only(panel: Panel, model: Model) -> Panel:
     """The panel without the columns that this model does not use."""
-    outputs, coding = [output.name for output in model.outputs], panel.coding
-    if (tuple(panel.inputs), list(panel.outputs)) == (model.inputs, outputs):
+    coding, factors = panel.coding, panel.coding.factors_in(all_terms(model))
+    inputs, outputs = list(coding.columns(all_terms(model))), list(output_columns(model))
+    amounts = [*dict.fromkeys(output.amount for output in model.outputs if output.amount)]
+    held = [*panel.inputs], [*panel.outputs], [*panel.amounts], panel.known is not None
+    texts = {factor.text for factor in factors}
+    if held == (inputs, outputs, amounts, bool(model.known)) and texts >= coding.knots.keys():
         return panel
-    levels = {name: coding.levels[name] for name in model.inputs if name in coding.levels}
-    categories = {name: coding.categories[name] for name in outputs if name in coding.categories}
+    coding = replace(
+        coding,
+        levels={name: coding.levels[name] for name in inputs if name in coding.levels},
+        categories={name: coding.categories[name] for name in outputs if name in coding.categories},
+        knots={text: knots for text, knots in coding.knots.items() if text in texts},
+        literal=tuple(name for name in coding.literal if name in inputs),
+        known=coding.known if model.known else (),
+    )
     return replace(
         panel,
-        inputs={name: panel.inputs[name] for name in model.inputs},
+        inputs={name: panel.inputs[name] for name in inputs},
         outputs={name: panel.outputs[name] for name in outputs},
-        coding=replace(coding, levels=levels, categories=categories),
+        amounts={name: panel.amounts[name] for name in amounts},
+        known=panel.known if model.known else None,
+        coding=coding,
     )
 
 
 def reused(
-    panel: Panel, model: Model, coding: Coding | None, cluster: str | None, weighted: bool
+    panel: Panel,
+    model: Model,
+    coding: Coding | None,
+    cluster: str | None,
+    weighted: bool,
+    forecasting: bool = False,
 ) -> Panel:
     """An earlier panel as this model needs it. Unless `weighted`, any weights will do."""
-    reason = _other_roles(panel, model, cluster, weighted) or _other_columns(panel, model)
+    reason = _other_roles(panel, model, cluster, weighted) or _other_outputs(panel, model)
+    reason = reason or _other_inputs(panel, model, forecasting)
     if reason := reason or _other_levels(panel := _only(panel, model), model, coding):
         call = "model" + ", fit.parameters.coding" * bool(coding) + f", {cluster=}" * bool(cluster)
         raise InputError(

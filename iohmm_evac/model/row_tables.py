@@ -19,12 +19,14 @@ from ..data.values import Array
 from .specification import Model
 
 # %% ../../nbs/model/row_tables.ipynb #6f2f8110
-def by_row(panel: Panel, model: Model, columns: Mapping[str, object]) -> pd.DataFrame:
-    """The panel's id and time columns, followed by `columns`."""
-    index = dict(panel.index.items())
-    columns = columns if model.time else {"step": panel.steps, **columns}
-    index = {name + "_" * (name in columns): values for name, values in index.items()}
-    return pd.DataFrame({**index, **columns})
+def by_row(
+    panel: Panel, model: Model, columns: Mapping[str, object], rows: Array | None = None
+) -> pd.DataFrame:
+    """The id and time columns of `rows` (default: all), followed by `columns`."""
+    index = panel.index if rows is None else panel.index.iloc[rows].reset_index(drop=True)
+    if not model.time:
+        columns = {"step": panel.steps if rows is None else panel.steps[rows], **columns}
+    return pd.DataFrame({n + "_" * (n in columns): own for n, own in index.items()} | dict(columns))
 
 
 def path_table(panel: Panel, model: Model, states: Array, **more: object) -> pd.DataFrame:

@@ -6,21 +6,27 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['sample_with_states', 'sample_panel']
+__all__ = ['fed_back', 'moves_follow_outputs', 'feed_back', 'draw_lagged', 'sample_with_states', 'sample_panel']
 
-# %% ../../nbs/model/sampling.ipynb #ac8db922
+# %% ../../nbs/model/sampling.ipynb #26eeacb6
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
+from ..data.errors import InputError
 from ..data.panel import Panel
 from ..data.values import Array
+from .emissions import Emission
 from .graph import Coefficients
+from .known_states import relabelled
 from .layout import Layout
+from .needs import require_defined
 from .parameters import FitParameters
 from .softmax import choose
 
-# %% ../../nbs/model/sampling.ipynb #18e324a0
+# %% ../../nbs/model/sampling.ipynb #d9554ae8
 def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Array) -> Array:
     """A path of internal states for each sequence, from one uniform number per row."""
     edges, opening = layout.graph.edges, panel.offsets[:-1]
@@ -29,29 +35,94 @@ def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Arr
     for k in range(count):
         onward = layout.transitions.out_of(k, coefficients.transitions, design, edges)
         targets[:, k] = choose(onward.T, uniform)
-    design = layout.initial.design(panel, opening)
-    first = np.exp(layout.initial.log_probabilities(coefficients.initial, design))
-    targets[opening] = choose(first.T, uniform[opening])[:, None]
+    targets[opening] = choose(layout.first_states(coefficients, panel).T, uniform[opening])[:, None]
     table, state = targets.ravel().data, 0
     return np.array([state := table[row + state] for row in range(0, len(table), count)])
 
-# %% ../../nbs/model/sampling.ipynb #532b5fa0
+# %% ../../nbs/model/sampling.ipynb #9bb64619
+def fed_back(layout: Layout, panel: Panel) -> list[int]:
+    """The numbers of the outputs whose lags are inputs."""
+    return [i for i, e in enumerate(layout.emissions) if panel.inputs.keys() & {*e.output.columns}]
+
+
+def moves_follow_outputs(layout: Layout) -> bool:
+    """Whether the lag of an output acts on the moves."""
+    columns = {name for emission in layout.emissions for name in emission.output.columns}
+    return not columns.isdisjoint(layout.coding.columns(layout.transitions.terms))
+
+
+def feed_back(panel: Panel, name: str, rows: Array, values: Array) -> None:
+    """Write draws into a panel's output and, if its lag is used, into its inputs."""
+    panel.outputs[name][rows] = values
+    if levels := panel.coding.levels.get(name):
+        values = np.array([*map(levels.index, panel.coding.categories[name])])[values.astype(int)]
+    if name in panel.inputs:
+        panel.inputs[name][rows] = values
+
+
+def draw_lagged(
+    emission: Emission, own: Array, panel: Panel, rows: Array, states: Array, rng: Generator
+) -> dict[str, Array]:
+    """`emission.sample`, for an output that may run away."""
+    with suppress(ValueError), np.errstate(all="ignore"):  # NumPy refuses a vast mean
+        drawn = emission.sample(own, panel, rows, states, rng)
+        if all((np.abs(values) < 1e50).all() for values in drawn.values()):
+            return drawn
+    raise InputError(
+        f"the draws of '{emission.name}' explode when their lags are fed back, so this model "
+        "cannot be simulated. Try a term that grows more slowly, such as a log."
+    )
+
+# %% ../../nbs/model/sampling.ipynb #df181c78
+def _step_by_step(
+    layout: Layout,
+    coefficients: Coefficients,
+    panel: Panel,
+    path: Array,
+    uniform: Array,
+    rng: Generator,
+) -> None:
+    """Redraw a panel's lagged outputs in place, and `path` too if it depends on them."""
+    moves, lengths, lagged = layout.transitions, panel.lengths, fed_back(layout, panel)
+    follows = moves_follow_outputs(layout)
+    for step in range(lengths.max()):
+        rows = panel.offsets[:-1][lengths > step] + step
+        if follows and step:
+            p = moves.matrices(
+                coefficients.transitions, moves.design(panel, rows), layout.graph.edges
+            )
+            path[rows] = choose(p[path[rows - 1], :, np.arange(len(rows))], uniform[rows])
+        for i in lagged:
+            emission, own = layout.emissions[i], coefficients.emissions[i]
+            for name, values in draw_lagged(emission, own, panel, rows, path[rows], rng).items():
+                counted = ~np.isnan(panel.outputs[name][rows])
+                feed_back(panel, name, rows[counted], values[counted])
+    for component in layout.components:
+        require_defined(replace(panel, source="a draw from the model"), component)
+
+# %% ../../nbs/model/sampling.ipynb #df430c12
 def sample_with_states(
-    parameters: FitParameters, panel: Panel, rng: np.random.Generator
+    parameters: FitParameters, panel: Panel, rng: Generator
 ) -> tuple[Panel, Array]:
     """A new panel from the model, on the same inputs, and each row's true state."""
-    layout, coefficients = (
-        parameters.layout,
-        parameters.layout.graph.coefficients(parameters.vector),
-    )
-    path = _walk(layout, coefficients, panel, rng.random(panel.n_rows))
-    outputs = {
-        emission.name: emission.sample(own, panel, path, rng)
-        for emission, own in zip(layout.emissions, coefficients.emissions, strict=True)
-    }
-    return replace(panel, outputs=outputs), layout.graph.labels[path]
+    layout, rows = parameters.layout, np.arange(panel.n_rows)
+    coefficients, lagged = layout.graph.coefficients(parameters.vector), fed_back(layout, panel)
+    path = _walk(layout, coefficients, panel, uniform := rng.random(panel.n_rows))
+    outputs = {name: values.copy() for name, values in panel.outputs.items()}
+    inputs = {name: u.copy() if name in outputs else u for name, u in panel.inputs.items()}
+    sample = replace(panel, inputs=inputs, outputs=outputs)
+    if lagged:
+        _step_by_step(layout, coefficients, sample, path, uniform, rng)
+    for i, (emission, own) in enumerate(zip(layout.emissions, coefficients.emissions, strict=True)):
+        for name, drawn in (
+            () if i in lagged else emission.sample(own, sample, rows, path, rng).items()
+        ):
+            outputs[name] = np.where(np.isnan(outputs[name]), np.nan, drawn)
+    states = layout.graph.labels[path]
+    known = None if panel.known is None else relabelled(panel.known, layout.model.states, states)
+    return replace(sample, known=known), states
 
 
-def sample_panel(parameters: FitParameters, panel: Panel, rng: np.random.Generator) -> Panel:
+def sample_panel(parameters: FitParameters, panel: Panel, rng: Generator) -> Panel:
     """A new panel from the model, on the same inputs. What was missing stays missing."""
     return sample_with_states(parameters, panel, rng)[0]

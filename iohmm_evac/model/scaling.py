@@ -10,35 +10,39 @@ __all__ = ['Role', 'Unit', 'typical', 'measure_unit', 'Scaling', 'measure_scalin
 
 # %% ../../nbs/model/scaling.ipynb #3f493832
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..data.values import Array
 
 # %% ../../nbs/model/scaling.ipynb #260e4e57
-Role: TypeAlias = Literal["location", "scale", "shape"]
+Role: TypeAlias = Literal["location", "scale", "rate", "shape"]
 
 
 class Unit(NamedTuple):
     """How an output is standardised. The default leaves it as it is."""
 
-    centre: float = 0.0
-    spread: float = 1.0
+    centre: Any = 0.0  # a number, or an array with one for each column
+    spread: Any = 1.0
+    exposure: float = 1.0  # of a count, the typical one
 
     def standardise(self, y: Array) -> Array:
         return (y - self.centre) / self.spread
 
-    def conversion(self, role: Role) -> tuple[float, float]:
+    def conversion(self, role: Role, column: int = 0) -> tuple[float, float]:
         """The factor and the shift that take a predictor from standard units to the user's."""
+        centre, spread = (float(np.ravel(each)[column]) for each in (self.centre, self.spread))
         if role == "location":
-            return self.spread, self.centre
-        return 1.0, float(np.log(self.spread)) if role == "scale" else 0.0
+            return spread, centre
+        if role == "rate":
+            return 1.0, -float(np.log(self.exposure))
+        return 1.0, float(np.log(spread)) if role == "scale" else 0.0
 
 # %% ../../nbs/model/scaling.ipynb #e6ce5d08
 def typical(values: Array) -> Array:
-    """Whether each value is present and within 20 times the central range of that range."""
-    present = ~np.isnan(values)
+    """Whether each value is finite and within 20 times the central range of that range."""
+    present = np.isfinite(values)
     if not len(ordered := np.sort(values[present])):
         return present
     last = len(ordered) - 1

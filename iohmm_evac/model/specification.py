@@ -6,15 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_STATES', 'Output', 'Model', 'term_columns', 'require_model']
+__all__ = ['MAX_STATES', 'Model', 'id_columns', 'output_columns', 'move_terms', 'all_terms', 'require_model']
 
-# %% ../../nbs/model/specification.ipynb #7acf90a1
+# %% ../../nbs/model/specification.ipynb #4a3926b2
 import os
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,59 +27,25 @@ from iohmm_evac.data.errors import (
     require_count,
     require_type,
 )
+from ..data.grid import read_step
+from ..data.terms import read_terms
 from ..data.values import Array
-from .families import FAMILIES
-from .family import Family
+from iohmm_evac.model.keys import (
+    Frozen,
+    listed,
+    read_flag,
+    read_groups,
+    read_inputs,
+    read_keys,
+    read_names,
+    read_values,
+)
+from .outputs import Output, read_output
 
-# %% ../../nbs/model/specification.ipynb #f51f7fc8
-class _Frozen(dict[str, Any]):
-    """A dictionary that cannot be changed, and that can still be sent to a worker."""
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError("A Model is immutable. Use Model.replace to make another.")
-
-    __setitem__ = __delitem__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> Any:
-        return _Frozen, (dict(self),)
-
-# %% ../../nbs/model/specification.ipynb #39c0ea39
+# %% ../../nbs/model/specification.ipynb #b70ea886
 MAX_STATES = 50
 
 
-def _table(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
-    if value is not None and not isinstance(value, Mapping):
-        raise InputError(f"{what} must be a table of keys and values, not {value!r}.")
-    for key in value or ():
-        require_type(f"a key in {what}", key, str, "a name in quotes")
-        if keys is not None:
-            require_choice(f"key in {what}:", key, keys)
-    return value or {}
-
-
-def _listed(value: Any) -> Any:
-    """An array of NumPy or pandas as a plain list, and anything else as it is."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _names(value: Any, what: str) -> tuple[str, ...]:
-    value = _listed(value)
-    if not isinstance(value, list | tuple) or not all(isinstance(v, str) and v for v in value):
-        raise InputError(f'{what} must be a list of names, like ["a", "b"], not {value!r}.')
-    if repeated := [name for name in value if value.count(name) > 1]:
-        raise InputError(f"{what} lists '{repeated[0]}' twice.")
-    return tuple(value)
-
-
-def _terms(table: Mapping[str, Any], what: str) -> tuple[str, ...]:
-    terms = _names(table.get("inputs", ()), f"{what} inputs")
-    return tuple(":".join(name.strip() for name in term.split(":")) for term in terms)
-
-
-def _values(table: Any, what: str) -> Mapping[str, float]:
-    return _Frozen({k: as_number(f"{what} '{k}'", v) for k, v in _table(table, what).items()})
-
-# %% ../../nbs/model/specification.ipynb #e89864ba
 def _states(states: Any) -> tuple[str, ...]:
     count = len(states) if isinstance(states, list | tuple) else states
     require_count("the number of states", count)
@@ -87,48 +53,56 @@ def _states(states: Any) -> tuple[str, ...]:
         raise InputError(f"the model has {count:,} states, and the limit is {MAX_STATES}.")
     if isinstance(states, Integral):
         return tuple(f"S{i + 1}" for i in range(count))
-    if any("->" in name or name != name.strip() for name in _names(states, "states")):
+    if any("->" in name or name != name.strip() for name in read_names(states, "states")):
         raise InputError("a state's name cannot contain '->', or begin or end with a space.")
     return tuple(states)
+
+
+def _move(move: str, states: tuple[str, ...]) -> tuple[int, int]:
+    if len(ends := [name.strip() for name in move.split("->")]) != 2:
+        raise InputError(f"the move '{move}' must have the form 'FROM->TO'.")
+    for name in ends:
+        require_choice(f"state in the move '{move}':", name, states)
+    return states.index(ends[0]), states.index(ends[1])
 
 
 def _moves(allowed: Any, states: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
     if allowed is None:
         pairs = {(k, j) for k in range(len(states)) for j in range(len(states))}
     else:
-        pairs = set()
-        for move in _names(allowed, "[transitions] allowed"):
-            ends = [name.strip() for name in move.split("->")]
-            if len(ends) != 2:
-                raise InputError(f"the move '{move}' must have the form 'FROM->TO'.")
-            for name in ends:
-                require_choice(f"state in the move '{move}':", name, states)
-            pairs.add((states.index(ends[0]), states.index(ends[1])))
+        pairs = {_move(move, states) for move in read_names(allowed, "[transitions] allowed")}
     return tuple(sorted((k, j) for k, j in pairs if k != j))
 
 
-class Output(NamedTuple):
-    """One output column, with the name of its family and its own inputs."""
+def _inputs_by_move(
+    table: Any, states: tuple[str, ...], moves: tuple[tuple[int, int], ...]
+) -> Mapping[tuple[int, int], tuple[str, ...]]:
+    what, found = "[transitions] inputs_by_move", {}
+    for text, terms in read_keys(table, what).items():
+        if (move := _move(text, states)) not in moves or move in found:
+            raise InputError(f"{what}: '{text}' is not an allowed move, or is listed twice.")
+        found[move] = read_inputs(terms, f"{what} '{text}'")
+    return Frozen(sorted(found.items()))
 
-    name: str
-    family_name: str
-    inputs: tuple[str, ...]
 
-    @property
-    def family(self) -> Family:
-        return FAMILIES[self.family_name]
+def _id(value: Any) -> Any:
+    if not isinstance(value := listed(value), list | tuple):
+        return value
+    return names if len(names := read_names(value, "id")) > 1 else next(iter(names), None)
 
-
-def _output(name: str, entry: Any) -> Output:
-    what = f"[emissions.{name}]"
-    table = _table(
-        {"family": entry} if isinstance(entry, str) else entry, what, ("family", "inputs")
-    )
-    require_choice(f"family in {what}:", table.get("family", ""), FAMILIES)
-    return Output(name, table["family"], _terms(table, what))
-
-# %% ../../nbs/model/specification.ipynb #ceeb142d
-_KEYS = ("states", "id", "time", "gaps", "weights", "exclusive", "reference")
+# %% ../../nbs/model/specification.ipynb #7f907905
+_KEYS = (
+    "states",
+    "id",
+    "time",
+    "gaps",
+    "weights",
+    "exclusive",
+    "reference",
+    "step",
+    "known",
+    "tied",
+)
 _TABLES = ("initial", "transitions", "emissions", "start", "fixed")
 
 
@@ -137,7 +111,7 @@ class Model:
     """The states, moves, inputs and outputs of an IO-HMM. Arguments are the model file's keys."""
 
     states: tuple[str, ...]
-    id: str | None
+    id: str | tuple[str, ...] | None
     time: str | None
     gaps: str
     weights: str | None
@@ -151,13 +125,18 @@ class Model:
     outputs: tuple[Output, ...]
     start: Mapping[str, float]
     fixed: Mapping[str, float]
+    step: float | str | None
+    known: str | None
+    tied: tuple[tuple[str, ...], ...]
+    stationary: bool
+    inputs_by_move: Mapping[tuple[int, int], tuple[str, ...]]
 
     def __init__(
         self,
         states: int | Sequence[str],
         *,
         emissions: Mapping[str, str | Mapping[str, Any]] | None = None,
-        id: str | None = None,
+        id: str | Sequence[str] | None = None,
         time: str | None = None,
         gaps: str = "refuse",
         weights: str | None = None,
@@ -167,33 +146,44 @@ class Model:
         transitions: Mapping[str, Any] | None = None,
         start: Mapping[str, float] | None = None,
         fixed: Mapping[str, float] | None = None,
+        step: float | str | None = None,
+        known: str | None = None,
+        tied: Sequence[Sequence[str]] = (),
     ) -> None:
-        names = _states(_listed(states))
-        initial = _table(initial, "[initial]", ("allowed", "inputs"))
-        transitions = _table(transitions, "[transitions]", ("allowed", "inputs", "ridge"))
-        first = _names(initial.get("allowed", names), "[initial] allowed")
+        names = _states(listed(states))
+        initial = read_keys(initial, "[initial]", ("allowed", "inputs", "stationary"))
+        keys = ("allowed", "inputs", "inputs_by_move", "ridge")
+        transitions = read_keys(transitions, "[transitions]", keys)
+        first = read_names(initial.get("allowed", names), "[initial] allowed")
         for name in first:
             require_choice("state in [initial] allowed:", name, names)
-        if not isinstance(exclusive, list | tuple):
-            raise InputError('exclusive must be a list of lists, like [["a", "b"]].')
+        moves = _moves(transitions.get("allowed"), names)
         vars(self).update(
             states=names,
-            id=id,
+            id=_id(id),
             time=time,
             gaps=gaps,
             weights=weights,
-            exclusive=tuple(_names(group, "each group in exclusive") for group in exclusive),
-            reference=_Frozen({k: str(v) for k, v in _table(reference, "reference").items()}),
+            exclusive=read_groups(exclusive, "exclusive"),
+            reference=Frozen({k: str(v) for k, v in read_keys(reference, "reference").items()}),
             initial_states=tuple(sorted(names.index(name) for name in first)),
-            initial_inputs=_terms(initial, "[initial]"),
-            moves=_moves(transitions.get("allowed"), names),
-            transition_inputs=_terms(transitions, "[transitions]"),
+            initial_inputs=read_inputs(initial.get("inputs", ()), "[initial] inputs"),
+            moves=moves,
+            transition_inputs=read_inputs(transitions.get("inputs", ()), "[transitions] inputs"),
             ridge=as_number("[transitions] ridge", transitions.get("ridge", 0)),
-            outputs=tuple(_output(*item) for item in _table(emissions, "[emissions]").items()),
-            start=_values(start, "[start]"),
-            fixed=_values(fixed, "[fixed]"),
+            outputs=tuple(
+                read_output(*item) for item in read_keys(emissions, "[emissions]").items()
+            ),
+            start=read_values(start, "[start]"),
+            fixed=read_values(fixed, "[fixed]"),
+            step=listed(step),
+            known=known,
+            tied=read_groups(tied, "tied"),
+            stationary=read_flag(initial, "stationary", "[initial]"),
+            inputs_by_move=_inputs_by_move(transitions.get("inputs_by_move"), names, moves),
         )
-        _check(self)
+        _check_columns(self)
+        _check_chain(self)
 
     @property
     def n_states(self) -> int:
@@ -210,14 +200,17 @@ class Model:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that any term uses."""
-        own = [term for output in self.outputs for term in output.inputs]
-        return term_columns([*self.transition_inputs, *self.initial_inputs, *own])
+        return tuple(dict.fromkeys(f.column for term in read_terms(all_terms(self)) for f in term))
 
     def to_dict(self) -> dict[str, Any]:
         """The model as a model file would hold it, without the keys that are at their default."""
         numbered = self.states == _states(self.n_states)
-        initial: dict[str, Any] = {"inputs": list(self.initial_inputs)}
+        initial: dict[str, Any] = {"inputs": [*self.initial_inputs], "stationary": self.stationary}
         transitions: dict[str, Any] = {"inputs": list(self.transition_inputs), "ridge": self.ridge}
+        transitions["inputs_by_move"] = {
+            f"{self.states[k]}->{self.states[j]}": list(terms)
+            for (k, j), terms in self.inputs_by_move.items()
+        }
         initial, transitions = ({k: v for k, v in t.items() if v} for t in (initial, transitions))
         if len(self.initial_states) < self.n_states:
             initial["allowed"] = [self.states[k] for k in self.initial_states]
@@ -225,20 +218,19 @@ class Model:
             transitions["allowed"] = [f"{self.states[k]}->{self.states[j]}" for k, j in self.moves]
         content = {
             "states": self.n_states if numbered else list(self.states),
-            **{key: getattr(self, key) for key in ("id", "time", "gaps", "weights")},
-            "exclusive": [list(group) for group in self.exclusive],
+            "id": list(self.id) if isinstance(self.id, tuple) else self.id,
+            **{key: getattr(self, key) for key in ("time", "step", "gaps", "weights", "known")},
+            **{key: [list(group) for group in getattr(self, key)] for key in ("exclusive", "tied")},
             "initial": initial,
             "transitions": transitions,
-            "emissions": {
-                o.name: {"family": o.family_name, "inputs": list(o.inputs)} for o in self.outputs
-            },
+            "emissions": {output.name: output.to_dict() for output in self.outputs},
             **{key: dict(getattr(self, key)) for key in ("reference", "start", "fixed")},
         }
         return {key: value for key, value in content.items() if value}
 
     def replace(self, **changes: Any) -> Model:
         """A copy with some of the model file's top-level keys or tables replaced."""
-        return Model(**_table(self.to_dict() | changes, "the model", _KEYS + _TABLES))
+        return Model(**read_keys(self.to_dict() | changes, "the model", _KEYS + _TABLES))
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Model:
@@ -247,43 +239,81 @@ class Model:
         with reading(path, "a model file"):
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         try:
-            _table(content, "the model", _KEYS + _TABLES)
+            read_keys(content, "the model", _KEYS + _TABLES)
             if "states" not in content:
                 raise InputError("the key 'states' is missing.")
             return cls(**content)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-# %% ../../nbs/model/specification.ipynb #5b1ee0bb
-def term_columns(terms: Sequence[str]) -> tuple[str, ...]:
-    """The distinct columns that some terms use, in order."""
-    return tuple(dict.fromkeys(name for term in terms for name in term.split(":")))
+# %% ../../nbs/model/specification.ipynb #d8af9330
+def id_columns(model: Model) -> tuple[str, ...]:
+    """The columns that identify a sequence."""
+    return model.id if isinstance(model.id, tuple) else () if model.id is None else (model.id,)
+
+
+def output_columns(model: Model) -> dict[str, Output]:
+    """Each column that is modelled, with its output."""
+    return {name: output for output in model.outputs for name in output.columns}
+
+
+def move_terms(model: Model) -> tuple[str, ...]:
+    """The terms that act on any move."""
+    unused = bool(model.inputs_by_move) and len(model.inputs_by_move) == len(model.moves)
+    lists = [() if unused else model.transition_inputs, *model.inputs_by_move.values()]
+    return tuple(dict.fromkeys(term for terms in lists for term in terms))
+
+
+def all_terms(model: Model) -> tuple[str, ...]:
+    """The terms of the moves, of the first state and of each output."""
+    own = (term for output in model.outputs for term in output.inputs)
+    return (*move_terms(model), *model.initial_inputs, *own)
 
 
 def require_model(model: object) -> None:
     """Refuse an argument that is not a `Model`."""
     require_type("model", model, Model, 'a Model, like ie.Model.from_toml("model.toml")')
 
-
-def _check(model: Model) -> None:
+# %% ../../nbs/model/specification.ipynb #44afe3ca
+def _check_columns(model: Model) -> None:
     require_choice("value of gaps:", model.gaps, ("refuse", "fill"))
-    if not model.outputs:
+    if not model.outputs and model.known is None:
         raise InputError("the model has no output. Add a table such as [emissions.COLUMN].")
+    if model.step is not None and read_step(model.step) and not model.time:
+        raise InputError("step rounds the times, so it needs the key 'time'.")
+    outputs = [name for output in model.outputs for name in output.columns]
+    roles = [name for name in (model.time, model.weights, model.known) if name is not None]
+    what = "the model's id, time, weights, known states and outputs"
+    read_names([*id_columns(model), *roles, *outputs], what)
+    written = {name for term in all_terms(model) for name in (term, *term.split(":"))}
+    if both := [name for name in (*outputs, model.known) if name in written]:
+        advice = f'Use "lag({both[0]})".' if both[0] in outputs else "Use a lagged copy of it."
+        raise InputError(f"'{both[0]}' is an output and an input. {advice}")
+    if both := [output.amount for output in model.outputs if output.amount in outputs]:
+        raise InputError(f"'{both[0]}' is an output, so it cannot give trials or an exposure.")
+    for name in [*model.reference, *(name for group in model.exclusive for name in group)]:
+        if name not in {*written, *model.inputs}:
+            raise InputError(f"'{name}' is in reference or exclusive, but is not an input.")
+
+
+def _check_chain(model: Model) -> None:
     if not model.initial_states:
         raise InputError("[initial] allowed must list at least one state.")
     if model.ridge < 0:
         raise InputError("[transitions] ridge cannot be negative.")
-    outputs = [output.name for output in model.outputs]
-    roles = [name for name in (model.id, model.time, model.weights) if name is not None]
-    _names([*roles, *outputs], "the model's id, time, weights and outputs")
-    if both := [name for name in outputs if name in model.inputs]:
-        raise InputError(f"'{both[0]}' is an output and an input. Use a lagged copy as the input.")
-    for name in [*model.reference, *(name for group in model.exclusive for name in group)]:
-        if name not in model.inputs:
-            raise InputError(f"'{name}' is in reference or exclusive, but is not an input.")
-    reached = np.isin(np.arange(model.n_states), model.initial_states)
-    for _ in model.states:
-        reached = reached @ model.mask
-    if not reached.all():
+    if model.known and any("|" in name for name in model.states):
+        raise InputError("with known states, a state's name cannot contain '|'.")
+    reaches = np.linalg.matrix_power(model.mask, model.n_states)
+    if not (reached := reaches[list(model.initial_states)].any(axis=0)).all():
         lost = model.states[int(np.argmin(reached))]
         raise InputError(f"no allowed move leads from an initial state to '{lost}'.")
+    if model.stationary and (model.initial_inputs or len(model.initial_states) < model.n_states):
+        raise InputError(
+            "a stationary start follows from the moves. Drop [initial] inputs and allowed."
+        )
+    if model.stationary and not reaches.all():
+        origin, target = (model.states[k] for k in np.argwhere(~reaches)[0])
+        raise InputError(
+            "a stationary start needs every state to lead to every other, and no allowed moves "
+            f"lead from '{origin}' to '{target}'."
+        )

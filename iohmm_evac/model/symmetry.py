@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['preserves', 'best_symmetry']
+__all__ = ['structure', 'preserves', 'best_symmetry']
 
 # %% ../../nbs/model/symmetry.ipynb #27204858
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 
 import numpy as np
@@ -20,17 +20,34 @@ from .layout import Layout
 from .parameters import renamed
 
 # %% ../../nbs/model/symmetry.ipynb #b43d8130
+def structure(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = None) -> Hashable:
+    """All that tells the states apart, after state k is relabelled perm[k]."""
+    model, source = layout.model, np.argsort(perm)
+    new, moves = dict(zip(model.states, perm.tolist(), strict=True)), layout.transitions
+    own = {
+        move: frozenset(moves.terms_of(move)) for move in model.moves * bool(model.inputs_by_move)
+    }
+    return (
+        model.mask[np.ix_(source, source)].tobytes(),
+        frozenset(perm[list(model.initial_states)].tolist()),
+        frozenset(renamed(layout, {**(pinned or {}), **model.fixed}, perm).items()),
+        frozenset(frozenset(renamed(layout, dict.fromkeys(tie, 0), perm)) for tie in model.tied),
+        frozenset((perm[k], perm[j], terms) for (k, j), terms in own.items()),
+        tuple(frozenset(map(new.get, cell.split("|"))) for cell in layout.coding.known),
+    )
+
+
 def preserves(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = None) -> bool:
     """Whether relabelling state k as perm[k] leaves the model, and any `pinned` values, alone."""
-    model = layout.model
-    values, mask, first = {**(pinned or {}), **model.fixed}, model.mask, model.initial_states
-    contrasts = any(layout.named[name].is_contrast for name in values)
-    return bool(
-        np.array_equal(mask[np.ix_(perm, perm)], mask)
-        and set(perm[list(first)].tolist()) == set(first)
-        and not (contrasts and perm[first[0]] != first[0])
-        and renamed(layout, values, perm) == values
+    model, same = layout.model, np.arange(len(perm))
+    stated = [*(pinned or {}), *model.fixed, *(name for names in model.tied for name in names)]
+    contrasts, first = (
+        any(layout.named[name].is_contrast for name in stated),
+        model.initial_states[0],
     )
+    if contrasts and perm[first] != first:
+        return False
+    return structure(layout, perm, pinned) == structure(layout, same, pinned)
 
 # %% ../../nbs/model/symmetry.ipynb #d9c73667
 def _alike(layout: Layout, pinned: Mapping[str, float]) -> Array:
@@ -43,6 +60,9 @@ def _alike(layout: Layout, pinned: Mapping[str, float]) -> Array:
         p = layout.named[name]
         for end, k in enumerate(p.states):
             marks[k].append((p.symbol, p.output, p.level, p.column, end, value))
+    for cell in layout.coding.known:
+        for k, state in enumerate(model.states):
+            marks[k] += [cell] * (state in cell.split("|"))
     keys = np.array([repr(mark[:3] + sorted(map(repr, mark[3:]))) for mark in marks])
     return keys[:, None] == keys
 

@@ -14,7 +14,8 @@ from functools import cache
 
 import numpy as np
 
-from ..data.panel import Coding, Panel
+from ..data.coding import Coding
+from ..data.panel import Panel
 from ..data.values import Array
 from ..kernels.edge_regression import CURVATURE, NO_PAIRS, SQUARES, add_edge_derivatives
 from ..kernels.edges import Edges, edge_probabilities
@@ -22,7 +23,7 @@ from .component import Choice, Component, Derivatives
 from .family import Predictor
 from .naming import Parameter
 from .softmax import softmax_derivative
-from .specification import Model
+from .specification import Model, move_terms
 
 # %% ../../nbs/model/transitions.ipynb #8e9eb8c6
 class Moves(Component):
@@ -32,18 +33,21 @@ class Moves(Component):
 
     def __init__(self, model: Model, coding: Coding, offset: int) -> None:
         logits = (Predictor("alpha", "identity"),) * len(model.moves)
-        super().__init__(model.transition_inputs, logits, coding, offset)
-        self.moves = model.moves
+        super().__init__(move_terms(model), logits, coding, offset)
+        self.model, self.moves = model, model.moves
         self.targets = [[k, *(j for i, j in self.moves if i == k)] for k in range(model.n_states)]
         self.edges = Edges.of(self.targets)
 
     def parameters(self) -> Iterator[Parameter]:
         for move, logit, position in zip(self.moves, self.predictors, self.intercepts, strict=True):
             yield (alpha := Parameter("transition", logit, "alpha", move, int(position)))
-            yield from self.slopes(alpha, "beta")
+            yield from self.slopes(alpha, "beta", self.terms_of(move))
+
+    def terms_of(self, move: tuple[int, int]) -> tuple[str, ...]:
+        return self.model.inputs_by_move.get(move, self.model.transition_inputs)
 
     def informed_by(self, panel: Panel) -> Array:
-        return ~panel.opening
+        return ~panel.opening | self.model.stationary
 
     def rows_for(self, states: Array, moves: Sequence[tuple[int, int]]) -> Array:
         row = {move: i for i, move in enumerate(self.moves)}
@@ -74,6 +78,14 @@ class Transitions(Moves):
         own = coefficients[edges.origin[edges.by_row] == state]
         p = np.exp(self.probabilities(own, design, Edges.of([targets.tolist()]), logs=True))
         return np.eye(edges.n_states)[:, targets] @ p
+
+    def matrices(self, coefficients: Array, design: Array, edges: Edges) -> Array:
+        """Every probability, shape (from, to, columns of the design)."""
+        matrices = np.zeros((edges.n_states, edges.n_states, design.shape[1]))
+        matrices[edges.origin, edges.target] = self.probabilities(
+            coefficients, design, edges, False
+        )
+        return matrices
 
     def derivatives(
         self, design: Array, edges: Edges, p: Array, weights: Array, with_curvature: bool

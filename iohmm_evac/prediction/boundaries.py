@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['softened', 'warn_if_boundary_decides']
+__all__ = ['softened', 'warn_if_boundary_decides', 'lost_slopes']
 
 # %% ../../nbs/prediction/boundaries.ipynb #edcae407
 import numpy as np
@@ -55,3 +55,12 @@ def warn_if_boundary_decides(
             f"out, only because its own data never showed it. On a boundary: {listing(names)}. "
             "Hold these at plausible values under [fixed], or refit with these data included."
         )
+
+# %% ../../nbs/prediction/boundaries.ipynb #3c5d8086
+def lost_slopes(fit: Fit) -> list[str]:
+    """A warning, in a list, if some move's slope has no standard error."""
+    named = fit.parameters.layout.named
+    lost = fit._lacking(Cause.SEPARATED, Cause.BOUNDARY, Cause.EMPTY, Cause.FLAT)
+    if any(named[name].kind == "transition" and named[name].is_slope for name in lost):
+        return ["lost_parameters: the intervals treat slopes that have no SE as known."]
+    return []

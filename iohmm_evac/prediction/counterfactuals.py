@@ -8,14 +8,15 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['WhatIf', 'whatif']
 
-# %% ../../nbs/prediction/counterfactuals.ipynb #c62e4783
+# %% ../../nbs/prediction/counterfactuals.ipynb #ceadc047
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, require_type, warn
+from ..data.display import as_html
+from ..data.errors import InputError, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
@@ -23,11 +24,16 @@ from ..inference.executor import using_threads
 from ..inference.health import Cause, ridge_warning
 from ..inference.result import Fit, require_fit
 from ..inference.totals import occupancy
+from ..model.levels import require_seen
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
+from ..model.ranges import require_amounts
 from ..model.row_tables import times
-from ..model.specification import term_columns
-from .delta_method import chain_standard_error
+from ..model.sampling import fed_back, moves_follow_outputs
+from ..model.specification import move_terms
+from .boundaries import lost_slopes
+from .delta_method import nudged, standard_error
+from .feedback import run_ahead
 from .interventions import change_inputs
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #c26d1ccc
@@ -51,22 +57,56 @@ def _extrapolations(fit: Fit, before: Panel, after: Panel, changed: list[str]) -
             found.append(f"in {shares.max():.1%} of rows '{name}' meets {company}")
     return found
 
-# %% ../../nbs/prediction/counterfactuals.ipynb #05710c2e
+# %% ../../nbs/prediction/counterfactuals.ipynb #f05f2a28
 def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iterator[str]:
     for text in _extrapolations(fit, before, after, changed):
         yield f"extrapolation: {text}."
-    driving = term_columns((*fit.model.initial_inputs, *fit.model.transition_inputs))
+    driving = before.coding.columns((*fit.model.initial_inputs, *move_terms(fit.model)))
+    driving = tuple(before.inputs) if moves_follow_outputs(fit.parameters.layout) else driving
     if all(np.array_equal(before.inputs[name], after.inputs[name]) for name in driving):
         yield "no_change: the inputs that act on the states are as they were."
-    lost = fit._lacking(Cause.SEPARATED, Cause.BOUNDARY, Cause.EMPTY, Cause.FLAT)
-    named = fit.parameters.layout.named
-    if any(named[name].kind == "transition" and named[name].is_slope for name in lost):
-        yield "lost_parameters: the intervals treat slopes that have no SE as known."
+    yield from lost_slopes(fit)
     if penalised := fit._lacking(Cause.PENALISED):
         ending = ". The answer rests on that choice, and its intervals do not allow for it."
         yield ridge_warning(penalised, ending)
 
-# %% ../../nbs/prediction/counterfactuals.ipynb #7403cdb8
+# %% ../../nbs/prediction/counterfactuals.ipynb #564fa9b8
+def _exactly(fit: Fit, panels: list[Panel], codes: Array, progress: bool) -> tuple[Array, Array]:
+    """The occupancy of the two panels, and the standard error of their difference."""
+
+    def both(parameters: FitParameters) -> Array:
+        return np.array([occupancy(parameters, panel, codes).ravel() for panel in panels])
+
+    def difference(parameters: FitParameters) -> Array:
+        return np.diff(both(parameters), axis=0)[0]
+
+    return both(fit.parameters), standard_error(
+        difference, fit.parameters, fit._root, True, progress
+    )
+
+# %% ../../nbs/prediction/counterfactuals.ipynb #eb4290f0
+def _by_simulation(fit: Fit, panels: list[Panel], codes: Array, seed: int) -> tuple[Array, Array]:
+    layout, count = fit.parameters.layout, panels[0].n_sequences
+    variants = [fit.parameters, *nudged(fit.parameters, fit._root, chain_only=False)]
+    weights, copies = panels[0].weights[panels[0].sequence], max(20_000 // count, 10)
+    totals = np.zeros((2, codes.max() + 1, fit.model.n_states, len(variants)))
+    for panel, total in zip(panels, totals, strict=True):
+        for emission in (layout.emissions[i] for i in fed_back(layout, panel)):
+            require_seen(panel, emission)
+            require_amounts(panel, emission.output, np.ones(panel.n_rows, bool))
+        blank, rng = (
+            np.ones((len(variants), fit.model.n_states, count)),
+            np.random.default_rng([seed, 3]),
+        )
+        for step in run_ahead(variants, panel, np.zeros(count, np.int64), blank, copies, rng):
+            found = np.concatenate([step.shares[None], step.slopes]) * weights[step.rows]
+            np.add.at(total, codes[step.rows], found.T)
+    with np.errstate(invalid="ignore"):
+        means = (totals / np.bincount(codes, weights)[:, None, None]).reshape(2, -1, len(variants))
+    errors = np.linalg.norm(means[1, :, 1:] - means[0, :, 1:], axis=1)
+    return means[:, :, 0], errors if fit._root.shape[1] else errors * np.nan
+
+# %% ../../nbs/prediction/counterfactuals.ipynb #0e089387
 @dataclass(frozen=True, eq=False)
 class WhatIf:
     """Expected state occupancy under the inputs as they were and as changed."""
@@ -82,7 +122,11 @@ class WhatIf:
         changes = [f"{name} shifted in time by {steps:+g}" for name, steps in self.shift.items()]
         return ", ".join(changes + [f"{name} set to {value}" for name, value in self.set.items()])
 
-# %% ../../nbs/prediction/counterfactuals.ipynb #7c411a3a
+    def _repr_html_(self) -> str:
+        lines = [f"The shares at the last time, with {self.change}", *self.warnings]
+        return as_html("\n".join(lines), self.occupancy.tail(self.occupancy["label"].nunique()))
+
+# %% ../../nbs/prediction/counterfactuals.ipynb #617f64f9
 def whatif(
     fit: Fit,
     data: Data | Panel,
@@ -90,9 +134,14 @@ def whatif(
     shift: Mapping[str, int] | None = None,
     set: Mapping[str, float | str] | None = None,
     progress: bool = False,
+    seed: int = 0,
 ) -> WhatIf:
-    """Occupancy over time if inputs were shifted (in steps; negative is earlier) or set."""
+    """Occupancy over time if inputs were shifted (in steps; negative is earlier) or set.
+
+    Nothing is random unless the lag of an output acts on the moves.
+    """
     require_fit(fit)
+    require_count("seed", seed, 0)
     require_type("shift", shift, Mapping | None, 'steps by input, like {"mandatory": -12}')
     require_type("set", set, Mapping | None, 'values by input, like {"mandatory": 1}')
     shift, set, model = dict(shift or {}), dict(set or {}), fit.model
@@ -101,18 +150,11 @@ def whatif(
     before = make_panel(data, model, fit.parameters.coding)
     after = change_inputs(before, model, shift, set)
     codes, moments = times(before, model)
-
-    def both(parameters: FitParameters) -> Array:
-        return np.array([occupancy(parameters, panel, codes).ravel() for panel in (before, after)])
-
     with using_threads(None):
-        baseline, changed = both(fit.parameters)
-        error = chain_standard_error(
-            lambda parameters: np.diff(both(parameters), axis=0)[0],
-            fit.parameters,
-            fit._root,
-            progress,
-        )
+        if moves_follow_outputs(fit.parameters.layout):
+            (baseline, changed), error = _by_simulation(fit, [before, after], codes, seed)
+        else:
+            (baseline, changed), error = _exactly(fit, [before, after], codes, progress)
     messages = list(_warnings(fit, before, after, [*shift, *set]))
     for message in messages:
         warn(message)

@@ -6,33 +6,52 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['chain_standard_error']
+__all__ = ['NUDGE', 'nudged', 'standard_error', 'share_interval']
 
-# %% ../../nbs/prediction/delta_method.ipynb #ffbffa3b
-from collections.abc import Callable
+# %% ../../nbs/prediction/delta_method.ipynb #024cae75
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy import special
 from tqdm import tqdm
 
 from ..data.values import Array
 from ..model.parameters import FitParameters
 
-# %% ../../nbs/prediction/delta_method.ipynb #e99aa4e9
-def chain_standard_error(
+# %% ../../nbs/prediction/delta_method.ipynb #655bcdab
+NUDGE = 1e-5
+
+
+def nudged(parameters: FitParameters, root: Array, chain_only: bool) -> Iterator[FitParameters]:
+    """The parameters, moved by `NUDGE` standard errors along each independent direction."""
+    end = parameters.layout.transitions.span.stop if chain_only else None
+    rows = np.flatnonzero(root[:end].any(axis=1))
+    for direction in np.linalg.qr(root[rows].T, mode="r") if len(rows) else []:
+        vector = parameters.vector.copy()
+        vector[rows] += NUDGE * direction
+        yield FitParameters(parameters.layout, vector)
+
+
+def standard_error(
     answer: Callable[[FitParameters], Array],
     parameters: FitParameters,
     root: Array,
+    chain_only: bool = True,
     progress: bool = False,
 ) -> Array:
-    """The standard error of a function of the initial and transition parameters."""
+    """The standard error of a function of the parameters, or NaN if the fit has none."""
     centre = answer(parameters)
     if not root.shape[1]:
         return np.full_like(centre, np.nan)
-    rows = np.flatnonzero(root[: parameters.layout.transitions.span.stop].any(axis=1))
-    variance = np.zeros_like(centre)
-    directions = np.linalg.qr(root[rows].T, mode="r") if len(rows) else []
-    for direction in tqdm(directions, "Intervals", disable=not progress, leave=False):
-        vector = parameters.vector.copy()
-        vector[rows] += 1e-5 * direction
-        variance += ((answer(FitParameters(parameters.layout, vector)) - centre) / 1e-5) ** 2
+    variance, others = np.zeros_like(centre), list(nudged(parameters, root, chain_only))
+    for other in tqdm(others, "Intervals", disable=not progress, leave=False):
+        variance += ((answer(other) - centre) / NUDGE) ** 2
     return np.sqrt(variance)
+
+# %% ../../nbs/prediction/delta_method.ipynb #6f148f87
+def share_interval(p: Array, se: Array, critical_value: float) -> tuple[Array, Array]:
+    """The ends of each probability's interval."""
+    p = np.clip(p, 0, 1)
+    margin = critical_value * se / (np.maximum(p, 1e-300) * np.maximum(1 - p, 1e-9))
+    centre = special.logit(p)
+    return special.expit(centre - margin), special.expit(centre + margin)

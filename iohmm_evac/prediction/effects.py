@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['inputs_at', 'transition_probabilities', 'marginal_effects']
+__all__ = ['lost_moves', 'explained', 'met_levels', 'inputs_at', 'transition_probabilities', 'marginal_effects']
 
 # %% ../../nbs/prediction/effects.ipynb #96be7061
 from collections.abc import Iterator, Mapping
@@ -14,15 +14,17 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from ..data.bases import transformed
 from ..data.errors import InputError, listing, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
+from ..data.terms import LOG
 from ..data.values import Array
 from ..inference.result import Fit, require_fit, warn_of_ridge
 from ..model.preparation import make_panel
-from ..model.specification import term_columns
+from ..model.specification import all_terms, move_terms
+from .delta_method import share_interval
 from .interventions import input_value
 
 # %% ../../nbs/prediction/effects.ipynb #980f6356
@@ -35,21 +37,26 @@ def _mean_probabilities(fit: Fit, design: Array, weights: Array) -> Array:
     )
 
 
-def _effect_table(fit: Fit, values: Array) -> pd.DataFrame:
-    """Estimates with standard errors. A move with a parameter that has none gets none."""
-    named, states = fit.parameters.layout.named, np.array(fit.model.states)
+def lost_moves(fit: Fit) -> set[tuple[int, ...]]:
+    """The moves with a parameter that has no standard error, and the stays with only such moves."""
+    named = fit.parameters.layout.named
     unknown = [named[name] for name in fit._causes if name not in fit.model.fixed]
     lost = {parameter.states for parameter in unknown if parameter.kind == "transition"}
-    origin, target = np.nonzero(fit.model.mask)
-    errors = np.linalg.norm(values[:, 1:], axis=1)
-    lost |= {(k, k) for k, *_ in lost if all(m in lost for m in fit.model.moves if m[0] == k)}
+    return lost | {(k, k) for k, *_ in lost if all(m in lost for m in fit.model.moves if m[0] == k)}
+
+
+def _effect_table(fit: Fit, values: Array) -> pd.DataFrame:
+    """Estimates with standard errors. A lost move gets none."""
+    (origin, target), states = np.nonzero(fit.model.mask), np.array(fit.model.states)
+    errors, lost = np.linalg.norm(values[:, 1:], axis=1), lost_moves(fit)
     errors[[move in lost for move in zip(origin.tolist(), target.tolist(), strict=True)]] = np.nan
     errors = errors if values.shape[1] > 1 else np.nan
     columns = {"from": states[origin], "to": states[target], "estimate": values[:, 0], "se": errors}
     return pd.DataFrame(columns)
 
 
-def _explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+def explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """The table, after a warning for any move in it that has no standard error."""
     warn_of_ridge(fit, "and so the probabilities of those moves")
     if len(moves := (table["from"] + "->" + table["to"])[table["se"].isna()].unique()):
         warn(f"lost_parameters: no interval for {listing(moves)}. The fit's notes say why.")
@@ -64,19 +71,32 @@ def _hold(fit: Fit, inputs: Mapping[str, Array], name: str, value: float) -> dic
     return {**inputs, **held}
 
 
+def met_levels(fit: Fit, name: str) -> list[int]:
+    """The codes of a text input's levels that the moves met, in every term made from it."""
+    coding = fit.parameters.coding
+    own = [f.text for f in coding.factors_in(move_terms(fit.model)) if f.column == name]
+    return sorted(set.intersection(*(set(coding.seen("transitions", t)) for t in own or [name])))
+
+
 def inputs_at(fit: Fit, at: Mapping[str, float | str] | None) -> dict[str, Array]:
     """Every input as a single row, with text as its level's code."""
+    require_type("at", at, Mapping | pd.Series | None, 'values by input, like {"hazard": 0.5}')
     coding, ranges = fit.parameters.coding, fit.data_summary.ranges
-    chosen = {name: input_value(fit.model, coding, name, v) for name, v in (at or {}).items()}
+    given = {} if at is None else dict(at)
+    chosen = {name: input_value(fit.model, coding, name, v) for name, v in given.items()}
     if any(sum(chosen.get(name, 0) for name in group) > 1 for group in fit.model.exclusive):
         raise InputError("at most one of a group of exclusive inputs can be 1.")
-    seen = {name: coding.seen("transitions", name) for name in coding.levels}
-    inputs = {n: np.array([seen[n][0] if n in seen else ranges[n][1]]) for n in fit.model.inputs}
+    seen = {name: met_levels(fit, name) for name in coding.levels}
+    names = coding.columns(all_terms(fit.model))
+    inputs = {n: np.array([seen[n][0] if n in seen else ranges[n][1]], float) for n in names}
     for name, value in chosen.items():
         if name in seen and value not in seen[name]:
             level = coding.levels[name][int(value)]
             raise InputError(f"no move in the fitted data had {name} = '{level}'.")
         inputs = _hold(fit, inputs, name, value)
+    for factor in coding.factors_in(move_terms(fit.model)):
+        if np.isnan(transformed(factor, value_at := inputs[factor.column])).any():
+            raise InputError(f"{factor.text} is undefined or too large at {value_at[0]:g}.")
     return inputs
 
 
@@ -86,26 +106,22 @@ def transition_probabilities(fit: Fit, at: Mapping[str, float | str] | None = No
     An input that `at` does not name is at its mean, or at its reference level.
     """
     require_fit(fit)
-    require_type("at", at, Mapping | pd.Series | None, 'values by input, like {"hazard": 0.5}')
-    at = None if at is None else dict(at)
-    terms, inputs = fit.model.transition_inputs, inputs_at(fit, at)
-    design = fit.parameters.coding.design(terms, inputs, np.arange(1))
+    design = fit.parameters.layout.transitions.design_at(inputs_at(fit, at))
     table = _effect_table(fit, _mean_probabilities(fit, design, np.ones(1)))
-    p = table["estimate"].clip(1e-300, 1 - 1e-16)
-    margin = fit._critical_value * table["se"] / (p * (1 - p))
-    ends = (special.expit(special.logit(p) + side * margin) for side in (-1, 1))
-    return _explained(fit, table.assign(ci_lower=next(ends), ci_upper=next(ends)))
+    p, se = table[["estimate", "se"]].to_numpy().T
+    lower, upper = share_interval(p, se, fit._critical_value)
+    return explained(fit, table.assign(ci_lower=lower, ci_upper=upper))
 
 # %% ../../nbs/prediction/effects.ipynb #a3d193de
 def _contrasts(
     fit: Fit, panel: Panel
 ) -> Iterator[tuple[str, Mapping[str, Array], Mapping[str, Array], float]]:
     """Each effect's name, its inputs before and after, and the distance between them."""
-    inputs = panel.inputs
-    for name in term_columns(fit.model.transition_inputs):
+    inputs, terms = panel.inputs, move_terms(fit.model)
+    for name in panel.coding.columns(terms):
         low, _, high = fit.data_summary.ranges[name]
         if name in panel.coding.levels:
-            reference, *others = panel.coding.seen("transitions", name)
+            reference, *others = met_levels(fit, name)
             for code in others:
                 sides = (_hold(fit, inputs, name, value) for value in (reference, code))
                 yield f"{name}={panel.coding.levels[name][code]}", next(sides), next(sides), 1
@@ -114,6 +130,8 @@ def _contrasts(
             yield name, _hold(fit, on, name, 0), on, 1
         else:
             step = 1e-5 * ((high - low) or 1)
+            if any(LOG in f.powers for f in panel.coding.factors_in(terms) if f.column == name):
+                step = min(step, 1e-5 * np.abs(inputs[name][inputs[name] != 0]).min())
             below, above = ({**inputs, name: inputs[name] + h} for h in (-step, step))
             yield name, below, above, 2 * step
 
@@ -121,7 +139,7 @@ def _contrasts(
 def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     """The average effect of each input on the probability of each move, with 95% intervals."""
     require_fit(fit)
-    if not (terms := fit.model.transition_inputs):
+    if not (terms := move_terms(fit.model)):
         raise InputError("the model has no transition inputs, so there are no effects to report.")
     panel = make_panel(data, fit.model, fit.parameters.coding)
     if not len(rows := np.flatnonzero(panel.steps)):
@@ -132,6 +150,6 @@ def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
         before, after = (_mean_probabilities(fit, design, weights) for design in designs)
         tables.append(_effect_table(fit, (after - before) / distance).assign(input=name))
     table = pd.concat(tables)[["input", "from", "to", "estimate", "se"]]
-    table = _explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
+    table = explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
     margin = fit._critical_value * table["se"]
     return table.assign(ci_lower=table["estimate"] - margin, ci_upper=table["estimate"] + margin)

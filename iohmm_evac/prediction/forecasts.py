@@ -8,55 +8,120 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['forecast']
 
-# %% ../../nbs/prediction/forecasts.ipynb #083ec8d1
-from collections.abc import Iterator
+# %% ../../nbs/prediction/forecasts.ipynb #dcbc1751
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, warn
+from ..data.errors import InputError, listing, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
-from ..inference.posterior import state_probabilities
+from ..inference.posterior import quickly_smoothed, state_probabilities
 from ..inference.result import Fit, require_fit, warn_of_ridge
-from ..model.emissions import Emission
 from ..model.levels import require_seen
+from ..model.needs import past_lengths
 from ..model.preparation import panel_to_decode
+from ..model.ranges import require_amounts
 from ..model.row_tables import by_row, probability_columns
-from .boundaries import warn_if_boundary_decides
+from ..model.sampling import fed_back, moves_follow_outputs
+from .boundaries import lost_slopes, warn_if_boundary_decides
+from .delta_method import nudged, share_interval, standard_error
+from .feedback import expected_outputs, run_ahead
 
-# %% ../../nbs/prediction/forecasts.ipynb #9003bab1
-def _means(fit: Fit, emission: Emission, panel: Panel) -> Iterator[tuple[str, Array]]:
-    """Each column's name, and its mean in each state."""
-    eta = emission.eta(emission.of(fit.parameters.vector), emission.design(panel))
-    if not emission.levels:
-        yield emission.name, emission.family.mean(eta)
-    for code, level in enumerate(emission.levels):
-        yield f"{emission.name}={level}", np.exp(emission.family.log_density(np.array(code), eta))
-
-# %% ../../nbs/prediction/forecasts.ipynb #9c907ec9
-def forecast(fit: Fit, data: Data | Panel) -> pd.DataFrame:
-    """State probabilities and expected outputs for the rows after each sequence's last output."""
-    require_fit(fit)
-    parameters, panel = fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding)
-    past = panel.observed_lengths
+# %% ../../nbs/prediction/forecasts.ipynb #5627423d
+def _rows_ahead(fit: Fit, panel: Panel, past: Array) -> Array:
     if not (ahead := panel.steps >= past[panel.sequence]).any():
         raise InputError(
             f"{panel.source}: there is nothing to forecast. Add rows at the end of each sequence, "
             "with their inputs filled in and their outputs empty."
         )
+    for emission in fit.parameters.layout.emissions:
+        require_seen(panel, emission, ahead)
+        require_amounts(panel, emission.output, ahead)
     if unseen := int((past == 0).sum()):
         warn(
             f"no_history: {unseen:,} of {len(past):,} sequences have no observed output, so their "
             "forecasts start from the initial distribution. Keep the past rows in the table."
         )
-    warn_of_ridge(fit, "and the forecast rests on that")
-    shares = state_probabilities(parameters, panel, "filtered")
+    return ahead
+
+# %% ../../nbs/prediction/forecasts.ipynb #d7f5475b
+def _simulate(
+    fit: Fit, panel: Panel, past: Array, intervals: bool, copies: int, seed: int
+) -> tuple[Array, Array, dict[str, Array]]:
+    """The shares (rows, states), their standard errors and the expected outputs, for all rows."""
+    variants = [fit.parameters, *(nudged(fit.parameters, fit._root, False) if intervals else ())]
+    last = panel.offsets[:-1] + np.maximum(past - 1, 0)
+    before = np.array([quickly_smoothed(each, panel)[last].T for each in variants])
+    (shares, errors), expected = np.zeros((2, panel.n_rows, fit.model.n_states)), {}
+    for step in run_ahead(variants, panel, past, before, copies, np.random.default_rng([seed, 3])):
+        shares[step.rows], errors[step.rows] = step.shares.T, np.linalg.norm(step.slopes, axis=0).T
+        for name, values in step.expected.items():
+            if name not in expected:
+                expected[name] = np.zeros(panel.n_rows, values.dtype)
+            expected[name][step.rows] = values
+    return shares, errors if fit._root.shape[1] else errors * np.nan, expected
+
+# %% ../../nbs/prediction/forecasts.ipynb #d497005c
+def _predictions(
+    fit: Fit, panel: Panel, intervals: bool, copies: int, seed: int, progress: bool
+) -> tuple[Array, Array, Array | None, dict[str, Array]]:
+    """The rows ahead, with their shares, the shares' standard errors and the expected outputs."""
+    parameters, layout, past = fit.parameters, fit.parameters.layout, past_lengths(panel)
+    rows = np.flatnonzero(ahead := _rows_ahead(fit, panel, past))
+    shares, errors = state_probabilities(parameters, panel, "filtered"), None
     warn_if_boundary_decides(fit, panel, "filtered", shares, ahead)
+    drawn, expected = dict[str, Array](), dict[str, Array]()
+    if fed_back(layout, panel):
+        follows = moves_follow_outputs(layout)
+        *found, drawn = _simulate(fit, panel, past, intervals and follows, copies, seed)
+        shares, errors = (found[0], found[1][rows]) if follows else (shares, None)
+    for emission in layout.emissions:
+        own = expected_outputs(emission, parameters, panel, rows, shares[rows].T)
+        lagged = panel.outputs.keys() & panel.coding.columns(emission.terms)
+        expected |= {n: drawn[n][rows] for n in own} if lagged or errors is not None else own
+    if intervals and errors is None:
+        errors = standard_error(
+            lambda each: quickly_smoothed(each, panel)[rows], parameters, fit._root, False, progress
+        )
+    return rows, shares[rows], errors if intervals else None, expected
+
+# %% ../../nbs/prediction/forecasts.ipynb #25d0dd85
+def forecast(
+    fit: Fit,
+    data: Data | Panel,
+    *,
+    intervals: bool = True,
+    simulations: int = 1_000,
+    seed: int = 0,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """State probabilities and expected outputs for the rows after each sequence's last output.
+
+    With `intervals`, each `p_NAME` has a 95% interval in `ci_lower_NAME` and `ci_upper_NAME`.
+    If outputs are lagged, each sequence is continued `simulations` times.
+    """
+    require_fit(fit)
+    require_type("intervals", intervals, bool | np.bool_, "True or False")
+    require_count("simulations", simulations, 2)
+    require_count("seed", seed, 0)
+    panel = panel_to_decode(data, fit.model, fit.parameters.coding, forecasting=True)
+    panel = panel if panel.weights.all() else replace(panel, weights=np.ones(panel.n_sequences))
+    rows, shares, errors, expected = _predictions(
+        fit, panel, intervals, simulations, seed, progress
+    )
+    warn_of_ridge(fit, "and the forecast rests on that")
+    if gaps := [name for name, values in expected.items() if np.isnan(values).any()]:
+        warn(f"no_history: in some rows {listing(gaps)} lacks its lags, and has no expected value.")
     columns = probability_columns(fit.model, shares)
-    for emission in parameters.layout.emissions:
-        require_seen(panel, emission, ahead)
-        for name, mean in _means(fit, emission, panel):
-            columns[f"expected_{name}"] = (shares.T * mean).sum(axis=0)
-    return by_row(panel, fit.model, columns)[ahead].reset_index(drop=True)
+    for name, values in expected.items():  # a mean direction is the angle of a complex mean
+        columns[f"expected_{name}"] = np.angle(values) if np.iscomplexobj(values) else values
+    if errors is not None:
+        lower, upper = share_interval(shares, errors, fit._critical_value)
+        for k, state in enumerate(fit.model.states):
+            columns |= {f"ci_lower_{state}": lower[:, k], f"ci_upper_{state}": upper[:, k]}
+        for message in lost_slopes(fit):
+            warn(message)
+    return by_row(panel, fit.model, columns, rows)

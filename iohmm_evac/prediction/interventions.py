@@ -15,17 +15,18 @@ from numbers import Real
 
 import numpy as np
 
+from ..data.coding import Coding
 from ..data.errors import InputError, require_choice, require_type
-from ..data.panel import Coding, Panel
+from ..data.panel import Panel
 from ..data.values import Array
 from ..model.layout import Components
 from ..model.levels import require_seen
-from ..model.specification import Model
+from ..model.specification import Model, all_terms
 
 # %% ../../nbs/prediction/interventions.ipynb #81e31b89
 def input_value(model: Model, coding: Coding, name: str, value: float | str) -> float:
     """A user's value for an input as the panel would hold it: a number, or a level's code."""
-    require_choice("input", name, model.inputs)
+    require_choice("input", name, coding.columns(all_terms(model)))
     if name in coding.levels:
         require_choice(f"level of '{name}':", str(value), coding.levels[name])
         return coding.levels[name].index(str(value))
@@ -60,12 +61,16 @@ def change_inputs(
     panel: Panel, model: Model, shift: Mapping[str, int], set: Mapping[str, float | str]
 ) -> Panel:
     """The panel with inputs shifted by whole steps (positive is later) or held at a value."""
+    if outputs := [name for name in (*shift, *set) if name in panel.outputs]:
+        raise InputError(
+            f"'{outputs[0]}' is an output. The model draws it, so it cannot be changed."
+        )
     inputs = dict(panel.inputs)
     replaceable = [(group, name) for group in model.exclusive for name in group[:-1]]
     for group, name in replaceable:
         inputs[name] = _standing(inputs[name], _later(panel.inputs, group, name), panel)
     for name, steps in shift.items():
-        require_choice("input", name, model.inputs)
+        require_choice("input", name, panel.inputs)
         require_type(f"the shift of '{name}'", steps, Real, "a whole number of steps, like -12")
         if name in set or not float(steps).is_integer():
             raise InputError(f"shift '{name}' by a whole number of steps, and do not also set it.")

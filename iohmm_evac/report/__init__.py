@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from iohmm_evac.report.check_plots import plot_coverage as plot_coverage
     from iohmm_evac.report.check_plots import plot_ll_trace as plot_ll_trace
     from iohmm_evac.report.check_plots import plot_residuals as plot_residuals
+    from iohmm_evac.report.curve_plots import plot_curves as plot_curves
     from iohmm_evac.report.recovery_plots import plot_parameter_recovery as plot_parameter_recovery
     from iohmm_evac.report.recovery_plots import plot_state_recovery_confusion as plot_state_recovery_confusion
     from iohmm_evac.report.result_plots import plot_effects as plot_effects
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "check_plots": "plot_coverage plot_ll_trace plot_residuals",
+    "curve_plots": "plot_curves",
     "recovery_plots": "plot_parameter_recovery plot_state_recovery_confusion",
     "result_plots": "plot_effects plot_sequence plot_whatif",
     "style": "save_figure",

@@ -20,6 +20,7 @@ from ..data.reading import Data
 from ..inference.posterior import state_probabilities, viterbi_states
 from ..inference.result import Fit, require_fit
 from ..model.preparation import panel_to_decode
+from ..model.specification import id_columns
 from ..prediction.counterfactuals import WhatIf
 from .style import literal, panels, state_colours, time_axis
 
@@ -61,13 +62,18 @@ def _one_sequence(fit: Fit, panel: Panel, sequence: object) -> Panel:
         if sequence is not None:
             warn(f"unused_setting: the model has no id, so '{sequence}' names no sequence.")
         return panel.take(np.array([0]))
-    ids = panel.index[fit.model.id].iloc[panel.offsets[:-1]]
-    spellings = [str(sequence), *[f"{sequence}.0"] * (ids.dtype.kind == "f")]
-    if not len(found := np.flatnonzero(ids.astype(str).isin(spellings))):
-        raise InputError(
-            f"{panel.source}: there is no id '{sequence}'. The ids are {listing(ids)}."
+    ids = panel.index[list(id_columns(fit.model))].iloc[panel.offsets[:-1]]
+    wanted = str(sequence).split(",") if len(ids.columns) > 1 else [sequence]
+    wanted = list(sequence) if isinstance(sequence, list | tuple) else wanted
+    found = np.full(len(ids), len(wanted) == len(ids.columns))
+    for (_, own), value in zip(ids.items(), wanted, strict=False):
+        found &= own.astype(str).isin([str(value), *[f"{value}.0"] * (own.dtype.kind == "f")])
+    if not found.any():
+        known = listing(
+            f"'{','.join(row)}'" if len(row) > 1 else row[0] for row in ids.astype(str).to_numpy()
         )
-    return panel.take(found)
+        raise InputError(f"{panel.source}: there is no id '{sequence}'. The ids are {known}.")
+    return panel.take(np.flatnonzero(found))
 
 
 def plot_sequence(
@@ -80,7 +86,7 @@ def plot_sequence(
     times = panel.index[model.time] if model.time else panel.steps
     colours, path = np.array(state_colours(model.n_states)), viterbi_states(fit.parameters, panel)
     fig, axes = panels(
-        fig, len(model.outputs) + 1, 1, (8, 1.4 * len(model.outputs) + 2), sharex=True
+        fig, len(panel.outputs) + 1, 1, (8, 1.4 * len(panel.outputs) + 2), sharex=True
     )
     for ax, (name, values) in zip(axes.flat, panel.outputs.items(), strict=False):
         ax.plot(times, values, color="0.8", linewidth=0.6, zorder=0)
@@ -94,7 +100,8 @@ def plot_sequence(
     time_axis(axes[-1, 0], times, model.time or "Step")
     fig.legend(areas, map(literal, model.states), loc="outside right center", frameon=False)
     if model.id:
-        axes[0, 0].set_title(literal(f"{model.id} {panel.index[model.id].iloc[0]}"), fontsize=10)
+        title = ", ".join(f"{name} {panel.index[name].iloc[0]}" for name in id_columns(model))
+        axes[0, 0].set_title(literal(title), fontsize=10)
     return fig
 
 # %% ../../nbs/report/result_plots.ipynb #fc6b2a92

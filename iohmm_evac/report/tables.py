@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['readable', 'to_markdown', 'to_latex', 'check_table_path', 'write_table']
+__all__ = ['to_markdown', 'to_latex', 'check_table_path', 'write_table']
 
 # %% ../../nbs/report/tables.ipynb #e5ce9fbd
 import re
@@ -15,24 +15,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..data.display import readable
 from ..data.errors import InputError, as_path, listing, require_type, warn
 from ..storage.files import PathLike, new_file
 from ..storage.tables import write_data
 
 # %% ../../nbs/report/tables.ipynb #c587bf24
-def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of text: four significant digits, large numbers to two decimals, blanks for NaN."""
-
-    def text(value: object) -> str:
-        if pd.isna(value):
-            return ""
-        if isinstance(value, float):
-            return f"{value:.2f}" if 100 <= abs(value) < 1e12 else f"{value:#.4g}"
-        return " ".join(str(value).splitlines())
-
-    return table.astype(object).map(text)
-
-
 def _grid(table: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
     """The header and rows as text, and whether each column is numeric."""
     rows = [[str(name) for name in table.columns], *readable(table).to_numpy().tolist()]

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FORMAT_VERSION', 'check_version', 'check_files', 'holding', 'Bundle']
+__all__ = ['FORMAT_VERSION', 'LATEST_FORMAT', 'check_version', 'check_files', 'holding', 'Bundle']
 
 # %% ../../nbs/storage/bundles.ipynb #cf17dec1
 import hashlib
@@ -23,15 +23,16 @@ from .files import PathLike, check_folder, write_toml
 from .folders import last_complete, replacing, restore
 
 # %% ../../nbs/storage/bundles.ipynb #62a66435
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of whatever does not need a later one
+LATEST_FORMAT = 2
 
 
 def check_version(manifest: Mapping[str, Any], path: PathLike) -> None:
     """Refuse a bundle of a format that this release does not know."""
-    if (version := manifest["format_version"]) != FORMAT_VERSION:
+    if (version := manifest["format_version"]) not in range(FORMAT_VERSION, LATEST_FORMAT + 1):
         raise InputError(
             f"{path} has format_version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade iohmm-evac to open it."
+            f"{LATEST_FORMAT}. Upgrade iohmm-evac to open it."
         )
 
 # %% ../../nbs/storage/bundles.ipynb #25057fcb

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['FIT', 'check_room_for_fit', 'save_fit', 'load_fit', 'beside_fit', 'save_bootstrap']
 
-# %% ../../nbs/storage/fits.ipynb #bce3bf5c
+# %% ../../nbs/storage/fits.ipynb #c2c23eef
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,7 +21,6 @@ import pandas as pd
 
 from .. import __version__
 from ..data.errors import InputError, reading
-from ..data.panel import Coding
 from ..data.summary import DataSummary
 from ..diagnostics.bootstrap import Bootstrap
 from ..inference.health import Cause
@@ -31,6 +30,7 @@ from ..model.parameters import FitParameters
 from ..model.specification import Model
 from .bundles import Bundle, check_files, holding
 from .files import PathLike, check_folder, write_toml
+from .formats import format_of, read_coding, stored_coding
 from .tables import write_csv, write_data
 
 # %% ../../nbs/storage/fits.ipynb #15f19383
@@ -56,12 +56,13 @@ def check_room_for_fit(path: PathLike, model: Model) -> None:
     """Refuse a folder where saving a fit of `model` would overwrite a user's file."""
     FIT.check_room(path, spare=_same_model(path, model))
 
-# %% ../../nbs/storage/fits.ipynb #886e1a3f
+# %% ../../nbs/storage/fits.ipynb #99dccc9b
 def _manifest(fit: Fit) -> dict[str, Any]:
     headline = ("log_likelihood", "n_parameters", "aic", "bic", "converged", "stop_reason")
-    coding, settings = asdict(fit.parameters.coding), asdict(fit.settings)
+    coding, settings = fit.parameters.coding, asdict(fit.settings)
     search = {"effort": settings.pop("effort"), "maxima": fit.maxima.to_dict("records")}
     return {
+        "format_version": format_of(fit.model, coding),
         **{key: getattr(fit, key) for key in (*headline, "iterations", "starts_at_best")},
         "interval_df": fit._df,
         "warnings": fit.warnings,
@@ -70,7 +71,7 @@ def _manifest(fit: Fit) -> dict[str, Any]:
         "settings": {key: value for key, value in settings.items() if value is not None},
         "search": search,
         "data": asdict(fit.data_summary),
-        "coding": {key: value for key, value in coding.items() if value is not None},
+        "coding": stored_coding(coding),
     }
 
 
@@ -92,7 +93,7 @@ def save_fit(fit: Fit, path: PathLike) -> None:
         for name in _TABLES:
             getattr(fit, name).to_parquet(new / f"{name}.parquet", index=False)
 
-# %% ../../nbs/storage/fits.ipynb #83b194eb
+# %% ../../nbs/storage/fits.ipynb #c5c113f2
 _DAMAGED = "part of a fit, which is damaged"
 
 
@@ -108,15 +109,6 @@ def _read_table(path: Path, columns: list[str], rows: int | None = None) -> pd.D
     return table
 
 
-def _read_coding(stored: Mapping[str, Any]) -> Coding:
-    def levels(table: Mapping[str, list[str]]) -> dict[str, tuple[str, ...]]:
-        return {name: tuple(values) for name, values in table.items()}
-
-    step = (stored["step"][0], stored["step"][1]) if "step" in stored else None
-    unseen = {regression: levels(table) for regression, table in stored.get("unseen", {}).items()}
-    return Coding(levels(stored["levels"]), levels(stored["categories"]), step, unseen)
-
-# %% ../../nbs/storage/fits.ipynb #f1089f66
 def _read_search(manifest: Mapping[str, Any]) -> tuple[str, pd.DataFrame]:
     """The effort and the maxima. Release 1.0 had no local search, and kept only the best."""
     best = {"shortfall": 0.0, "difference": 0.0, "starts": manifest["starts_at_best"]}
@@ -131,7 +123,7 @@ def load_fit(path: PathLike) -> Fit:
         model, data = Model.from_toml(folder / "model.toml"), DataSummary(**manifest["data"])
         unchanged = "model" in manifest and Model(**manifest["model"]) == model
         check_files(folder, manifest, FIT.files[1:] if unchanged else FIT.files)
-        layout = Layout(model, _read_coding(manifest["coding"]))
+        layout = Layout(model, read_coding(manifest, model))
         uninformed = int(layout.free.sum()) - manifest["n_parameters"]
         columns = {
             "posterior_states": (["state", "label"], data.n_rows),

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.display import as_html
 from ..data.errors import InputError, require_type
 from ..data.values import Array
 from ..diagnostics.alignment import align_fit_to_truth, align_states
@@ -61,6 +62,9 @@ class Recovery:
             f"by state: {', '.join(f'{label} {share:.1%}' for label, share in states)}\n"
             f"RMSE: {', '.join(f'{g} {value:.3g}' for g, value in self.parameters.rmse.items())}"
         )
+
+    def _repr_html_(self) -> str:
+        return as_html(self, self.parameters.table())
 
 
 def diagnose_recovery(fit: Fit, truth: Simulation | PathLike) -> Recovery:

@@ -70,11 +70,14 @@ def select(
         require_count("each number of states", count)
     content = model.to_dict()
     masks = any("allowed" in content.get(table, {}) for table in ("initial", "transitions"))
-    if not isinstance(content["states"], int) or masks or model.fixed or model.start:
+    named = model.fixed or model.start or model.tied or model.inputs_by_move
+    if not isinstance(content["states"], int) or masks or named:
         raise InputError(
             "select cannot change the number of states of a model whose states are named. "
-            "Give states as a number, with no allowed, [fixed] or [start]."
+            "Give states as a number, with no allowed, inputs_by_move, tied, [fixed] or [start]."
         )
+    if not model.outputs:
+        raise InputError("select needs an output. Known states alone cannot show a further state.")
     for what, value in {
         "threads": 1 if threads is None else threads,
         "the count of candidates": len(states),
@@ -82,7 +85,7 @@ def select(
         require_count(what, value)
     require_count("seed", seed, 0)
     settings = Settings(count_starts(starts, effort), seed, se="none", effort=effort)
-    panel, rows = make_panel(data, model).counted, []
+    panel, rows = make_panel(data, model.replace(states=min(states))).counted, []
     panel = replace(panel, weights=panel.weights / panel.weights.mean())
     layouts = [Layout(model.replace(states=count), panel.coding) for count in sorted(set(states))]
     with using_threads(threads):

@@ -6,54 +6,92 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['decode']
+__all__ = ['decode', 'score']
 
-# %% ../../nbs/workflows/using.ipynb #0235c12a
+# %% ../../nbs/workflows/using.ipynb #d8efc0dd
 import numpy as np
 import pandas as pd
 
-from ..data.errors import require_choice, require_count, warn
+from ..data.errors import InputError, require_choice, require_count, require_type, warn
 from ..data.panel import Panel
-from ..data.reading import Data
+from ..data.reading import Data, rereadable
 from iohmm_evac.inference.posterior import (
     Given,
+    check_possible,
+    row_log_likelihoods,
     sampled_states,
     state_probabilities,
     viterbi_states,
 )
 from ..inference.result import Fit, require_fit
-from ..model.preparation import panel_to_decode
+from ..model.preparation import make_panel, panel_to_decode
 from ..model.row_tables import by_row, path_table, probability_columns
+from ..model.specification import id_columns
 from ..prediction.boundaries import warn_if_boundary_decides
+from .joining import joined
 
-# %% ../../nbs/workflows/using.ipynb #f5a269df
+# %% ../../nbs/workflows/using.ipynb #c5310fed
+def _decoded(fit: Fit, panel: Panel, method: str, draws: int, seed: int) -> list[pd.DataFrame]:
+    parameters, model = fit.parameters, fit.model
+    kind: Given = "filtered" if method == "filtered" else "smoothed"
+    if method in ("viterbi", "sample"):
+        warn_if_boundary_decides(fit, panel, kind)
+        if method == "viterbi":
+            return [path_table(panel, model, viterbi_states(parameters, panel))]
+        rng = np.random.default_rng([seed, 2])  # apart from any stream that simulated the data
+        paths = sampled_states(parameters, panel, rng, draws).T
+        return [path_table(panel, model, path, draw=i) for i, path in enumerate(paths)]
+    probabilities = state_probabilities(parameters, panel, kind)
+    warn_if_boundary_decides(fit, panel, kind, probabilities)
+    if method == "mode":
+        return [path_table(panel, model, probabilities.argmax(axis=1))]
+    return [by_row(panel, model, probability_columns(model, probabilities))]
+
+# %% ../../nbs/workflows/using.ipynb #e2aba860
 def decode(
-    fit: Fit, data: Data | Panel, method: str = "viterbi", *, draws: int = 1, seed: int = 0
+    fit: Fit,
+    data: Data | Panel,
+    method: str = "viterbi",
+    *,
+    draws: int = 1,
+    seed: int = 0,
+    join: bool = False,
 ) -> pd.DataFrame:
     """The states of each row: `state` and `label`, or a probability `p_NAME` for each state.
 
-    With `method="sample"` there are `draws` paths, one after another, numbered in `draw`.
+    The rows are sorted by id and time. With `join`, they are the data's own rows, in their own
+    order and with all their columns. With `method="sample"` there are `draws` paths, one after
+    another, numbered in `draw`.
     """
     require_fit(fit)
     require_choice("method", method, ("viterbi", "mode", "smoothed", "filtered", "sample"))
     require_count("draws", draws)
     require_count("seed", seed, 0)
+    require_type("join", join, bool | np.bool_, "True or False")
     if draws > 1 and method != "sample":
         warn(
             f"unused_setting: draws applies to the method 'sample', and '{method}' has one answer."
         )
-    parameters, panel = fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding)
-    kind: Given = "filtered" if method == "filtered" else "smoothed"
-    if method in ("viterbi", "sample"):
-        warn_if_boundary_decides(fit, panel, kind)
-        if method == "viterbi":
-            return path_table(panel, fit.model, viterbi_states(parameters, panel))
-        rng = np.random.default_rng([seed, 2])  # apart from any stream that simulated the data
-        paths = sampled_states(parameters, panel, rng, draws).T
-        tables = (path_table(panel, fit.model, path, draw=i) for i, path in enumerate(paths))
-        return pd.concat(tables, ignore_index=True)
-    probabilities = state_probabilities(parameters, panel, kind)
-    warn_if_boundary_decides(fit, panel, kind, probabilities)
-    if method == "mode":
-        return path_table(panel, fit.model, probabilities.argmax(axis=1))
-    return by_row(panel, fit.model, probability_columns(fit.model, probabilities))
+    if join and isinstance(data, Panel):
+        raise InputError("join needs the table itself, since a panel has lost its rows' order.")
+    data = data if isinstance(data, Panel) else rereadable(data)
+    panel = panel_to_decode(data, fit.model, fit.parameters.coding)
+    tables = _decoded(fit, panel, method, draws, seed)
+    if join and not isinstance(data, Panel):
+        return joined(data, panel, fit.model, tables)
+    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+
+# %% ../../nbs/workflows/using.ipynb #42155299
+def score(fit: Fit, data: Data | Panel) -> pd.DataFrame:
+    """Each sequence's id, `n_observations` and `log_likelihood`, and any `weight`."""
+    require_fit(fit)
+    panel = make_panel(data, fit.model, fit.parameters.coding)
+    check_possible(fit.parameters, panel)
+    warn_if_boundary_decides(fit, panel, "filtered")
+    opening, logs = panel.offsets[:-1], row_log_likelihoods(fit.parameters, panel)
+    columns = {
+        "n_observations": np.add.reduceat(panel.observed.astype(np.int64), opening),
+        "log_likelihood": np.add.reduceat(logs, opening),
+    } | ({"weight": panel.weights} if fit.model.weights else {})
+    ids = panel.index[list(id_columns(fit.model))].iloc[opening].reset_index(drop=True)
+    return ids.rename(columns=lambda name: name + "_" * (name in columns)).assign(**columns)
