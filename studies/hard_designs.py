@@ -273,7 +273,8 @@ def ties_and_own_inputs(rng: Generator) -> Case:
     values = _any_move(rng, 4, -2) | _shuffled_means(rng, 4, 2.5) | {"beta[S1->S2,x]": 1.5}
     tied = [[f"beta[{move},x]" for move in driven], ["sigma[y,S1]", "sigma[y,S4]"]]
     keys = {"transitions": {"inputs_by_move": {move: ["x"] for move in driven}}, "tied": tied}
-    return _case(rng, _grid(rng, 50, 40), values | {"sigma[y,S1]": 0.6}, states=4, **keys)
+    values |= {"sigma[y,S1]": 0.6, "sigma[y,S2]": 1.4}
+    return _case(rng, _grid(rng, 50, 40), values, states=4, **keys)
 
 
 DESIGNS: dict[str, Callable[[Generator], Case]] = {

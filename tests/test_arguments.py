@@ -36,12 +36,14 @@ def calls():
         "compare": [fit, ie.fit(data, SWITCH.replace(transitions={}), starts=1)],
         "compute_coverage": [[0, 0], [-1, -1], [1, 1]],
         "compute_se_ratio": [[[1, 1]], [1, 1]],
+        "curves": [fit, data, "x"],
         "diagnose_recovery": [ie.fit(storm.data, storm.model, start_from=storm.parameters), storm],
         "forecast": [fit, future],
         "parameter_recovery": [truth, truth],
         "performance_table": [study.estimates, study.truth],
         "planners_measures": [storm.states, storm.data],
         "plot_coverage": [study],
+        "plot_curves": [ie.curves(fit, data, "x")],
         "plot_effects": [ie.transition_probabilities(fit)],
         "plot_parameter_recovery": [diagnostics.parameter_recovery(truth, truth)],
         "plot_residuals": [ie.diagnose_residuals(fit, data, simulations=1)],
@@ -62,7 +64,7 @@ def calls():
         "demo simulate": [],
         "fit make_panel": [data, SWITCH],
         "load_fit load_simulation load_study": ["nowhere"],
-        "plot_ll_trace transition_probabilities": [fit],
+        "plot_ll_trace sojourn transition_probabilities": [fit],
         "posterior_mode viterbi": [truth, data],
     }.items():
         positional |= dict.fromkeys(names.split(), arguments)

@@ -129,8 +129,8 @@ def test_a_damaged_fit_is_refused_by_name(name, keep, tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     path = shutil.copytree(FORMAT_1 / "fit", tmp_path / "fit") / "fit.toml"
-    path.write_text(path.read_text().replace("format_version = 1", "format_version = 2"))
-    with pytest.raises(ie.InputError, match="format_version 2"):
+    path.write_text(path.read_text().replace("format_version = 1", "format_version = 3"))
+    with pytest.raises(ie.InputError, match="format_version 3"):
         ie.load_fit(path.parent)
 
 

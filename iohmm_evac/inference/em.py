@@ -90,7 +90,7 @@ def _step_groups(layout: Layout) -> Array:
     groups = np.zeros(layout.size, np.int64)
     for component in layout.components:
         component.of(groups)[:] = component.intercepts[:, None]
-        for rows, _ in component.choices():
+        for rows in component.stepping_together():
             component.of(groups)[rows] = component.intercepts[rows[0]]
     for positions in layout.ties:
         groups[np.isin(groups, groups[positions])] = groups[positions[0]]

@@ -49,7 +49,7 @@ class Gamma(Family):
 
     predictors = (Predictor("mu", "log", "scale"), _concentration("shape"))
     domain = "above 0"
-    admits_zeros = True
+    admits_zeros, coupled = True, False
 
     def allows(self, y: Array) -> Array:
         return y > 0

@@ -101,7 +101,8 @@ class Ordinal(Family):
             for i, rate in enumerate(rates)
         ]
 
-    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+    def _in_cuts(self, y: Array, eta: Array) -> Pairs:
+        """The curvature, less a part that has a mean of 0."""
         (higher, lower, rates), pairs = _around(y, eta), dict[tuple[int, int], Array]()
         for j, rate in enumerate(rates):
             in_cuts = higher * (1 - higher) * (y >= j) + lower * (1 - lower) * (y > j)
@@ -110,9 +111,15 @@ class Ordinal(Family):
         return pairs
 
     def curvature(self, y: Array, eta: Array) -> Pairs:
-        pairs = self.step_curvature(y, eta, score := self.score(y, eta))
-        for j in range(1, len(eta)):  # the rest has a mean of 0
+        pairs, score = self._in_cuts(y, eta), self.score(y, eta)
+        for j in range(1, len(eta)):
             pairs[j, j] -= special.expit(-eta[j]) * score[j]
+        return pairs
+
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        pairs, shares = self._in_cuts(y, eta), np.diff(special.expit(cuts_from(eta)), axis=0)
+        for j, share in enumerate(shares, 1):
+            pairs[j, j] += special.expit(-compact(eta[j])) * (share - (y == j)) / 2
         return pairs
 
     def cdf(self, y: Array, eta: Array) -> Array:

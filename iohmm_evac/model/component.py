@@ -99,6 +99,10 @@ class Component(Regression, ABC):
         """How its output is standardised, if it has one."""
         return Unit()
 
+    def stepping_together(self) -> list[Array]:
+        """The sets of predictors whose steps must be shortened alike, if at all."""
+        return [choice.rows for choice in self.choices()]
+
     def normalise(self, coefficients: Array) -> None:
         """Choose among coefficients that mean the same, in place and in the user's units."""
 

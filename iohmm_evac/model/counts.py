@@ -23,6 +23,7 @@ class Bernoulli(Family):
 
     predictors = (Predictor("p", "logit"),)
     domain = "0 or 1, true or false, or yes or no"
+    coupled = False
     discrete = True
 
     def allows(self, y: Array) -> Array:
@@ -60,7 +61,7 @@ class Poisson(Family):
     predictors: tuple[Predictor, ...] = (Predictor("lambda", "log", "rate", may_be_zero=True),)
     domain = "a whole number of 0 or more"
     discrete = admits_zeros = True
-    amount = "exposure"
+    amount, coupled = "exposure", False
 
     def with_amounts(self, eta: Array, amounts: Array) -> tuple[Family, Array]:
         eta = eta + np.zeros_like(amounts)

@@ -71,6 +71,9 @@ class OutputCoefficients(Component):
         own = [0] * self.family.discrete + [self.size - 1] * self.output.zeros
         return [Choice(rows[[i]], with_zero=True) for rows in by_state for i in own]
 
+    def stepping_together(self) -> list[Array]:
+        return [*np.arange(len(self.predictors)).reshape(-1, self.size)] * self.family.coupled
+
     def normalise(self, coefficients: Array) -> None:
         coefficients[[not p.has_intercept for p in self.predictors], 0] = 0
         coefficients[[not p.has_inputs for p in self.predictors], 1:] = 0

@@ -83,6 +83,7 @@ class Family(Distribution):
     has_levels = False  # if so, the output is text
     admits_zeros = False  # whether it may be given extra zeros
     amount: str | None = None
+    coupled = True  # whether `step_curvature` joins two different predictors
     contains: str | None = None  # the family that it becomes at one of its limits
 
     def allows(self, y: Array) -> Array:

@@ -54,6 +54,7 @@ def check_derivatives(family: Family, y: Array, eta: Array, cautious: bool = Fal
         assert_allclose(exact[:, i], change / 2e-5, 1e-6, 1e-6, err_msg=f"curvature {i}")
     stand_in = _as_matrices(family.step_curvature(y, eta, score), y, size)
     assert np.linalg.eigvalsh(stand_in).min() > -1e-9, "step_curvature is negative"
+    assert family.coupled or not np.triu(stand_in, 1).any(), "the family is coupled"
     gap = np.diagonal(stand_in - exact, axis1=1, axis2=2)
     bias = -gap.mean(axis=0) if cautious else np.abs(gap.mean(axis=0))
     assert (bias <= 5 * stats.sem(gap) + 1e-9).all(), "step_curvature is biased"

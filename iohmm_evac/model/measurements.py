@@ -34,6 +34,7 @@ class Gaussian(Family):
     """A measurement."""
 
     predictors: tuple[Predictor, ...] = (MU, SIGMA)
+    coupled = False
 
     def log_density(self, y: Array, eta: Array) -> Array:
         z = _z(y, eta)[0]

@@ -48,7 +48,7 @@ def typical(values: Array) -> Array:
     last = len(ordered) - 1
     low, high = ordered[int(np.ceil(0.02 * last))], ordered[int(0.98 * last)]
     margin = 20 * (high - low) if high > low else np.inf
-    return (values >= low - margin) & (values <= high + margin)
+    return present & (values >= low - margin) & (values <= high + margin)
 
 
 def measure_unit(values: Array, centred: bool) -> Unit:

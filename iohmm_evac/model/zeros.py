@@ -22,6 +22,7 @@ from .scaling import Unit
 class _Mixture(Family):
     def __init__(self, base: Family) -> None:
         self.base, self.discrete, self.amount = base, base.discrete, base.amount
+        self.coupled = base.coupled
         self.predictors = (*base.predictors, Predictor("zero", "logit", has_inputs=False))
         self.domain = base.domain if base.discrete else f"0, or {base.domain}"
 

@@ -126,7 +126,7 @@ def curves(
     require_choice("input of the moves:", over, names)
     if over in at:
         raise InputError(f"'{over}' runs along the curves, so it cannot also be held at a value.")
-    grid = _grid(fit, panel_to_decode(data, model, coding), over, points)
+    grid = _grid(fit, panel_to_decode(data, model, coding, forecasting=True), over, points)
     each = [inputs_at(fit, at | {over: value}) for value in grid]
     inputs = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
 
