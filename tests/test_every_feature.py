@@ -9,7 +9,7 @@ import pytest
 from _panels import by_name
 
 import iohmm_evac as ie
-from iohmm_evac import report
+from iohmm_evac import diagnostics, report
 from iohmm_evac.inference.likelihood import Likelihood
 from iohmm_evac.inference.recursions import best_path, chains, forward_backward
 from iohmm_evac.model.parameters import relabel
@@ -38,7 +38,7 @@ def test_the_likelihood_and_the_paths_are_those_of_the_plain_recursions(case, fe
     likelihood, plain = Likelihood(case.truth.layout, few), chains(case.truth, few)
     found = likelihood.evaluate(likelihood.coordinates.to_standard(case.truth)).log_likelihood
     assert found == pytest.approx(sum(forward_backward(c).log_likelihood for c in plain), 1e-12)
-    paths = ie.diagnostics.viterbi(case.truth, few)
+    paths = diagnostics.viterbi(case.truth, few)
     assert paths[paths >= 0].tolist() == np.concatenate([best_path(c) for c in plain]).tolist()
 
 

@@ -176,6 +176,13 @@ def test_levels_that_a_state_never_shows_leave_its_other_cuts_alone():
     )
 
 
+def test_a_level_that_a_state_never_showed_warns_when_it_decides():
+    table = TABLE.assign(y=TABLE.y - 32 * TABLE.z, g=2 * TABLE.z + (TABLE.x > 0))
+    fit = ie.fit(table, SWITCH.replace(emissions={"y": "gaussian", "g": "ordinal"}), starts=2)
+    with pytest.warns(ie.FitWarning, match="boundary_decides"):
+        ie.decode(fit, table[:1].assign(y=2.6, g=3))
+
+
 def test_columns_on_a_line_are_a_collapse_and_independent_ones_are_nested():
     joint = {"both": {"family": "multivariate_gaussian", "columns": ["y", "w"]}}
     model = SWITCH.replace(emissions=joint)

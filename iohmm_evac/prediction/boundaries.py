@@ -10,6 +10,7 @@ __all__ = ['softened', 'warn_if_boundary_decides', 'lost_slopes']
 
 # %% ../../nbs/prediction/boundaries.ipynb #edcae407
 import numpy as np
+from scipy import special
 
 from ..data.errors import listing, warn
 from ..data.panel import Panel
@@ -17,6 +18,8 @@ from ..data.values import Array, first
 from ..inference.health import Cause
 from ..inference.posterior import Given, state_probabilities
 from ..inference.result import Fit
+from ..model.categories import cuts_from, predictors_from
+from ..model.ordinal_outputs import OrdinalEmission
 from ..model.parameters import FitParameters
 
 # %% ../../nbs/prediction/boundaries.ipynb #2e5932c6
@@ -33,6 +36,13 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
                 raised = np.maximum(raised, raised.max() - np.log(2 * chances))
                 from_slopes = logits - vector[intercepts]
                 vector[intercepts] = raised[: len(rows)] - with_zero * raised[-1] - from_slopes
+    for emission in layout.emissions:
+        if isinstance(emission, OrdinalEmission) and np.isin(emission.intercepts, positions).any():
+            own, mean = emission.of(vector), emission.design(panel).mean(axis=1)
+            cuts = cuts_from((own @ mean).reshape(-1, emission.size).T)
+            shares = np.diff(special.expit(cuts), axis=0, prepend=0, append=1) + 0.5 / data.n_rows
+            raised = predictors_from(special.logit(shares.cumsum(axis=0)[:-1] / shares.sum(axis=0)))
+            own[:, 0] += raised.T.ravel() - own @ mean
     return FitParameters(layout, layout.assign(vector, {}))
 
 # %% ../../nbs/prediction/boundaries.ipynb #69cc9a47
