@@ -160,6 +160,7 @@ website:
               - nbs/inference/maxima.ipynb
               - nbs/inference/screening.ipynb
               - nbs/inference/neighbours.ipynb
+              - nbs/inference/angle_slopes.ipynb
               - nbs/inference/local_search.ipynb
               - nbs/inference/search.ipynb
               - nbs/inference/account.ipynb
@@ -183,8 +184,9 @@ website:
               - nbs/prediction/boundaries.ipynb
               - nbs/prediction/delta_method.ipynb
               - nbs/prediction/feedback.ipynb
-              - nbs/prediction/forecasts.ipynb
               - nbs/prediction/interventions.ipynb
+              - nbs/prediction/overlap.ipynb
+              - nbs/prediction/forecasts.ipynb
               - nbs/prediction/counterfactuals.ipynb
               - nbs/prediction/effects.ipynb
               - nbs/prediction/long_run.ipynb

@@ -214,6 +214,24 @@ def directions(rng: Generator) -> Case:
     return _case(rng, _grid(rng, 20, 50), values, states=3, emissions=emissions)
 
 
+def uncentred_directions(rng: Generator) -> Case:
+    """Two states whose angles follow an input far from 0, on the flat tail of the arctangent."""
+    values = _any_move(rng, 2) | {"mu[y,S2]": 2} | _by_state("kappa[turn,{}]", [8, 8])
+    values |= _by_state("mu[turn,{}]", rng.uniform(-3, 3, 2))
+    values |= _by_state("slope[turn,{},x]", rng.choice([-1, 1], 2) * rng.uniform(0.2, 0.6, 2))
+    table = _grid(rng, 20, 50).assign(turn=0.0, x=lambda table: 10 + 2.5 * table["x"])
+    emissions = {"y": "gaussian", "turn": {"family": "von_mises", "inputs": ["x"]}}
+    return _case(rng, table, values, states=2, emissions=emissions)
+
+
+def steep_directions(rng: Generator) -> Case:
+    """Two winds that an input swings almost round the circle, and no other output."""
+    values = _any_move(rng, 2) | _by_state("kappa[y,{}]", rng.uniform(3, 8, 2))
+    values |= _by_state("mu[y,{}]", rng.uniform(-3, 1) + np.array([0, 2]))
+    values |= _by_state("slope[y,{},x]", rng.choice([-1, 1], 2) * rng.uniform(2, 8, 2))
+    return _case(rng, _grid(rng, 20, 50), values, states=2, emissions=_regression("von_mises", "x"))
+
+
 def proportions(rng: Generator) -> Case:
     values = _any_move(rng, 4) | _by_state("mu[y,{}]", [0.05, 0.4, 0.5, 0.9])
     values |= _by_state("precision[y,{}]", [20, *rng.permutation([4, 40]), 15])
@@ -307,4 +325,6 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Autoregressive, stationary": autoregressive,
     "A few known states": few_known_states,
     "Ties, and inputs by move": ties_and_own_inputs,
+    "Directions, an input far from 0": uncentred_directions,
+    "Directions, steep slopes": steep_directions,
 }

@@ -167,9 +167,8 @@ def test_levels_that_a_state_never_shows_leave_its_other_cuts_alone():
     table, low = by_name(fit), (TABLE.x <= 0).groupby(TABLE.z).mean()
     names, odds = ["cut[g=0,S1]", "cut[g=1,S1]", "cut[g=3,S2]"], (low / (1 - low))[[0, 0, 1]]
     np.testing.assert_allclose(table.loc[names, "estimate"], np.log(odds), atol=1e-3)
-    np.testing.assert_allclose(
-        table.loc[names, "se"], (TABLE.z.value_counts() * low * (1 - low))[[0, 0, 1]] ** -0.5, 1e-3
-    )
+    errors = (TABLE.z.value_counts() * low * (1 - low)) ** -0.5
+    np.testing.assert_allclose(table.loc[names, "se"], [errors[0], np.nan, errors[1]], 1e-3)
     assert (
         fit.converged
         and table.loc[["cut[g=2,S1]", "cut[g=2,S2]"], "note"].str.contains("boundary").all()
@@ -281,3 +280,27 @@ def test_a_step_rounds_away_the_jitter(times, step):
     assert ie.make_panel(jittered.drop(3), SWITCH.replace(step=step, gaps="fill")).n_rows == 1_200
     with pytest.raises(ie.InputError, match=r"off the regular grid.*`step`|which is a gap"):
         ie.make_panel(jittered, SWITCH)
+
+
+def test_a_middle_level_that_never_occurs_is_a_boundary():
+    grade = {"family": "ordinal", "levels": ["low", "never", "mid", "high"]}
+    table = pd.DataFrame({"g": ["low", "mid", "mid", "high"] * 50})
+    found = by_name(ie.fit(table, ie.Model(1, emissions={"g": grade}), starts=1)).filter(
+        like="cut", axis=0
+    )
+    assert found["note"].str.contains("boundary").tolist() == [False, True, False]
+    np.testing.assert_allclose(found["estimate"], np.log([1 / 3, 1 / 3, 3]), atol=1e-4)
+    np.testing.assert_allclose(found["se"], np.array([1, np.nan, 1]) / np.sqrt(200 * 3 / 16), 1e-3)
+
+
+@pytest.mark.parametrize(("centre", "slope"), [(0, 5), (0.5, -3), (1, 12), (4, -1)])
+def test_the_search_finds_an_angles_steep_slope(centre, slope):
+    rng, model = (
+        np.random.default_rng(0),
+        ie.Model(1, emissions={"y": {"family": "von_mises", "inputs": ["x"]}}),
+    )
+    table = pd.DataFrame({"x": rng.normal(centre, 1, 1_000)})
+    fit = ie.fit(table.assign(y=rng.vonmises(3 + 2 * np.arctan(slope * table.x), 20)), model)
+    found = by_name(fit).loc["slope[y,S1,x]"]
+    assert found["estimate"] == pytest.approx(slope, abs=4 * found["se"])
+    assert any(message.startswith("uncentred") for message in fit.warnings) == (centre == 4)

@@ -193,3 +193,22 @@ def test_each_result_shows_as_a_table_with_its_text_escaped():
     for cell, group in results.items():
         for html in (result._repr_html_() for result in group):
             assert f">{cell}</t" in html and "<b>" not in html
+
+
+@pytest.mark.parametrize("read", [ie.sojourn, ie.transition_probabilities])
+def test_a_chosen_value_that_is_far_out_or_has_no_effect_warns(fit, read):
+    with pytest.warns(ie.FitWarning, match="extrapolation: 'x' is outside"):
+        read(fit, {"x": 30})
+    model = SWITCH.replace(emissions={"y": {"family": "gaussian", "inputs": ["t"]}})
+    with pytest.warns(ie.FitWarning, match="unused_setting: .*t.* acts on no move"):
+        read(ie.fit(TABLE, model, starts=1), {"t": 1})
+
+
+@pytest.mark.filterwarnings("error::iohmm_evac.FitWarning")
+def test_a_forecast_far_out_warns_unless_the_input_is_a_cycle():
+    model = SWITCH.replace(transitions={"inputs": ["x", "cycle(t, 4)"]})
+    fit = ie.fit(TABLE, model)
+    later = TABLE.assign(t=TABLE.t + 100, y=TABLE.y.mask(TABLE.t > 5))
+    ie.forecast(fit, later)
+    with pytest.warns(ie.FitWarning, match="extrapolation: 'x' is outside"):
+        ie.forecast(fit, later.assign(x=30))

@@ -11,6 +11,7 @@ from patsy import dmatrix
 from scipy import special
 
 import iohmm_evac as ie
+from iohmm_evac.model.sampling import sample_with_states
 
 TABLE = switching(120, gap=4).assign(
     w=lambda t: np.exp(np.sin(t.index**2)), g=lambda t: np.take(list("abc"), t.index**2 % 7 % 3)
@@ -107,7 +108,8 @@ def test_a_product_of_two_columns_stays_a_product():
         ("x**2", r'Write "x\^2"'),
         ("x + w", "Give a list"),
         ("sqrt(w)", "Make anything else a column"),
-        ("lag(x, 0)", "is no term|no column"),
+        ("lag(x, 0)", "must be at least 1"),
+        ("log(lag(w, -1))", "must be at least 1"),
         ("__import__('os').getcwd()", "no column"),
         ("log(x)", r"column 'x', row \d+: log\(x\) is undefined"),
         ("log(g)", "needs numbers"),
@@ -234,3 +236,32 @@ def test_draws_that_explode_are_refused():
     model = ie.Model(1, emissions={"y": {"family": "poisson", "inputs": ["lag(y)"]}})
     with pytest.raises(ie.InputError, match="the draws of 'y' explode"):
         drawn(model, {"slope[y,S1,lag(y)]": 1}, pd.DataFrame({"y": [3] * 30}))
+
+
+def test_a_what_if_follows_a_lag_that_acts_on_its_output_and_on_the_moves():
+    model = SWITCH.replace(
+        transitions={"inputs": ["x", "lag(y)"]},
+        emissions={"y": {"family": "gaussian", "inputs": ["lag(y)"]}},
+    )
+    fit, last = ie.fit(TABLE, model, starts=2), TABLE.t.max()
+    found = ie.whatif(fit, TABLE, set={"x": 2}).occupancy.iloc[-1]
+    panel, rng = ie.make_panel(TABLE.assign(x=2), model), np.random.default_rng(0)
+    ends = [sample_with_states(fit.parameters, panel, rng)[1][TABLE.t == last] for _ in range(200)]
+    assert found["changed"] == pytest.approx(np.mean(ends), abs=4 * 0.5 * np.sqrt(2 / 20_000))
+
+
+def test_a_time_that_is_an_input_runs_on_through_a_gap():
+    model = SWITCH.replace(transitions={"inputs": ["t", "cycle(t, 5)"]}, gaps="fill")
+    skipped = TABLE.t.isin([2, 3, 4]) & (TABLE.id % 2 == 0)
+    tables = TABLE[~skipped], TABLE.assign(y=TABLE.y.mask(skipped))
+    filled, whole = (ie.fit(table, model, starts=2) for table in tables)
+    assert filled.log_likelihood == pytest.approx(whole.log_likelihood, abs=1e-6)
+    with pytest.warns(ie.FitWarning, match=r"stopped_cycle: .* cycle\(hour, 5\) stands still"):
+        stopped = model.replace(transitions={"inputs": ["cycle(hour, 5)"]})
+        ie.make_panel(tables[0].assign(hour=TABLE.t), stopped)
+
+
+def test_values_that_lose_their_lags_are_counted():
+    model = ie.Model(1, emissions={"y": {"family": "gaussian", "inputs": ["lag(y)"]}})
+    with pytest.warns(ie.FitWarning, match="missing_lags: .* 9 of 19 values of 'y'"):
+        ie.make_panel(pd.DataFrame({"y": [1, 2, None] * 10}), model)

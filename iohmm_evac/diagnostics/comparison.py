@@ -64,7 +64,14 @@ def _require_same_data(small: Fit, large: Fit) -> None:
         for fit in (small, large)
     ]
     difference = small.data_summary.difference(large.data_summary)
-    if lags[0].keys() != lags[1].keys() or small.model.known != large.model.known:
+    levels = [fit.parameters.coding.categories for fit in (small, large)]
+    if small.model.known != large.model.known:
+        difference = "their known states differ"
+    elif difference and (
+        names := [n for n, own in levels[0].items() if levels[1].get(n, own) != own]
+    ):
+        difference = f"the levels of '{names[0]}' differ, or are in another order"
+    elif lags[0].keys() != lags[1].keys():
         difference = difference or "their outputs differ"
     elif difference and lags[0] != lags[1]:
         difference += (

@@ -14,6 +14,7 @@ import numpy as np
 from ..data.panel import Panel
 from ..data.summary import DataSummary
 from .account import give_account
+from .angle_slopes import uncentred_angles
 from .counting import count_uninformed
 from .executor import meanwhile
 from .extremes import extreme_values
@@ -80,12 +81,13 @@ def fit_panel(
     errors = uncertainty(likelihood, estimate, settings.se)
     determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = of_data()
+    of_inputs = (*extremes, *uncentred_angles(layout, counted), *_reference_warnings(layout))
     return Fit(
         parameters=estimate,
         log_likelihood=found.best.expectation.log_likelihood,
         stop_reason=found.best.stop_reason,
         iterations=len(found.best.objectives) - 1,
-        warnings=(*found.warnings, *errors.warnings, *extremes, *_reference_warnings(layout), *few),
+        warnings=(*found.warnings, *errors.warnings, *of_inputs, *few),
         settings=settings,
         data_summary=summary,
         _df=errors.df,

@@ -62,6 +62,9 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
             found[name] = Cause.FLAT
         else:
             found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
+    for name, p in layout.named.items():  # an ordinal cut that has met the one below it
+        if p.lower and x[p.position] < -5 and np.linalg.norm(flat[p.position]) > 0.5:
+            found.setdefault(name, Cause.EMPTY if p.states[0] in empty else Cause.BOUNDARY)
     flat_states = [at for e in layout.emissions for at in e.intercepts[e.collapsed(e.of(x))]]
     return {
         n: Cause.COLLAPSED for n, p in layout.named.items() if p.position in flat_states

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.values import Array
+from .angle_slopes import other_slopes
 from .em import Climb
 from .labelling import other_labellings
 from .maxima import Maxima, Maximum, count_collapses
@@ -67,11 +68,11 @@ class LocalSearch:
         screen, effort, best, self.rounds[old] = self.screen, self.effort, old, []
         near = list(neighbours(screen.sample, old.run.x, self._labellings, effort.width))
         allowed = count_collapses(screen.sample, old.run)
-        for i, x in race(
-            screen, [neighbour.x for neighbour in near], effort.finalists, old.to_beat
-        ):
+        leaders = race(screen, [neighbour.x for neighbour in near], effort.finalists, old.to_beat)
+        finalists = [(near[i].change, x) for i, x in leaders]
+        for change, x in (*finalists, *other_slopes(screen.sample, old.run.x)):
             run = screen.settle(x, best.to_beat)
             if run.stop_reason != "abandoned" and count_collapses(screen.sample, run) <= allowed:
-                self.rounds[old].append(Step(new := self.screened.add(run), run, near[i].change))
+                self.rounds[old].append(Step(new := self.screened.add(run), run, change))
                 best = new if new.rank > best.rank else best
         return self.rounds[old]

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..data.bases import place_knots, transformed
 from ..data.coding import Coding
-from ..data.errors import InputError, require_type
+from ..data.errors import InputError, require_type, warn
 from ..data.grid import read_step
 from ..data.panel import Origin, Panel
 from ..data.reading import Data, read_table, rereadable
@@ -39,6 +39,7 @@ from iohmm_evac.model.specification import (
     Model,
     all_terms,
     id_columns,
+    move_terms,
     output_columns,
     require_model,
 )
@@ -85,6 +86,8 @@ def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Time
     else:
         values = numbers(table, name, "If the column is text, give it a level under `reference`.")
     values = values[timeline.positions]
+    if name == model.time and name not in coding.levels and timeline.index[name].dtype.kind in "if":
+        return np.where(timeline.filled, timeline.index[name], values)
     return np.where(timeline.filled, np.nan, values) if name in output_columns(model) else values
 
 
@@ -123,6 +126,22 @@ def _completed(panel: Panel, model: Model) -> Panel:
         if panel.origin.lags[name]
     }
     return replace(panel, inputs={**panel.inputs, **inputs}, outputs={**panel.outputs, **outputs})
+
+# %% ../../nbs/model/preparation.ipynb #15d2a005
+def _warn_of_losses(before: Panel, after: Panel, model: Model) -> None:
+    for factor in after.coding.factors_in(move_terms(model)) if after.origin.filled else ():
+        if factor.basis == "cycle" and factor.column != model.time:
+            warn(
+                f"stopped_cycle: {after.source}: filled steps repeat the last '{factor.column}', "
+                f"so {factor.text} stands still in a gap. Add those rows, with empty outputs."
+            )
+    for name, lags in ((name, lags) for name, lags in after.origin.lags.items() if lags):
+        given = ~np.isnan(before.outputs[name]) & (after.steps >= max(lag for _, lag in lags))
+        if (lost := int(np.isnan(after.outputs[name][given]).sum())) > given.sum() / 5:
+            warn(
+                f"missing_lags: {after.source}: {lost:,} of {given.sum():,} values of '{name}' "
+                "count as missing, because a lag that they need is missing."
+            )
 
 # %% ../../nbs/model/preparation.ipynb #fb13d2cd
 def _per_sequence(table: Table, name: str, values: Array, timeline: Timeline) -> Array:
@@ -172,7 +191,7 @@ def _read(
         coding or _learn_coding(table, model, replace(spelled, step=timeline.step)),
     )
 
-# %% ../../nbs/model/preparation.ipynb #15d2a005
+# %% ../../nbs/model/preparation.ipynb #2b37df58
 def _from_table(
     data: Data, model: Model, given: Coding | None, cluster: str | None, forecasting: bool
 ) -> Panel:
@@ -204,7 +223,8 @@ def _from_table(
     for name in panel.absent:
         if (bad := lacking(panel, model, name, forecasting)).any():
             raise _refuse_missing(table, name, timeline.positions[first(bad)], name in outputs)
-    return _completed(panel, model)
+    _warn_of_losses(panel, completed := _completed(panel, model), model)
+    return completed
 
 # %% ../../nbs/model/preparation.ipynb #8490ac36
 def _prepared(

@@ -9,7 +9,6 @@ from __future__ import annotations
 __all__ = ['fed_back', 'moves_follow_outputs', 'feed_back', 'draw_lagged', 'sample_with_states', 'sample_panel']
 
 # %% ../../nbs/model/sampling.ipynb #26eeacb6
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -60,14 +59,24 @@ def feed_back(panel: Panel, name: str, rows: Array, values: Array) -> None:
         panel.inputs[name][rows] = values
 
 
+def _countable(emission: Emission, own: Array, panel: Panel, rows: Array, states: Array) -> bool:
+    """Whether the means are small enough for NumPy to draw whole numbers."""
+    ((_, family, eta),) = emission.margins(own, panel, rows)
+    means = np.broadcast_to(family.mean(eta), (emission.model.n_states, len(rows)))
+    return bool((means[states, np.arange(len(rows))] < 1e12).all())
+
+
 def draw_lagged(
     emission: Emission, own: Array, panel: Panel, rows: Array, states: Array, rng: Generator
 ) -> dict[str, Array]:
     """`emission.sample`, for an output that may run away."""
-    with suppress(ValueError), np.errstate(all="ignore"):  # NumPy refuses a vast mean
-        drawn = emission.sample(own, panel, rows, states, rng)
-        if all((np.abs(values) < 1e50).all() for values in drawn.values()):
-            return drawn
+    if not len(rows):
+        return {}
+    with np.errstate(all="ignore"):
+        if not emission.family.discrete or _countable(emission, own, panel, rows, states):
+            drawn = emission.sample(own, panel, rows, states, rng)
+            if all((np.abs(values) < 1e50).all() for values in drawn.values()):
+                return drawn
     raise InputError(
         f"the draws of '{emission.name}' explode when their lags are fed back, so this model "
         "cannot be simulated. Try a term that grows more slowly, such as a log."

@@ -35,31 +35,11 @@ from .boundaries import lost_slopes
 from .delta_method import nudged, standard_error
 from .feedback import run_ahead
 from .interventions import change_inputs
-
-# %% ../../nbs/prediction/counterfactuals.ipynb #c26d1ccc
-def _extrapolations(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> list[str]:
-    found, ranges = [], fit.data_summary.ranges
-    for name, values in after.inputs.items():
-        low, _, high = ranges[name]
-        if share := np.mean((values < low) | (values > high)):
-            found.append(f"in {share:.1%} of rows '{name}' is outside {low:g} to {high:g}")
-    for name in changed:
-        if name not in before.coding.levels and not np.isin(before.inputs[name], (0, 1)).all():
-            continue
-        seen = pd.DataFrame(before.inputs).groupby(before.inputs[name])
-        low, high = (
-            ends.reindex(after.inputs[name]).to_numpy() for ends in (seen.min(), seen.max())
-        )
-        now = pd.DataFrame(after.inputs)
-        shares = ((now < low) | (now > high)).mean()
-        if shares.max() > 0.001:
-            company = f"values of '{shares.idxmax()}' that it never met in the data"
-            found.append(f"in {shares.max():.1%} of rows '{name}' meets {company}")
-    return found
+from .overlap import extrapolations
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #f05f2a28
 def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iterator[str]:
-    for text in _extrapolations(fit, before, after, changed):
+    for text in extrapolations(fit, before, after, changed):
         yield f"extrapolation: {text}."
     driving = before.coding.columns((*fit.model.initial_inputs, *move_terms(fit.model)))
     driving = tuple(before.inputs) if moves_follow_outputs(fit.parameters.layout) else driving

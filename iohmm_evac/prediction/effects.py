@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['lost_moves', 'explained', 'met_levels', 'inputs_at', 'transition_probabilities', 'marginal_effects']
+__all__ = ['lost_moves', 'explained', 'met_levels', 'inputs_at', 'warn_of_inputs', 'transition_probabilities', 'marginal_effects']
 
 # %% ../../nbs/prediction/effects.ipynb #96be7061
 from collections.abc import Iterator, Mapping
@@ -26,6 +26,7 @@ from ..model.preparation import make_panel
 from ..model.specification import all_terms, move_terms
 from .delta_method import share_interval
 from .interventions import input_value
+from .overlap import warn_if_beyond
 
 # %% ../../nbs/prediction/effects.ipynb #980f6356
 def _mean_probabilities(fit: Fit, design: Array, weights: Array) -> Array:
@@ -100,13 +101,25 @@ def inputs_at(fit: Fit, at: Mapping[str, float | str] | None) -> dict[str, Array
     return inputs
 
 
+def warn_of_inputs(
+    fit: Fit, inputs: Mapping[str, Array], at: Mapping[str, float | str] | None
+) -> None:
+    """Warn of a value in `at` that is beyond the data, or that no move reads."""
+    names = fit.parameters.coding.columns(move_terms(fit.model))
+    warn_if_beyond(fit, {name: inputs[name] for name in names})
+    used = {*names, *(n for group in fit.model.exclusive if {*group} & {*names} for n in group)}
+    if unused := [name for name in ({} if at is None else dict(at)) if name not in used]:
+        warn(f"unused_setting: {listing(unused)} acts on no move, so its value changes nothing.")
+
+# %% ../../nbs/prediction/effects.ipynb #4b0d76cb
 def transition_probabilities(fit: Fit, at: Mapping[str, float | str] | None = None) -> pd.DataFrame:
     """The probability of each allowed move and stay at the inputs `at`, with 95% intervals.
 
     An input that `at` does not name is at its mean, or at its reference level.
     """
     require_fit(fit)
-    design = fit.parameters.layout.transitions.design_at(inputs_at(fit, at))
+    warn_of_inputs(fit, inputs := inputs_at(fit, at), at)
+    design = fit.parameters.layout.transitions.design_at(inputs)
     table = _effect_table(fit, _mean_probabilities(fit, design, np.ones(1)))
     p, se = table[["estimate", "se"]].to_numpy().T
     lower, upper = share_interval(p, se, fit._critical_value)

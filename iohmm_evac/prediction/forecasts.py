@@ -29,6 +29,7 @@ from ..model.sampling import fed_back, moves_follow_outputs
 from .boundaries import lost_slopes, warn_if_boundary_decides
 from .delta_method import nudged, share_interval, standard_error
 from .feedback import expected_outputs, run_ahead
+from .overlap import warn_if_beyond
 
 # %% ../../nbs/prediction/forecasts.ipynb #5627423d
 def _rows_ahead(fit: Fit, panel: Panel, past: Array) -> Array:
@@ -40,6 +41,7 @@ def _rows_ahead(fit: Fit, panel: Panel, past: Array) -> Array:
     for emission in fit.parameters.layout.emissions:
         require_seen(panel, emission, ahead)
         require_amounts(panel, emission.output, ahead)
+    warn_if_beyond(fit, {n: u[ahead] for n, u in panel.inputs.items() if n not in panel.outputs})
     if unseen := int((past == 0).sum()):
         warn(
             f"no_history: {unseen:,} of {len(past):,} sequences have no observed output, so their "

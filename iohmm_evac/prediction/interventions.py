@@ -65,6 +65,10 @@ def change_inputs(
         raise InputError(
             f"'{outputs[0]}' is an output. The model draws it, so it cannot be changed."
         )
+    if amounts := [n for n in (*shift, *set) if n in panel.amounts and n not in panel.inputs]:
+        raise InputError(
+            f"'{amounts[0]}' holds trials or exposures, which do not act on the states."
+        )
     inputs = dict(panel.inputs)
     replaceable = [(group, name) for group in model.exclusive for name in group[:-1]]
     for group, name in replaceable:
@@ -79,7 +83,8 @@ def change_inputs(
         inputs[name] = np.full(panel.n_rows, input_value(model, panel.coding, name, value), float)
     for group, name in replaceable:
         inputs[name] = inputs[name] * ~_later(inputs, group, name)
-    changed, components = replace(panel, inputs=inputs), Components(model, panel.coding)
+    changed = replace(panel, inputs=inputs, source=f"{panel.source} as changed")
+    components = Components(model, panel.coding)
     for component in (components.initial, components.transitions):
         require_seen(changed, component)
     return changed

@@ -31,7 +31,13 @@ from ..model.parameters import FitParameters
 from ..model.preparation import panel_to_decode
 from ..model.sampling import moves_follow_outputs
 from .delta_method import share_interval, standard_error
-from .effects import explained, inputs_at, lost_moves, met_levels
+from iohmm_evac.prediction.effects import (
+    explained,
+    inputs_at,
+    lost_moves,
+    met_levels,
+    warn_of_inputs,
+)
 
 # %% ../../nbs/prediction/long_run.ipynb #477680c5
 def _matrices(parameters: FitParameters, inputs: Mapping[str, Array], count: int) -> Array:
@@ -54,6 +60,7 @@ def sojourn(fit: Fit, at: Mapping[str, float | str] | None = None) -> pd.DataFra
     """
     require_fit(fit)
     inputs, states, lost = inputs_at(fit, at), np.array(fit.model.states), lost_moves(fit)
+    warn_of_inputs(fit, inputs, at)
 
     def leaving(parameters: FitParameters) -> Array:
         return (_matrices(parameters, inputs, 1)[0] * (1 - np.eye(len(states)))).sum(axis=1)
@@ -98,9 +105,6 @@ def _grid(fit: Fit, panel: Panel, over: str, points: int) -> list[float | str]:
         raise InputError(f"{panel.source}: no sequence has a second row, so there is no move.")
     own = (factor for factor in panel.coding.factors_in(moves.terms) if factor.column == over)
     values = np.unique([panel.read(factor, rows) for factor in own])
-    low, _, high = fit.data_summary.ranges[over]
-    if values[0] < low or values[-1] > high:
-        warn(f"extrapolation: '{over}' goes outside the fitted {low:g} to {high:g}.")
     return (values if len(values) <= 2 else np.linspace(values[0], values[-1], points)).tolist()
 
 # %% ../../nbs/prediction/long_run.ipynb #f7a4a701
@@ -129,6 +133,8 @@ def curves(
     grid = _grid(fit, panel_to_decode(data, model, coding, forecasting=True), over, points)
     each = [inputs_at(fit, at | {over: value}) for value in grid]
     inputs = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
+    initial = coding.columns(model.initial_inputs)  # these may decide where sequences end up
+    warn_of_inputs(fit, inputs, {name: at[name] for name in at if name not in initial})
 
     def answer(parameters: FitParameters) -> Array:
         p = _matrices(parameters, inputs, len(grid))
