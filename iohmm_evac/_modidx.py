@@ -275,6 +275,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'iohmm_evac.data.values.labels': ('data/values.html#labels', 'iohmm_evac/data/values.py'),
                                         'iohmm_evac.data.values.labels_like_missing': ( 'data/values.html#labels_like_missing',
                                                                                         'iohmm_evac/data/values.py'),
+                                        'iohmm_evac.data.values.lookalikes': ('data/values.html#lookalikes', 'iohmm_evac/data/values.py'),
                                         'iohmm_evac.data.values.missing_words': ( 'data/values.html#missing_words',
                                                                                   'iohmm_evac/data/values.py'),
                                         'iohmm_evac.data.values.numbers': ('data/values.html#numbers', 'iohmm_evac/data/values.py')},

@@ -163,6 +163,8 @@ def test_forecasts_curves_and_what_ifs_have_intervals(case, fit):
     assert len(ahead) >= future.sum()
     assert ahead[f"p_{state}"].between(ahead[f"ci_lower_{state}"], ahead[f"ci_upper_{state}"]).all()
     tables = ie.curves(fit, part, over), ie.sojourn(fit), ie.transition_probabilities(fit)
-    for table in (*tables, ie.marginal_effects(fit, part)):
+    for table in (*tables, ie.marginal_effects(fit, case.table)):
         assert table["estimate"].between(table["ci_lower"], table["ci_upper"]).all()
-    assert report.plot_curves(tables[0]).axes and report.plot_sequence(fit, part).axes
+    assert report.plot_curves(tables[0]).axes and report.plot_sequence(fit, case.table).axes
+    last = ie.whatif(fit, case.table, set={over: 2}).occupancy.iloc[-1]
+    assert last["ci_lower"] < last["difference"] < last["ci_upper"]

@@ -155,3 +155,9 @@ def test_new_data_is_coded_like_the_old_and_keeps_its_ids(tmp_path):
     np.testing.assert_allclose(decoded["p_S1"], together["p_S1"][: len(new)])
     with pytest.raises(ie.InputError, match="column 'region', row 1: the level 'hills'"):
         ie.decode(fit, new.assign(region="hills"))
+
+
+def test_ids_that_look_alike_are_kept_apart_with_a_warning():
+    table = TABLE.assign(id=("home " + TABLE["id"].astype(str)).replace("home 2", "Home 1"))
+    with pytest.warns(ie.FitWarning, match="similar_ids: .*'home 1'.*'Home 1'.* differ only"):
+        assert ie.make_panel(table, SURVEY).n_sequences == 12

@@ -7,19 +7,20 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['Array', 'distinct', 'any_number', 'first', 'numbers', 'missing_words', 'labels_like_missing', 'is_text', 'labels',
-           'identifiers']
+           'lookalikes', 'identifiers']
 
 # %% ../../nbs/data/values.ipynb #e3470462
 import re
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .errors import warn
+from .errors import listing, warn
 from .table import Table
 
 # %% ../../nbs/data/values.ipynb #7e8c546f
@@ -173,6 +174,13 @@ def labels(table: Table, name: str, keep: Collection[str] = ()) -> tuple[Array, 
     return np.append(pd.Index(levels).get_indexer(texts), -1)[codes], tuple(levels)
 
 # %% ../../nbs/data/values.ipynb #457ee882
+def lookalikes(texts: Collection[str]) -> str:
+    """A sentence on those of some distinct texts that may be one text typed in two ways, or ""."""
+    folded = pd.Index([normalize("NFKC", text).casefold().rstrip(".\0") for text in texts])
+    twins = [repr(t) for t, twin in zip(texts, folded.duplicated(keep=False), strict=True) if twin]
+    return f"{listing(twins)} differ only in letter case, form or a full stop." if twins else ""
+
+
 def identifiers(table: Table, name: str) -> tuple[Array, pd.Index]:
     """Each row's code, and the sorted ids that the codes index."""
     column = table.frame[name]
@@ -185,6 +193,8 @@ def identifiers(table: Table, name: str) -> tuple[Array, pd.Index]:
         ids = pd.Index(texts.to_numpy(object)).astype(np.int64 if whole and not typed else str)
         digits = texts.str.fullmatch("[0-9]+").all()
         keys = texts.str.zfill(40) if digits else ids
+        if not digits and (twins := lookalikes(texts.tolist())):
+            warn(f"similar_ids: {table.source}, column '{name}': {twins} They were kept apart.")
         order = np.argsort(np.asarray(keys), kind="stable")
         codes, ids = np.append(np.argsort(order), -1)[codes], ids[order]
     if (codes < 0).any():

@@ -12,7 +12,6 @@ __all__ = ['MAX_LEVELS', 'find_levels', 'ordered_levels', 'level_codes', 'find_u
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -26,6 +25,7 @@ from iohmm_evac.data.values import (
     first,
     labels,
     labels_like_missing,
+    lookalikes,
     missing_words,
 )
 from .component import Component
@@ -54,13 +54,8 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
         raise InputError(f"{where}: {len(levels):,} levels are over the limit of {MAX_LEVELS}.")
     if len(levels) < 2:
         raise InputError(f"{where}: it is constant, and text needs at least two levels.")
-    folded = [normalize("NFKC", level).casefold().rstrip(".\0") for level in levels]
-    if twins := [
-        repr(name) for name, key in zip(levels, folded, strict=True) if folded.count(key) > 1
-    ]:
-        raise InputError(
-            f"{where}: {listing(twins)} differ only in letter case, form or a full stop."
-        )
+    if twins := lookalikes(levels):
+        raise InputError(f"{where}: {twins}")
     if reference is not None and reference not in levels:
         raise InputError(f"{where}: no reference level '{reference}'. {suggest(reference, levels)}")
     _warn_of_missing(table, name, levels, kept)
