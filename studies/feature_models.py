@@ -1,4 +1,4 @@
-"""Two models that between them use every family, term and structural key."""
+"""Two models that between them use every term, ties, known states and most of the families."""
 
 import numpy as np
 import pandas as pd

@@ -36,8 +36,10 @@ def _other_peak(own: Array, design: Array, arrows: Array) -> Array | None:
         return ((1 - 1j * turns) / (1 + 1j * turns)) @ arrows
 
     best, to_beat = None, abs(resultant(own[2])) - 5 / np.exp(own[1, 0])
-    lines = [*np.eye(len(design))[1:], own[2] / (np.abs(own[2]).max() or 1)]
-    for line in lines[: len(lines) - (len(design) == 2)]:
+    lines = [*np.eye(len(design))[1:]]
+    if len(lines) > 1:
+        lines.append(own[2] / (np.abs(own[2]).max() or 1))
+    for line in lines:
         sizes = np.abs(z := resultant(slopes := np.outer(_GRID, line)))
         for i in 1 + np.flatnonzero((sizes[1:-1] > sizes[:-2]) & (sizes[1:-1] > sizes[2:])):
             present = np.abs(slopes[i] - own[2]).max() < 0.1 + 0.3 * abs(_GRID[i])
@@ -61,10 +63,8 @@ def other_slopes(likelihood: Likelihood, x: Standard) -> Iterator[Neighbour]:
     for emission, rows, design in _angles(likelihood.layout, likelihood.panel):
         coordinates.scalings[emission.key].standardise(design)
         arrows = (likelihood.smoothed(x) * np.exp(1j * emission.values(likelihood.panel)))[:, rows]
-        own, some = (
-            emission.of(x).reshape(len(states), 3, -1),
-            slice(0, None, 1 + len(rows) // 40_000),
-        )
+        own = emission.of(x).reshape(len(states), 3, -1)
+        some = slice(0, None, 1 + len(rows) // 40_000)  # enough rows to see the peaks
         each = (_other_peak(own[k], design[:, some], arrows[k, some]) for k in range(len(states)))
         found = {k: other for k, other in enumerate(each) if other is not None}
         for chosen in [[k] for k in found] + [list(found)] * (len(found) > 1):
