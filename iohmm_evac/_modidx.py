@@ -1371,6 +1371,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'iohmm_evac/model/categories.py'),
                                              'iohmm_evac.model.categories.cuts_from': ( 'model/categories.html#cuts_from',
                                                                                         'iohmm_evac/model/categories.py'),
+                                             'iohmm_evac.model.categories.predictors_for_shares': ( 'model/categories.html#predictors_for_shares',
+                                                                                                    'iohmm_evac/model/categories.py'),
                                              'iohmm_evac.model.categories.predictors_from': ( 'model/categories.html#predictors_from',
                                                                                               'iohmm_evac/model/categories.py')},
             'iohmm_evac.model.component': { 'iohmm_evac.model.component.Choice': ( 'model/component.html#choice',

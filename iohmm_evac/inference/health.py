@@ -53,7 +53,9 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
     extreme = np.bincount(intercept_of, np.abs(x))[intercept_of] >= 5
     extreme[layout.positions] |= np.abs(layout.link_values(x)) >= 5
     extreme |= likelihood.constraints.clearance(x) < 1e-6
-    for name in lost_parameters(likelihood, x, flat):
+    closed = (x < -5) & (np.linalg.norm(flat, axis=1) > 0.5)  # as a gap between ordinal cuts may be
+    met_cuts = [name for name, p in layout.named.items() if p.lower and closed[p.position]]
+    for name in (*lost_parameters(likelihood, x, flat), *met_cuts):
         if (p := layout.named[name]).states[0] in empty:
             found[name] = Cause.EMPTY
         elif p.predictor.collapses and (np.isinf(p.predictor.upper) or x[p.position] > 0):
@@ -62,9 +64,6 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
             found[name] = Cause.FLAT
         else:
             found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
-    for name, p in layout.named.items():  # an ordinal cut that has met the one below it
-        if p.lower and x[p.position] < -5 and np.linalg.norm(flat[p.position]) > 0.5:
-            found.setdefault(name, Cause.EMPTY if p.states[0] in empty else Cause.BOUNDARY)
     flat_states = [at for e in layout.emissions for at in e.intercepts[e.collapsed(e.of(x))]]
     return {
         n: Cause.COLLAPSED for n, p in layout.named.items() if p.position in flat_states

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Categorical', 'cuts_from', 'predictors_from', 'Ordinal']
+__all__ = ['Categorical', 'cuts_from', 'predictors_from', 'predictors_for_shares', 'Ordinal']
 
 # %% ../../nbs/model/categories.ipynb #287fe73b
 from collections.abc import Sequence
@@ -65,6 +65,11 @@ def predictors_from(cuts: Array) -> Array:
     """The inverse of `cuts_from`."""
     gaps = np.maximum(np.diff(cuts, axis=0), 1e-300)
     return np.concatenate([cuts[:1], gaps + np.log(-np.expm1(-gaps))])
+
+
+def predictors_for_shares(shares: Array) -> Array:
+    """The predictors that give the levels these relative shares, along the first axis."""
+    return predictors_from(special.logit(shares.cumsum(axis=0)[:-1] / shares.sum(axis=0)))
 
 # %% ../../nbs/model/categories.ipynb #20a94071
 def _of_level(table: Array, y: Array) -> Array:
@@ -133,4 +138,4 @@ class Ordinal(Family):
 
     def guess(self, y: Array, size: int) -> Sequence[float]:
         shares = np.bincount(y.astype(np.int64), minlength=size + 1) / len(y) + 0.1 / size
-        return list(predictors_from(special.logit(shares.cumsum()[:-1] / shares.sum())))
+        return list(predictors_for_shares(shares))

@@ -72,8 +72,9 @@ def draw_lagged(
     """`emission.sample`, for an output that may run away."""
     if not len(rows):
         return {}
+    counts = emission.family.amount is not None  # the families that take trials or an exposure
     with np.errstate(all="ignore"):
-        if not emission.family.discrete or _countable(emission, own, panel, rows, states):
+        if not counts or _countable(emission, own, panel, rows, states):
             drawn = emission.sample(own, panel, rows, states, rng)
             if all((np.abs(values) < 1e50).all() for values in drawn.values()):
                 return drawn

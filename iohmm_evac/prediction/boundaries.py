@@ -18,7 +18,7 @@ from ..data.values import Array, first
 from ..inference.health import Cause
 from ..inference.posterior import Given, state_probabilities
 from ..inference.result import Fit
-from ..model.categories import cuts_from, predictors_from
+from ..model.categories import cuts_from, predictors_for_shares
 from ..model.ordinal_outputs import OrdinalEmission
 from ..model.parameters import FitParameters
 
@@ -41,8 +41,7 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
             own, mean = emission.of(vector), emission.design(panel).mean(axis=1)
             cuts = cuts_from((own @ mean).reshape(-1, emission.size).T)
             shares = np.diff(special.expit(cuts), axis=0, prepend=0, append=1) + 0.5 / data.n_rows
-            raised = predictors_from(special.logit(shares.cumsum(axis=0)[:-1] / shares.sum(axis=0)))
-            own[:, 0] += raised.T.ravel() - own @ mean
+            own[:, 0] += predictors_for_shares(shares).T.ravel() - own @ mean
     return FitParameters(layout, layout.assign(vector, {}))
 
 # %% ../../nbs/prediction/boundaries.ipynb #69cc9a47
