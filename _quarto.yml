@@ -84,6 +84,7 @@ website:
               - nbs/kernels/exponentials.ipynb
               - nbs/kernels/edges.ipynb
               - nbs/kernels/edge_regression.ipynb
+              - nbs/kernels/matrix_exponential.ipynb
               - nbs/kernels/densities.ipynb
           - section: Families
             contents:
@@ -103,15 +104,20 @@ website:
             contents:
               - nbs/model/keys.ipynb
               - nbs/model/outputs.ipynb
+              - nbs/model/extensions.ipynb
               - nbs/model/specification.ipynb
               - nbs/model/naming.ipynb
               - nbs/model/component.ipynb
               - nbs/model/initial.ipynb
               - nbs/model/transitions.ipynb
               - nbs/model/stationary.ipynb
+              - nbs/model/dwell.ipynb
+              - nbs/model/rates.ipynb
               - nbs/model/emissions.ipynb
               - nbs/model/ordinal_outputs.ipynb
               - nbs/model/joint_outputs.ipynb
+              - nbs/model/classes.ipynb
+              - nbs/model/trait.ipynb
               - nbs/model/graph.ipynb
               - nbs/model/shares.ipynb
               - nbs/model/ties.ipynb
@@ -125,6 +131,8 @@ website:
               - nbs/model/reuse.ipynb
               - nbs/model/preparation.ipynb
               - nbs/model/symmetry.ipynb
+              - nbs/model/class_labels.ipynb
+              - nbs/model/entries.ipynb
               - nbs/model/sampling.ipynb
               - nbs/model/row_tables.ipynb
               - nbs/model/examples.ipynb
@@ -146,16 +154,19 @@ website:
               - nbs/inference/likelihood.ipynb
               - nbs/inference/posterior.ipynb
               - nbs/inference/totals.ipynb
+              - nbs/inference/memberships.ipynb
           - section: Fitting
             contents:
               - nbs/inference/em.ipynb
               - nbs/inference/collapse.ipynb
               - nbs/inference/secants.ipynb
+              - nbs/inference/quadrature.ipynb
           - section: The search
             contents:
               - nbs/inference/clustering.ipynb
               - nbs/inference/row_scores.ipynb
               - nbs/inference/labelling.ipynb
+              - nbs/inference/differences.ipynb
               - nbs/inference/starts.ipynb
               - nbs/inference/maxima.ipynb
               - nbs/inference/screening.ipynb
@@ -187,7 +198,10 @@ website:
               - nbs/prediction/interventions.ipynb
               - nbs/prediction/overlap.ipynb
               - nbs/prediction/forecasts.ipynb
+              - nbs/prediction/follow_up.ipynb
               - nbs/prediction/counterfactuals.ipynb
+              - nbs/prediction/averaging.ipynb
+              - nbs/prediction/conditions.ipynb
               - nbs/prediction/effects.ipynb
               - nbs/prediction/long_run.ipynb
           - section: Simulation

@@ -40,6 +40,8 @@ def drawn_case(rng: Generator, table: pd.DataFrame, model: ie.Model, values: Val
     for output in (output for output in model.outputs if output.levels):
         columns[output.name] = pd.Series(columns[output.name]).map(dict(enumerate(output.levels)))
     columns |= {model.known: sample.known} if model.known else {}
+    if model.exact:  # an entry has a time of its own
+        columns[str(model.time)] = pd.Series(sample.intervals).groupby(sample.sequence).cumsum()
     drawn = pd.DataFrame(columns).set_axis(table.index[sample.source_rows - 1])
     return Case(table.assign(**drawn), model, truth)
 
@@ -295,6 +297,66 @@ def ties_and_own_inputs(rng: Generator) -> Case:
     return _case(rng, _grid(rng, 50, 40), values, states=4, **keys)
 
 
+def quick_and_slow(classes: int, rng: Generator) -> Case:
+    values = _shuffled_means(rng, 3, 2.5) | {"share[C1]": 0.55}
+    for c in range(classes):
+        own = _any_move(rng, 3, -1 - 1.2 * c)
+        values |= {f"{name[:-1]},C{c + 1}]": value for name, value in own.items()}
+    return _case(rng, _grid(rng, 96, 20), values, states=3, classes={"count": classes})
+
+
+def movers_and_stayers(rng: Generator) -> Case:
+    """A chain, whose second move never happens in one class."""
+    moves = _moves(pairwise(range(3)))
+    values = _shuffled_means(rng, 3, 2) | {"share[C2]": 0.3, "pi[S1]": 0.8, "pi[S2]": 0.15}
+    values |= {"alpha[S1->S2]": -1.5, "alpha[S2->S3,C1]": -2}
+    keys = {"classes": {"count": 2, "vary": ["alpha[S2->S3]"]}, "transitions": {"allowed": moves}}
+    fixed = {"alpha[S2->S3,C2]": -np.inf}
+    return _case(rng, _grid(rng, 96, 20), values, states=3, fixed=fixed, **keys)
+
+
+def classes_of_means(rng: Generator) -> Case:
+    """The classes' means overlap, so a class can pass for a state."""
+    means = np.add.outer([0, rng.uniform(1, 3)], [0, 2.5])
+    values = {f"mu[y,S{k + 1},C{c + 1}]": mean for (c, k), mean in np.ndenumerate(means)}
+    values |= _any_move(rng, 2, -2) | {"share[C1]": 0.7}
+    return _case(rng, _grid(rng, 64, 20), values, states=2, classes={"count": 2, "vary": ["mu"]})
+
+
+def trait_on_moves(rng: Generator) -> Case:
+    moves = _moves([(0, 1), (1, 2), (2, 0)])
+    values = _any_move(rng, 3, -2) | _shuffled_means(rng, 3, 2.5)
+    values |= {f"loading[{move}]": rng.choice([-1.0, 1.0]) for move in moves}
+    return _case(rng, _grid(rng, 48, 25), values, states=3, random={"moves": moves})
+
+
+def trait_on_an_output(rng: Generator) -> Case:
+    """People differ by as much as the states do."""
+    values = _any_move(rng, 2, -2) | {"mu[y,S2]": 2.5, "loading[y]": 1.2}
+    return _case(rng, _grid(rng, 64, 12), values, states=2, random={"outputs": ["y"]})
+
+
+def state_with_a_memory(rng: Generator) -> Case:
+    """Only the time spent in it tells which state has the memory."""
+    values = _any_move(rng, 3, -2.5) | _shuffled_means(rng, 3, 2)
+    values |= {"alpha[S2->S3]": -4, "beta[S2->S3,dwell]": 0.6}
+    moves = {"dwell": {"S2": 8}, "inputs_by_move": {"S2->S3": ["dwell"]}}
+    return _case(rng, _grid(rng, 48, 30), values, states=3, transitions=moves)
+
+
+def irregular_visits(ordered: bool, rng: Generator) -> Case:
+    """Intervals and rates that each span two orders of magnitude."""
+    moves = _moves(
+        pairwise(range(4)) if ordered else [(0, 1), (1, 0), (1, 2), (2, 1), (2, 3), (3, 0)]
+    )
+    values = {f"alpha[{move}]": rng.uniform(-3.5, 0) for move in moves}
+    values |= _shuffled_means(rng, 4, 2.5)
+    table = _grid(rng, 128, 10).assign(t=rng.lognormal(0, 1.2, 1_280).cumsum())
+    return _case(
+        rng, table, values, states=4, transitions={"allowed": moves, "clock": "continuous"}
+    )
+
+
 DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Left to right, 4 states": partial(left_to_right, 4, 1.5),
     "Left to right, 6 states": partial(left_to_right, 6, 1.2),
@@ -327,4 +389,13 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Ties, and inputs by move": ties_and_own_inputs,
     "Directions, an input far from 0": uncentred_directions,
     "Directions, steep slopes": steep_directions,
+    "Two classes, quick and slow": partial(quick_and_slow, 2),
+    "Three classes": partial(quick_and_slow, 3),
+    "Movers and stayers": movers_and_stayers,
+    "Classes that differ in their means": classes_of_means,
+    "A trait on three moves": trait_on_moves,
+    "A trait on an output": trait_on_an_output,
+    "A state with a memory": state_with_a_memory,
+    "Irregular visits, in order": partial(irregular_visits, True),
+    "Irregular visits, with returns": partial(irregular_visits, False),
 }

@@ -1,129 +1,116 @@
-"""The core works on any state graph, and with any executor."""
+"""Every kind of state graph agrees with a sum over all paths, and works with any executor."""
 
-import copy
 import pickle
-from dataclasses import replace
-from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
-from _panels import SWITCH, switching
-from scipy import sparse, special, stats
+from _paths import KEYS, every_path, tiny
 
 import iohmm_evac as ie
 from iohmm_evac.inference import blocks
 from iohmm_evac.inference.em import climb
 from iohmm_evac.inference.executor import Executor
 from iohmm_evac.inference.likelihood import Likelihood
-from iohmm_evac.inference.posterior import sampled_states, state_probabilities, viterbi_states
+from iohmm_evac.inference.memberships import sequence_columns, viterbi_table
+from iohmm_evac.inference.posterior import row_log_likelihoods, sampled_paths, state_probabilities
 from iohmm_evac.inference.totals import occupancy
-from iohmm_evac.kernels.edges import Edges
 from iohmm_evac.model.examples import random_example
-from iohmm_evac.model.graph import unfold
+from iohmm_evac.model.parameters import relabel
 from iohmm_evac.model.sampling import sample_with_states
 
 
-def on_graph(parameters, graph):
-    layout = copy.copy(parameters.layout)
-    layout.graph = graph
-    return ie.FitParameters(layout, parameters.vector)
+def by_row(paths):
+    """The probability of each state in each row."""
+    return np.tensordot(paths["joint"] / paths["joint"].sum(), np.eye(3)[[*paths["path"]]], 1)
 
 
-def counting_time(layout):
-    """Each state has a first step and a later one, so no first step is followed by itself."""
-    count = layout.model.n_states
-    targets = [[count + k, *others] for k, *others in layout.transitions.targets] * 2
-    labels = np.tile(np.arange(count), 2)
-    return unfold(layout.components, labels, Edges.of(targets), barred=range(count, 2 * count))
+def at(parameters, table):
+    likelihood = Likelihood(parameters.layout, ie.make_panel(table, parameters.model))
+    return likelihood, likelihood.coordinates.to_standard(parameters)
 
 
-def two_classes(layout):
-    count, own = layout.model.n_states, layout.transitions.targets
-    targets = [*own, *([j + count for j in ends] for ends in own)]
-    return unfold(layout.components, np.tile(np.arange(count), 2), Edges.of(targets))
-
-
-def answers(parameters, panel):
-    likelihood = Likelihood(parameters.layout, panel)
-    x = likelihood.coordinates.to_standard(parameters)
-    observed, complete, scores = likelihood.information(x, with_scores=True)
-    return {
-        "log-likelihood": complete.log_likelihood,
-        "gradient": complete.gradient,
-        "rows in each state": complete.occupancy,
-        "information": observed,
-        "scores": scores,
-        "counts": np.vstack(likelihood.expected_counts(x)),
-        "smoothed": state_probabilities(parameters, panel, "smoothed"),
-        "predicted": state_probabilities(parameters, panel, "predicted"),
-        "viterbi": viterbi_states(parameters, panel),
-        "occupancy": occupancy(parameters, panel, panel.steps),
-    }
-
-
-@pytest.mark.parametrize("larger", [counting_time, two_classes])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_graph_that_only_copies_gives_the_plain_answers(larger, seed):
-    parameters, panel = random_example(np.random.default_rng(seed), lengths=(12, 1, 7, 9))
-    unfolded = on_graph(parameters, larger(parameters.layout))
-    found = answers(unfolded, panel)
-    for name, expected in answers(parameters, panel).items():
-        np.testing.assert_allclose(found[name], expected, atol=1e-8, err_msg=name)
-    drawn = np.eye(3)[sampled_states(unfolded, panel, np.random.default_rng(0), 2_000)]
-    np.testing.assert_allclose(drawn.mean(axis=1), found["smoothed"], atol=4.5 * 0.5 / 2_000**0.5)
-
-
-def test_a_larger_graph_samples_and_climbs_as_the_plain_one_does():
-    start = ie.FitParameters.from_values(SWITCH, {"mu[y,S2]": 2, "alpha[S1->S2]": -1})
-    panel = ie.make_panel(switching(gap=3), SWITCH)
-    unfolded, ends = on_graph(start, counting_time(start.layout)), []
-    for parameters in (start, unfolded):
-        likelihood = Likelihood(parameters.layout, panel)
-        run = climb(likelihood, likelihood.coordinates.to_standard(parameters), 1e-11)
-        ends.append(likelihood.coordinates.to_user(run.x).vector)
-    np.testing.assert_allclose(*ends, atol=1e-5)
-
-    sample, states = sample_with_states(unfolded, panel, np.random.default_rng(0))
-    expected = occupancy(start, panel, np.zeros(panel.n_rows, int))[0, 1]
-    assert abs(states.mean() - expected) < 4 * 0.5 / panel.n_sequences**0.5
-    assert abs(np.std(sample.outputs["y"] - 2 * states) - 1) < 4 / (2 * panel.n_rows) ** 0.5
-
-
-def test_any_jacobian_agrees_with_a_sum_over_every_path():
-    rng, panel = np.random.default_rng(0), ie.make_panel(switching(3, 4, gap=1), SWITCH)
-    plain = ie.FitParameters.from_values(SWITCH, {})
-    graph = counting_time(plain.layout)
-    mixed = graph.jacobian + sparse.random_array(
-        graph.jacobian.shape, density=0.2, random_state=rng
+@pytest.mark.parametrize("name", KEYS)
+def test_the_likelihood_posteriors_and_viterbi_agree_with_every_path(name):
+    parameters, table = tiny(name)
+    (likelihood, x), model = at(parameters, table), parameters.model
+    panel, each = likelihood.panel, [every_path(parameters, own) for _, own in table.groupby("id")]
+    logs = np.log([paths["joint"].sum() for paths in each])
+    assert likelihood.evaluate(x).log_likelihood == pytest.approx(logs @ panel.weights, rel=1e-11)
+    np.testing.assert_allclose(
+        np.bincount(table["id"], row_log_likelihoods(parameters, panel)), logs
     )
-    graph = replace(graph, jacobian=sparse.csr_array(mixed))
-    likelihood = Likelihood(on_graph(plain, graph).layout, panel)
-    u, y = panel.inputs["x"], panel.outputs["y"]
-    u = (u - u[panel.steps > 0].mean()) / u[panel.steps > 0].std()
+    smoothed = np.vstack([by_row(paths) for paths in each])
+    np.testing.assert_allclose(
+        state_probabilities(parameters, panel, "smoothed"), smoothed, atol=1e-10
+    )
 
-    def by_paths(x):
-        first, moves, (outputs,) = graph.coefficients(x)
-        mu, sigma = y.mean() + y.std() * outputs[::2, 0], y.std() * np.exp(outputs[1::2, 0])
-        z, total = np.array(list(product(range(4), repeat=4))), 0
-        for rows in np.arange(12).reshape(3, 4):
-            logits = np.full((4, 4, 4), -np.inf)
-            for k, (stay, leave) in enumerate([(2, 1), (3, 0)] * 2):
-                logits[:, k, stay], logits[:, k, leave] = 0, moves[k, 0] + moves[k, 1] * u[rows]
-            logs = special.log_softmax(logits, axis=2)[[1, 2, 3], z[:, :-1], z[:, 1:]].sum(axis=1)
-            logs += stats.norm.logpdf(y[rows], mu[z], sigma[z]).sum(axis=1)
-            total += special.logsumexp(logs + special.log_softmax(first[:, 0])[z[:, 0]])
-        return total
+    decoded = viterbi_table(parameters, panel)
+    for paths, (_, found) in zip(each, decoded.groupby("id"), strict=True):
+        best, posterior = paths.loc[paths["joint"].idxmax()], paths["joint"] / paths["joint"].sum()
+        assert tuple(found["state"]) == best["path"]
+        for group in model.classes.names:
+            assert set(found["class"]) == {best["class"]}
+            expected = posterior[paths["class"] == group].sum()
+            np.testing.assert_allclose(found[f"p_class_{group}"], expected, atol=1e-10)
+        if model.random:
+            np.testing.assert_allclose(found["trait"], posterior @ paths["trait"], atol=1e-10)
 
-    x = rng.normal(0, 0.5, plain.layout.size)
+    drawn = sampled_paths(parameters, panel, np.random.default_rng(0), 2_000)
+    shares = np.eye(3)[parameters.layout.graph.labels[drawn]].mean(axis=1)
+    np.testing.assert_allclose(shares, smoothed, atol=4.5 * 0.5 / 2_000**0.5)
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_scores_and_information_agree_with_finite_differences(name):
+    likelihood, x = at(*tiny(name, seed=1))
     found, nudges = likelihood.information(x, with_scores=True), 1e-5 * np.eye(len(x))
-    assert found.complete.log_likelihood == pytest.approx(by_paths(x), rel=1e-12)
-    gradient = [(by_paths(x + h) - by_paths(x - h)) / 2e-5 for h in nudges]
+    ends = [(likelihood.evaluate(x - h), likelihood.evaluate(x + h)) for h in nudges]
+    gradient = [(up.log_likelihood - down.log_likelihood) / 2e-5 for down, up in ends]
     np.testing.assert_allclose(found.complete.gradient, gradient, atol=1e-6)
     np.testing.assert_allclose(found.scores.sum(axis=0), gradient, atol=1e-6)
-    falls = [
-        likelihood.evaluate(x - h).gradient - likelihood.evaluate(x + h).gradient for h in nudges
-    ]
-    np.testing.assert_allclose(found.observed, np.divide(falls, 2e-5), atol=1e-6)
+    falls = [(down.gradient - up.gradient) / 2e-5 for down, up in ends]
+    np.testing.assert_allclose(found.observed, falls, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_a_step_keeps_what_is_shared_tied_and_fixed(name):
+    likelihood, x = at(*tiny(name, seed=2))
+    constraints, coordinates = likelihood.constraints, likelihood.coordinates
+    step = np.random.default_rng(0).normal(0, 0.3, likelihood.layout.free.sum())
+    moved = constraints.project(x + constraints.basis @ step)
+    np.testing.assert_allclose(
+        coordinates.to_standard(coordinates.to_user(moved)), moved, atol=1e-10
+    )
+    nearby = constraints.project(x + 1e-6 * constraints.basis @ step)
+    possible = x > -1e100
+    slope = (constraints.tangent(x) @ step)[possible]
+    np.testing.assert_allclose((nearby - x)[possible] / 1e-6, slope, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_draws_and_occupancy_follow_the_chain(name):
+    parameters, table = tiny(name)
+    one = table[table["id"] == 0]
+    expected = by_row(every_path(parameters, one, observed=False))
+    many = ie.make_panel(
+        pd.concat([one] * 3_000).assign(id=np.arange(15_000) // 5), parameters.model
+    )
+    np.testing.assert_allclose(occupancy(parameters, many, many.steps), expected, atol=1e-10)
+    states = sample_with_states(parameters, many, np.random.default_rng(0))[1]
+    shares = np.eye(3)[states.reshape(-1, 5)].mean(axis=0)
+    np.testing.assert_allclose(shares, expected, atol=4.5 * 0.5 / 3_000**0.5)
+
+
+@pytest.mark.parametrize("name", [name for name, keys in KEYS.items() if "known" not in keys])
+def test_relabelling_the_states_changes_no_probability(name):
+    parameters, table = tiny(name)
+    found = []
+    for own in (parameters, relabel(parameters, [1, 2, 0])):
+        panel = ie.make_panel(table, own.model)
+        columns = pd.DataFrame(sequence_columns(own, panel, "filtered")).filter(regex="p_|trait")
+        found.append(np.append(row_log_likelihoods(own, panel), columns))
+    np.testing.assert_allclose(*found, atol=1e-10)
 
 
 class ByCopy(Executor):

@@ -38,12 +38,14 @@ def _counts(text: str) -> list[int]:
 
 _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "at": ("INPUT=VALUE", _assignment, "the value of an input (default: its mean); repeatable"),
+    "classes": ("1,2,3", _counts, "the numbers of classes to try"),
     "cluster": ("COLUMN", str, "a column that groups sequences that may depend on each other"),
     "draws": ("N", int, "paths to draw with --method sample (default 1)"),
     "effort": ("LEVEL", str, "how hard to search for the maximum: low, normal (default) or high"),
     "feedback": ("X", float, "scales the feedback effects: 1 by default, 0 is exactly the model"),
     "figure": ("FILE", str, "where to draw the checks (default: beside the TOML file)"),
     "fit": ("FOLDER", str, "a fit bundle"),
+    "horizon": ("TIME", float, "under a continuous clock, the time that passes (default 1)"),
     "households": ("N", int, "the number of households (default: the scenario's)"),
     "id": ("ID", str, "the sequence to draw (default: the first); join several columns' by commas"),
     "input": ("DATA", str, "a CSV, Parquet, Excel or Stata table, or a Parquet folder"),
@@ -85,6 +87,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
 
 # %% ../../nbs/cli/arguments.ipynb #3faa12cb
 _SWITCHES = {
+    "hazard-ratios": "under a continuous clock, add hazard ratios, with their intervals",
     "join": "give the input's own rows and columns, in its own order, with the results added",
     "no-fixed": "leave out the values that the model fixes",
     "no-intervals": "skip the intervals, which take a pass over the data for each parameter",
@@ -128,9 +131,9 @@ COMMANDS = {
     ),
     "score": ("Give each sequence's log-likelihood under a fit.", "fit input", "output", _TABLE),
     "select": (
-        "Compare numbers of states.",
-        "input states",
-        "model effort starts seed threads output",
+        "Compare numbers of states or of classes.",
+        "input",
+        "states classes model effort starts seed threads output",
         _TABLE,
     ),
     "compare": (
@@ -192,16 +195,17 @@ COMMANDS = {
     "report fit-summary": (
         "Print or write the table of estimates.",
         "fit",
-        "output tests odds-ratios no-fixed",
+        "output tests odds-ratios hazard-ratios no-fixed",
         _TABLE,
     ),
     "report coverage": ("Draw a study's coverage and SE ratios.", "study output", "", _FIGURE),
     "report transitions": (
         "Give transition probabilities at chosen inputs.",
         "fit",
-        "at output",
+        "at horizon output",
         _EITHER,
     ),
+    "report rates": ("Give a continuous clock's rates.", "fit", "at output", _TABLE),
     "report effects": ("Give average marginal effects.", "fit input", "output", _EITHER),
     "report curves": (
         "Give the moves and the long-run shares against one input.",

@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['protect_inputs', 'demo', 'simulate', 'fit', 'decode', 'forecast', 'score', 'whatif', 'select', 'compare', 'bootstrap',
            'validate', 'diagnose_recovery', 'diagnose_identifiability', 'diagnose_residuals',
            'report_recovery_confusion', 'report_parameter_recovery', 'report_ll_trace', 'report_fit_summary',
-           'report_coverage', 'report_transitions', 'report_sojourn', 'report_curves', 'report_effects',
+           'report_coverage', 'report_transitions', 'report_rates', 'report_sojourn', 'report_curves', 'report_effects',
            'report_sequence']
 
 # %% ../../nbs/cli/commands.ipynb #a342b3c3
@@ -25,8 +25,8 @@ from ..data.clock import in_words
 from ..data.display import readable
 from ..data.errors import InputError
 from ..diagnostics.comparison import wald_for_dropped
-from ..model.specification import move_terms
-from ..prediction.effects import inputs_at
+from ..model.specification import is_continuous, move_terms
+from ..prediction.conditions import inputs_at
 from ..report.tables import check_table_path, write_table
 from ..storage.bundles import Bundle
 from ..storage.files import check_folder, write_toml
@@ -260,22 +260,44 @@ def _table_or_figure(table: pd.DataFrame, output: str | None) -> None:
     _show(table, output)
 
 
+def _of_step(fit: ie.Fit) -> str:
+    return (
+        f" of {in_words(step)}" if (step := fit.parameters.coding.step) and fit.model.time else ""
+    )
+
+
 def _print_inputs(fit: ie.Fit, at: dict[str, Any], but: str = "") -> None:
     coding, inputs = fit.parameters.coding, inputs_at(fit, at)
-    for name in (name for name in coding.columns(move_terms(fit.model)) if name != but):
+    terms = *move_terms(fit.model), *fit.model.classes.inputs
+    for name in (name for name in coding.columns(terms) if name != but):
         (value,), levels = inputs[name], coding.levels.get(name)
         print(name, "=", levels[int(value)] if levels else f"{value:.4g}")
 
 
-def report_transitions(fit: str, at: Any = None, output: str | None = None) -> None:
-    _print_inputs(result := ie.load_fit(fit), at := _once_each(at))
-    _table_or_figure(ie.transition_probabilities(result, at), output)
+def report_transitions(
+    fit: str, at: Any = None, output: str | None = None, horizon: float | None = None
+) -> None:
+    table = ie.transition_probabilities(
+        result := ie.load_fit(fit), at := _once_each(at), horizon=horizon
+    )
+    _print_inputs(result, at)
+    if result.model.dwell:
+        print("dwell =", at.get("dwell", 1))
+    if is_continuous(result.model):
+        print(f"After a time of {horizon or 1:g}, in units{_of_step(result)}")
+    _table_or_figure(table, output)
+
+
+def report_rates(fit: str, at: Any = None, output: str | None = None) -> None:
+    table = ie.rates(result := ie.load_fit(fit), at := _once_each(at))
+    _print_inputs(result, at)
+    print(f"Rates, per unit{_of_step(result)}")
+    _show(table, output)
 
 
 def report_sojourn(fit: str, at: Any = None, output: str | None = None) -> None:
     _print_inputs(result := ie.load_fit(fit), at := _once_each(at))
-    step = result.parameters.coding.step
-    print("Mean stays, in steps" + (f" of {in_words(step)}" if step and result.model.time else ""))
+    print(f"Mean stays, in {'units' if is_continuous(result.model) else 'steps'}{_of_step(result)}")
     _show(ie.sojourn(result, at), output)
 
 

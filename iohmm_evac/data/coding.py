@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Product', 'Coding']
+__all__ = ['DWELL', 'Product', 'Coding']
 
 # %% ../../nbs/data/coding.ipynb #472534cf
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +23,7 @@ from .terms import Factor, Term, read_factor, read_terms
 from .values import Array
 
 # %% ../../nbs/data/coding.ipynb #68fb05be
+DWELL = "dwell"  # the input that counts the rows spent in a state
 Product: TypeAlias = tuple[tuple[Factor, int], ...]  # each with its level, or column of its basis
 
 
@@ -35,13 +36,16 @@ class _Columns:
     literal: tuple[str, ...] = ()  # columns whose names are spelled like terms
     knots: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # by factor
     known: tuple[str, ...] = ()  # the distinct cells of a column of known states
+    longest_stay: int = 0  # the most that `dwell` can be, or 0 if it is an ordinary column
+    nodes: int = 0  # at which a random trait is evaluated, or 0 for the default
 
     def terms(self, texts: Sequence[str]) -> tuple[Term, ...]:
         return read_terms(tuple(texts), self.literal)
 
     def factors_in(self, texts: Sequence[str]) -> list[Factor]:
-        """The distinct factors of some terms, in order."""
-        return list(dict.fromkeys(factor for term in self.terms(texts) for factor in term))
+        """The distinct factors of some terms that are read from the table, in order."""
+        factors = dict.fromkeys(factor for term in self.terms(texts) for factor in term)
+        return [f for f in factors if f.column != DWELL or not self.longest_stay]
 
     def columns(self, texts: Sequence[str]) -> tuple[str, ...]:
         """The distinct columns of the table that some terms use, in order."""
@@ -81,7 +85,7 @@ class Coding(_Columns):
         bases = {f: basis(f, raw[f], self.knots.get(f.text, ())) for f in numeric}
         design = np.ones((1 + len(products), rows))
         for column, chosen in zip(design[1:], products, strict=True):
-            for factor, i in chosen:
+            for factor, i in (each for each in chosen if each[0] in raw):
                 column *= bases[factor][i] if factor in bases else raw[factor] == i
         return design
 

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_step', 'on_grid']
+__all__ = ['read_step', 'require_same_kind', 'on_grid']
 
 # %% ../../nbs/data/grid.ipynb #0f621f65
 import numpy as np
@@ -38,14 +38,19 @@ def _rounded(ticks: Array, size: float) -> Array:
     return (np.floor(ticks / size - half + 0.5) + half) * size
 
 # %% ../../nbs/data/grid.ipynb #ef163ef1
-def on_grid(clock: Clock, step: Step, where: str) -> Clock:
-    """The clock, with each time at the nearest point of the grid."""
-    (size, unit), times = step, clock.values
-    if bool(unit) != bool(clock.unit):
+def require_same_kind(clock: Clock, step: Step, where: str) -> None:
+    """Refuse a duration as the step of plain numbers, or a number as the step of dates."""
+    if bool(step[1]) != bool(clock.unit):
         kind, form = ("dates", 'a duration, like "1h"') if clock.unit else ("numbers", "a number")
         raise InputError(
             f"{where}: these are {kind}, so step must be {form}, not {in_words(step)}."
         )
+
+
+def on_grid(clock: Clock, step: Step, where: str) -> Clock:
+    """The clock, with each time at the nearest point of the grid."""
+    require_same_kind(clock, step, where)
+    (size, unit), times = step, clock.values
     if not unit:
         ticks = _rounded(times.to_numpy(np.float64), size)
         tidy = pd.Series(ticks.round(12 - int(np.log10(size + np.abs(ticks).max()))))

@@ -25,7 +25,7 @@ from .values import Array
 class Origin(NamedTuple):
     """The choices with which a panel was made, to tell whether it suits another model."""
 
-    columns: Mapping[str, Any]  # by role: id, time, step, weights, known and cluster
+    columns: Mapping[str, Any]  # by role: id, time, step, clock, weights, known and cluster
     reference: Mapping[str, str]
     filled: bool  # whether any step was filled in
     terms: frozenset[str]  # the factors, as they were written
@@ -50,6 +50,7 @@ class Panel:
     absent: Mapping[str, Array] = field(default_factory=dict)  # (rows,) where inputs were missing
     amounts: Mapping[str, Array] = field(default_factory=dict)  # (rows,) trials and exposures
     known: pd.Categorical | None = None  # (rows,) the possible states, such as "AW|PR"
+    intervals: Array | None = None  # (rows,) under a continuous clock, the time since the last row
 
     _public = ("index", "n_sequences", "n_rows", "lengths")  # the other members may change
 
@@ -148,6 +149,7 @@ class Panel:
             absent={name: flags[rows] for name, flags in self.absent.items()},
             amounts={name: values[rows] for name, values in self.amounts.items()},
             known=None if self.known is None else self.known[rows],
+            intervals=None if self.intervals is None else self.intervals[rows],
         )
 
     def hide(self, rows: Array) -> Panel:

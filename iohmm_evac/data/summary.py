@@ -49,6 +49,8 @@ class DataSummary:
         if panel.known is not None:
             cells = [zlib.crc32(cell.encode()) for cell in panel.known.categories]
             columns[panel.origin.columns["known"]] = np.append(cells, -1)[panel.known.codes]
+        if panel.intervals is not None:
+            columns[f"intervals of {panel.origin.columns['time']}"] = panel.intervals
         return cls(
             panel.n_sequences,
             panel.n_rows,

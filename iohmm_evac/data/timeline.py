@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_GAP', 'MAX_FILLED_ROWS', 'check_step', 'Timeline', 'make_timeline']
+__all__ = ['MAX_GAP', 'MAX_FILLED_ROWS', 'check_step', 'Timeline', 'make_timeline', 'make_visits']
 
 # %% ../../nbs/data/timeline.ipynb #4a2b4e93
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ import pandas as pd
 
 from .clock import Clock, Step, in_words, read_clock, times_at
 from .errors import InputError, warn
-from .grid import on_grid
+from .grid import on_grid, require_same_kind
 from .table import Table
 from .values import Array, first, identifiers
 
@@ -53,6 +53,7 @@ def check_step(found: Step, fitted: Step, where: str) -> None:
 # %% ../../nbs/data/timeline.ipynb #797b49a7
 MAX_GAP = 100_000
 MAX_FILLED_ROWS = 10_000_000
+_IRREGULAR = 'If the times are irregular by nature, set clock = "continuous" in [transitions].'
 
 
 def _rollovers(clock: Clock) -> Array | None:
@@ -92,14 +93,14 @@ def _strides(
         return table.error(name, after, f"{jump}, {problem}")
 
     if (off := within & _off_grid(gaps, step[0])).any():
-        advice = "If the clock jitters, give the model a `step`."
+        advice = f"If the clock jitters, give the model a `step`. {_IRREGULAR}"
         raise refuse(
             off, f"which is off the regular grid, whose step is {in_words(step)}. {advice}"
         )
     strides = np.where(within, np.rint(gaps / step[0]), 1)
     skipped, longest = strides.sum() - len(strides), strides.max(initial=1)
     if skipped and not fill:
-        advice = 'Add the rows, or set gaps = "fill".'
+        advice = f'Add the rows, or set gaps = "fill". {_IRREGULAR}'
         raise refuse(strides > 1, f"which is a gap, as the step is {in_words(step)}. {advice}")
     if skipped > MAX_FILLED_ROWS or longest > MAX_GAP:
         raise refuse(
@@ -139,6 +140,7 @@ class Timeline:
     positions: Array  # the table row that each row comes from, or follows if filled
     filled: Array  # whether the row stands for a skipped step
     step: Step
+    intervals: Array | None = None  # if the rows are not on a grid, the steps since the row before
 
 
 def _sorted(codes: Array, ticks: Array) -> Array:
@@ -188,3 +190,25 @@ def make_timeline(
         index[time] = times_at(clock, positions, ahead * found[0])
     frame = pd.DataFrame(index, index=pd.RangeIndex(len(positions)), copy=False)
     return Timeline(frame, offsets, positions, ahead > 0, found)
+
+# %% ../../nbs/data/timeline.ipynb #9aea2376
+def make_visits(table: Table, ids: Sequence[str], time: str, unit: Step | None) -> Timeline:
+    """Sort a table into sequences whose rows may be any time apart."""
+    codes, parts = _sequences(table, ids)
+    clock, durations = read_clock(table, time, codes, unit), table.frame[time].dtype.kind == "m"
+    if unit is None:
+        unit = (86_400.0, "seconds") if clock.unit or durations else (1.0, "")
+        clock = read_clock(table, time, codes, unit) if clock.unit == "months" else clock
+    if not durations:  # which are read as seconds
+        require_same_kind(clock, unit, f"{table.source}, column '{time}'")
+    order = _sorted(codes, clock.ticks)
+    within, gaps = np.diff(codes[order]) == 0, np.diff(clock.ticks[order])
+    if (repeat := within & (gaps == 0)).any():
+        raise _repeat(table, [*ids, time], order[first(repeat)], order[first(repeat) + 1], False)
+    index = {name: values[own[order]] for name, (own, values) in parts.items()}
+    index[time] = times_at(clock, order, np.zeros(len(order)))
+    offsets = np.flatnonzero(np.concatenate([[True], ~within, [True]]))
+    intervals = np.append(0, within * gaps / unit[0])
+    return Timeline(
+        pd.DataFrame(index), offsets, order, np.zeros(len(order), bool), unit, intervals
+    )

@@ -28,11 +28,12 @@ from ..inference.estimability import check_estimable
 from ..inference.executor import using_threads
 from ..inference.health import Cause
 from ..inference.likelihood import Likelihood
+from ..inference.memberships import named_like
 from ..inference.posterior import viterbi_states
 from ..inference.result import Fit, require_fit, require_same_data, warn_of_ridge
 from ..inference.secants import slow_directions
 from ..inference.uncertainty import FEW_CLUSTERS, count_clusters
-from ..model.parameters import FitParameters, relabel
+from ..model.parameters import FitParameters, exchanged
 from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_panel
 from ..model.symmetry import best_symmetry
@@ -54,11 +55,11 @@ class _Refit:
     slow: list[SecantPair]
 
     def unswitch(self, refit: FitParameters) -> FitParameters:
-        if self.path is None:
-            return refit
-        counts = count_pairs(self.path, viterbi_states(refit, self.panel), refit.model.n_states)
-        perm = best_symmetry(refit.layout, counts.T)
-        return FitParameters(refit.layout, relabel(refit, perm).vector)
+        if self.path is not None:
+            path = viterbi_states(refit, self.panel)
+            perm = best_symmetry(refit.layout, count_pairs(self.path, path, refit.model.n_states).T)
+            refit = exchanged(refit, perm)
+        return named_like(refit, self.estimate, self.panel)
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         estimate, panel = self.estimate, self.panel
@@ -146,7 +147,11 @@ def bootstrap(
         )
     draws = pd.DataFrame(list(good.values()), pd.Index(good, name="replication"), list(values))
     lower, upper = percentile_interval(draws.to_numpy())
-    table = {"name": list(values), "estimate": list(values.values()), "se": draws.std().to_numpy()}
+    table = {
+        "name": list(values),
+        "estimate": list(values.values()),
+        "se": draws.replace(-np.inf, 0).std().to_numpy(),
+    }
     summary = pd.DataFrame(table | {"ci_lower": lower, "ci_upper": upper})
     warn_of_ridge(fit, "so the bootstrap gives no interval there")
     if unbounded := fit._lacking(Cause.SEPARATED, Cause.COLLAPSED, Cause.EMPTY, Cause.FLAT):

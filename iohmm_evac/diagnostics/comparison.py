@@ -10,7 +10,7 @@ __all__ = ['ChiSquareTest', 'compare', 'wald_test', 'wald_for_dropped']
 
 # %% ../../nbs/diagnostics/comparison.ipynb #7188887a
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,7 @@ def _at_limit(parameter: Parameter, value: float) -> bool:
     predictor = parameter.predictor
     if parameter.link == "log" and predictor.role == "shape" and value > 0:
         return not predictor.lower < np.log(value) < predictor.upper
-    return parameter.link == "logit" and value in (0, 1)
+    return value == -np.inf or (parameter.link == "logit" and value in (0, 1))
 
 # %% ../../nbs/diagnostics/comparison.ipynb #517fa379
 def _require_same_data(small: Fit, large: Fit) -> None:
@@ -122,7 +122,29 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
     if statistic < -1e-3 or not (small.converged and large.converged):
         warn("not_at_maximum: a fit is not at its maximum. Start the larger from the smaller.")
-    return _test(max(statistic, 0), large.n_parameters - small.n_parameters)
+    return _on_boundary(
+        small, large, _test(max(statistic, 0), large.n_parameters - small.n_parameters)
+    )
+
+# %% ../../nbs/diagnostics/comparison.ipynb #33a592c5
+def _has_trait(fit: Fit) -> bool:
+    named = fit.parameters.layout.named
+    return any(p.kind == "trait" and fit.model.fixed.get(n) != 0 for n, p in named.items())
+
+
+def _on_boundary(small: Fit, large: Fit, test: ChiSquareTest) -> ChiSquareTest:
+    def classes(fit: Fit) -> int:
+        empty = [n for n, value in fit.model.fixed.items() if n.startswith("share[") and not value]
+        return len(fit.parameters.layout.by_class) - len(empty)
+
+    more, trait = classes(large) > classes(small), _has_trait(large) > _has_trait(small)
+    if trait and not more and test.df == 1:
+        warn("boundary: no trait is a variance of 0, so p is half the chi-square's.")
+        return replace(test, p_value=test.p_value / 2 if test.statistic > 1e-3 else 1.0)
+    if trait or more:
+        what = "one class fewer is a share of 0" if more else "no trait is a variance of 0"
+        warn(f"boundary: {what}, so the chi-square does not hold, and p may be far off. Use BIC.")
+    return test
 
 # %% ../../nbs/diagnostics/comparison.ipynb #32047385
 def wald_test(
@@ -143,6 +165,10 @@ def wald_test(
     for name in names:
         if name in fit._causes:
             raise InputError(f"'{name}' has no standard error: {fit._causes[name].value}.")
+    loadings = {name for name, p in layout.named.items() if p.kind == "trait"} - layout.held
+    zeros = {n for n in names if not (isinstance(hypothesis, Mapping) and hypothesis[n])}
+    if loadings and loadings <= zeros and not equal:
+        warn("boundary: no trait is a variance of 0, where a Wald test does not hold. Use compare.")
     rows = [list(layout.named).index(name) for name in names]
     gap, links = layout.link_values(fit.parameters.vector)[rows], layout.links[rows]
     root = layout.link_jacobian(fit.parameters.vector)[rows] @ fit._root
@@ -174,7 +200,9 @@ def wald_for_dropped(first: Fit, second: Fit) -> ChiSquareTest | None:
     small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
     table = large.summary().set_index("name").drop(list(large.parameters.layout.held))
     extra = table.drop(list(small.parameters.layout.named), errors="ignore")
-    slopes = all(large.parameters.layout.named[name].is_slope for name in extra.index)
+    slopes = bool(len(extra)) and all(
+        large.parameters.layout.named[name].is_slope for name in extra.index
+    )
     testable = slopes and extra["se"].notna().all() and len(extra) <= large._df
     whole = len(extra) == large.n_parameters - small.n_parameters
     return wald_test(large, list(extra.index)) if testable and whole else None

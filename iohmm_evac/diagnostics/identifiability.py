@@ -19,13 +19,14 @@ from scipy import linalg
 from tqdm import tqdm
 
 from ..data.display import as_html
-from ..data.errors import listing, warn
+from ..data.errors import InputError, listing, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from .verdicts import LEAST_EIGENVALUE
 from ..inference.collapse import maximise
 from ..inference.coordinates import Standard
+from ..inference.differences import with_differences
 from ..inference.executor import using_threads
 from ..inference.flatness import spectrum, tempered_eigen
 from ..inference.health import Cause, causes, having
@@ -34,8 +35,9 @@ from ..inference.likelihood import Likelihood
 from ..inference.posterior import state_probabilities
 from ..inference.result import Fit, require_fit, require_same_data
 from ..inference.starts import from_counts
+from ..model.extensions import reads_dwell
 from ..model.layout import Layout
-from ..model.parameters import FitParameters
+from ..model.parameters import FitParameters, renamed_vary
 from ..model.preparation import make_panel
 from ..model.specification import Model
 
@@ -63,6 +65,16 @@ def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
     moves: dict[str, Any] = {"allowed": sorted(by_move)}
     if model.inputs_by_move:
         moves["inputs_by_move"] = {move: sorted(terms) for move, terms in by_move.items()}
+    moves["dwell"] = {
+        label[k]: max(model.dwell.get(j, 0) for j in (pair if k in pair else [k]))
+        for k in model.dwell
+        if any(reads_dwell([*own]) for m, own in by_move.items() if m.startswith(f"{label[k]}->"))
+    }
+    random = model.random.to_dict(label)
+    random |= {"moves": sorted(by_move.keys() & random.get("moves", ()))}
+    vary = {
+        e for e in renamed_vary(layout, label) if f"{label[pair[0]]}->{label[pair[0]]}" not in e
+    }
     kept = {
         n: p for n, p in layout.named.items() if p.kind != "initial" and pair[1] not in p.states
     }
@@ -74,6 +86,8 @@ def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
         transitions=content.get("transitions", {}) | moves,
         fixed={n: v for n, v in model.fixed.items() if n in kept and pair[0] not in kept[n].states},
         tied=[names for names in tied if len(names) > 1],
+        classes=model.classes._replace(vary=tuple(sorted(vary))).to_dict(),
+        random=random,
         start={},
         exclusive=[],
         reference={},
@@ -95,10 +109,12 @@ def _merged(
     mix /= mix.sum(axis=1, keepdims=True)
     emissions = [e.blend(e.of(estimate.vector), mix) for e in estimate.layout.emissions]
     start = FitParameters(
-        layout, from_counts(layout, join @ first, join @ moves @ join.T, emissions)
+        layout, from_counts(layout, join @ first, moves := join @ moves @ join.T, emissions)
     )
     merged = Likelihood(layout, likelihood.panel)
-    x = merged.coordinates.with_values(merged.coordinates.to_standard(start), {})
+    x = merged.coordinates.to_standard(start)
+    layout.transitions.of(x)[:] = layout.transitions.start(moves)  # per row, whatever the clock
+    x = merged.coordinates.with_values(with_differences(layout, x, np.random.default_rng(0)), {})
     return merged, merged.interior(x)
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #b737e963
@@ -121,8 +137,14 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
     )  # known states tell the other pairs apart
     every = combinations(range(fit.model.n_states), 2)
     pairs = [(k, j) for k, j in every if np.array_equal(possible[k], possible[j])]
+    pairs = [pair for pair in pairs if not set(pair) & set(fit.model.exact)]
     for pair in tqdm(pairs, "Pairs of states", disable=not progress, leave=False):
-        merged, start = _merged(likelihood, fit.parameters, counts, pair)
+        try:
+            merged, start = _merged(likelihood, fit.parameters, counts, pair)
+        except InputError:
+            if not fit.model.classes.names:
+                raise
+            continue  # the classes differ in nothing but the move between these two
         saved = max(int(likelihood.layout.free.sum() - merged.layout.free.sum()), 1)
         price = float(saved * np.log(fit.data_summary.n_observations) / 2)
         run = maximise(merged, start, 0.01, 200, to_beat=objective - 2 * price * unit)

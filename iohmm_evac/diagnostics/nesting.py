@@ -41,13 +41,12 @@ def _order(factor: Factor) -> tuple[object, ...]:
 
 
 def _terms(layout: Layout) -> dict[object, tuple[Term, ...]]:
-    """The terms of the first state, of each move and of each column."""
+    """The terms of the first state, of the classes, of each move and of each column."""
     model, texts = layout.model, dict[object, tuple[str, ...]]()
     texts |= {move: layout.transitions.terms_of(move) for move in model.moves}
     texts |= {name: output.inputs for name, output in output_columns(model).items()}
-    return {
-        key: layout.coding.terms(own) for key, own in (texts | {(): model.initial_inputs}).items()
-    }
+    texts |= {(): model.initial_inputs, None: model.classes.inputs}
+    return {key: layout.coding.terms(own) for key, own in texts.items()}
 
 # %% ../../nbs/diagnostics/nesting.ipynb #30d1cf31
 def _structure(small: Model, large: Model) -> Iterator[str]:
@@ -68,16 +67,45 @@ def _structure(small: Model, large: Model) -> Iterator[str]:
         yield "the smaller's stationary start depends on inputs in a way that the larger's cannot"
 
 # %% ../../nbs/diagnostics/nesting.ipynb #f5296ccf
+def _hidden_structure(small: Layout, large: Layout) -> Iterator[str]:
+    ours, theirs = small.model, large.model
+    if (ours.clock, ours.exact) != (theirs.clock, theirs.exact):
+        yield "their clocks or exact states differ"
+    if ours.dwell.items() - theirs.dwell.items():
+        yield "dwell counts to different limits, or only in the smaller"
+    if len(small.by_class) > len(large.by_class):
+        yield "the smaller has more classes"
+    first = [
+        {
+            p._replace(group="").name(own.model.states)
+            for p in own.named.values()
+            if p.group and p.states
+        }
+        | {name for name, p in own.named.items() if p.kind == "trait"}
+        for own in (small, large)
+    ]
+    if extra := first[0] - first[1]:
+        yield f"only the smaller lets {min(extra)} differ between sequences"
+
+
 def _values(small: FitParameters, large: Layout) -> Iterator[str]:
     values, held = small.to_dict(), small.layout.held
 
     def constant(name: str) -> float:
         """The value at which the smaller holds a parameter, or NaN."""
-        if name in values:
-            return values[name] if name in held else np.nan
-        return 0 if (p := large.named[name]).is_slope or p.link == "correlation" else np.nan
+        p = large.named[name]
+        for own in (name, p._replace(group="").name(large.model.states)):
+            if own in values:
+                return values[own] if own in held else np.nan
+        return 0 if p.is_slope or p.link == "correlation" or p.kind == "trait" else np.nan
 
+    spare = large.model.classes.names[len(small.layout.by_class) :]  # whose shares may be 0
+    if not small.layout.membership:  # then any one class may be the smaller model
+        fixing = {p.group for p in map(large.named.__getitem__, large.model.fixed)}
+        spare = large.model.classes.names * bool(set(large.model.classes.names) - fixing)
     for name, value in large.model.fixed.items():
+        if large.named[name].states and large.named[name].group in spare:
+            continue
         if not np.isclose(constant(name), value):
             yield f"only the larger fixes {name} at {value:g}"
     for names in large.model.tied:
@@ -88,7 +116,8 @@ def _values(small: FitParameters, large: Layout) -> Iterator[str]:
 
 def not_nested(small: FitParameters, large: FitParameters) -> str:
     """Why the smaller model is not a special case of the larger, on the same outputs, or ""."""
-    if reason := next(_structure(small.model, large.model), ""):
+    reasons = *_structure(small.model, large.model), *_hidden_structure(small.layout, large.layout)
+    if reason := next(iter(reasons), ""):
         return reason
     outer = _terms(large.layout)
     if not all(_covered(t, outer[key]) for key, own in _terms(small.layout).items() for t in own):

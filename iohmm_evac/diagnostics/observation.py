@@ -35,7 +35,7 @@ def final_states(panel: Panel, smoothed: Array) -> Array:
 class Forecasts(NamedTuple):
     """Each output's state probabilities before it is seen, and the rows that can be checked."""
 
-    states: dict[str, Array]  # by column, (rows, states)
+    states: dict[str, Array]  # by column, (rows, emitters)
     checked: Panel  # with the other rows' values missing
     final: Array  # (states,)
     occupancy: Array | None  # (rows, states) smoothed, unless the panel is complete and even
@@ -45,16 +45,16 @@ class Forecasts(NamedTuple):
 def _log_densities(parameters: FitParameters, panel: Panel, output: int) -> Array:
     emission = parameters.layout.emissions[output]
     seen = emission.observe(panel, np.arange(panel.n_rows))
-    return emission.log_densities(emission.of(parameters.vector), seen).T
+    own = parameters.layout.graph.coefficients(parameters.vector).emissions[output]
+    return emission.log_densities(own, seen).T
 
 
 def _given_fuller_outputs(parameters: FitParameters, panel: Panel) -> dict[str, Array]:
-    predicted, emissions = (
-        state_probabilities(parameters, panel, "predicted"),
-        parameters.layout.emissions,
-    )
+    emissions, readout = parameters.layout.emissions, parameters.layout.graph.of_emitters
+    predicted = state_probabilities(parameters, panel, "predicted", readout)
     if parameters.model.known:
-        predicted = (predicted + 1e-300) * panel.possible(parameters.model.states).T
+        possible = panel.possible(parameters.model.states).T
+        predicted = (predicted + 1e-300) * np.tile(possible, len(readout) // possible.shape[1])
         predicted /= predicted.sum(axis=1, keepdims=True)
     counts = np.array([emission.informed_by(panel).sum() for emission in emissions])
     logs = {
@@ -73,15 +73,18 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
     """The one-step forecasts of the states, as each output's check needs them."""
     states, names = _given_fuller_outputs(parameters, panel), np.array(parameters.model.states)
     sparse = [np.isnan(y).any() for y in panel.outputs.values()]
-    if not any(sparse) and np.ptp(panel.lengths) == 0:
+    exact = np.isin(np.arange(len(names)), parameters.model.exact)
+    if not any(sparse) and np.ptp(panel.lengths) == 0 and not exact.any():
         return Forecasts(states, panel, np.zeros(len(names), bool), None, {})
     smoothed = state_probabilities(parameters, panel, "smoothed")
     final, outputs, narrowed = final_states(panel, smoothed), dict(panel.outputs), {}
+    final = exact if exact.any() else final
     ended = smoothed[:, final].sum(axis=1) > 0.5
+    ending = np.resize(final, parameters.layout.graph.emitters.max() + 1)
     for i, (name, y) in enumerate(panel.outputs.items()):
-        unforeseen = ended & ~np.isnan(y) & (states[name][:, final].sum(axis=1) < 0.9)
-        if sparse[i] and unforeseen.sum() > 0.1 * ended.sum():
-            others = states[name] * ~final + 1e-300
+        unforeseen = ended & ~np.isnan(y) & (states[name][:, ending].sum(axis=1) < 0.9)
+        if exact.any() or (sparse[i] and unforeseen.sum() > 0.1 * ended.sum()):
+            others = states[name] * ~ending + 1e-300
             states[name], outputs[name] = (
                 others / others.sum(axis=1)[:, None],
                 np.where(ended, np.nan, y),
@@ -91,7 +94,9 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
                 "its checks leave out those rows, and the dwell checks do not apply. If those ends "
                 "are dated exactly, tell the model: add a yes-or-no output for them in every row."
             )
-    return Forecasts(states, replace(panel, outputs=outputs), final, smoothed, narrowed)
+    return Forecasts(
+        states, replace(panel, outputs=outputs), final, smoothed, {} if exact.any() else narrowed
+    )
 
 # %% ../../nbs/diagnostics/observation.ipynb #ab1056fe
 def _off_schedule(found: Forecasts, occupancy: Array, states: tuple[str, ...], name: str) -> str:

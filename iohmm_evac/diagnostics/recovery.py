@@ -74,7 +74,7 @@ def parameter_recovery(truth: FitParameters, fit_aligned: FitParameters) -> Para
     fitted = dict(zip(named, fit_aligned.to_dict().values(), strict=True))
     groups: dict[str, dict[str, Parameter]] = {}
     for name, p in truth.layout.named.items():
-        if name in fitted and p.kind != "initial":
+        if name in fitted and p.kind not in ("initial", "class"):
             group = f"{p.symbol}_{p.output}" if p.output else p.symbol
             groups.setdefault(group, {})[name] = p
     return ParameterRecoveryReport(

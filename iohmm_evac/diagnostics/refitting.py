@@ -22,10 +22,11 @@ from .identifiability import flattest
 from .monte_carlo import BELOW_TRUTH
 from ..inference.finding import find_maximum
 from ..inference.likelihood import Likelihood
+from ..inference.memberships import named_like
 from ..inference.posterior import viterbi_states
 from ..inference.result import Settings
 from ..inference.uncertainty import uncertainty
-from ..model.parameters import FitParameters, relabel
+from ..model.parameters import FitParameters, exchanged
 from ..model.symmetry import preserves
 
 # %% ../../nbs/diagnostics/refitting.ipynb #6e6c749d
@@ -49,11 +50,9 @@ def aligned_tables(
     truth: FitParameters, panel: Panel, states: Array, settings: Settings, kinds: Sequence[str]
 ) -> list[pd.DataFrame]:
     """Fit one replication, and return its aligned estimates with each kind of standard error."""
-    likelihood = Likelihood(truth.layout, panel)
-    run, at_truth = (
-        find_maximum(likelihood, settings).best.run,
-        likelihood.coordinates.to_standard(truth),
-    )
+    search = find_maximum(Likelihood(truth.layout, panel), settings)
+    run, likelihood = search.best.run, search.screen.whole
+    at_truth = likelihood.coordinates.to_standard(truth)
     floor = likelihood.evaluate(at_truth).log_likelihood - likelihood.penalty(at_truth)
     if run.objectives[-1] < floor - 0.01 * likelihood.mean_weight:
         raise ArithmeticError(BELOW_TRUTH)
@@ -63,7 +62,8 @@ def aligned_tables(
     perm = align_states(states, viterbi_states(estimate, panel), truth.model.n_states)
     if not preserves(truth.layout, perm):
         raise ArithmeticError("the fit found other states than the true ones")
-    estimate = FitParameters(truth.layout, relabel(estimate, perm).vector)
+    estimate = exchanged(estimate, perm)
+    estimate = named_like(estimate, truth, panel)
     x = likelihood.coordinates.to_standard(estimate)
     known = likelihood.information(x, with_scores="sandwich" in kinds)
     least = flattest(likelihood, x, known)[0]

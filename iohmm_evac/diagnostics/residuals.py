@@ -23,7 +23,7 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from .observation import Forecasts, forecasts, uneven_observation
-from ..inference.posterior import sampled_states
+from ..inference.posterior import sampled_paths
 from ..inference.result import Fit, require_fit
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
@@ -36,11 +36,9 @@ def pseudo_residuals(
 ) -> dict[str, Array]:
     """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
     panel, residuals = found.checked, {}
-    for emission in parameters.layout.emissions:
-        own, alike = (
-            emission.of(parameters.vector),
-            not (emission.has_inputs or emission.output.amount),
-        )
+    coefficients = parameters.layout.graph.coefficients(parameters.vector).emissions
+    for emission, own in zip(parameters.layout.emissions, coefficients, strict=True):
+        alike = not (emission.has_inputs or emission.output.amount)
         for name, family, eta in emission.margins(own, panel, np.arange(panel.n_rows)):
             y, predicted = family.transform(panel.outputs[name]), found.states[name].T
             values, back = np.where(np.isnan(y), family.placeholder, y), np.arange(len(y))
@@ -89,17 +87,26 @@ def _spell_ages(states: Array, steps: Array) -> Array:
     return rows - np.maximum.accumulate(np.where(begins, rows, 0)) + 1
 
 
+def _chances_to_stay(parameters: FitParameters, panel: Panel, path: Array) -> Array:
+    """In each row, the chance of the state of the row before, given an internal path."""
+    layout, stay = parameters.layout, np.ones(len(path))
+    coefficients, moving = layout.graph.coefficients(parameters.vector), ~panel.opening
+    for k in np.unique(before := np.roll(path, 1)):
+        if len(rows := np.flatnonzero(moving & (before == k))):
+            whole = layout.passage(coefficients, panel, rows)
+            part, kept, _ = layout.transitions.out_of(np.array([k]), whole)
+            stay[rows] = layout.transitions.probabilities(part)[kept[: whole.edges.first[k]].sum()]
+    return stay
+
+
 def _dwell_checks(
     parameters: FitParameters, panel: Panel, path: Array
 ) -> dict[str, tuple[float, float]]:
-    steps, transitions, checks = panel.steps, parameters.layout.transitions, {}
-    ages = _spell_ages(path, steps)
+    steps, stays, checks = panel.steps, _chances_to_stay(parameters, panel, path), {}
+    ages = _spell_ages(path := parameters.layout.graph.labels[path], steps)
     for k, state in enumerate(parameters.model.states):
         rows = np.flatnonzero((steps > 0) & (np.roll(path, 1) == k))
-        design = panel.design(transitions.terms, rows)
-        stay = transitions.out_of(k, transitions.of(parameters.vector), design, transitions.edges)[
-            k
-        ]
+        stay = stays[rows]
         variance, age = stay * (1 - stay), np.log(ages[rows - 1])
         if variance.sum() >= 5:
             age -= np.average(age, weights=variance)
@@ -194,9 +201,9 @@ class Residuals:
 
 
 _ADVICE = {
-    "autocorrelation": "The output has memory that the states lack. Try its lag as an input.",
+    "autocorrelation": "The output has memory that the states lack. Try its lag, or a trait on it.",
     "drift": "The fit is off at some times. An input that varies with time may be missing.",
-    "dwell": "Leaving depends on the time spent. Try splitting the state, or adding an input.",
+    "dwell": "Leaving depends on the time spent. Try [transitions] dwell, classes or a trait.",
 }
 
 
@@ -211,7 +218,7 @@ def _checks(
         if not np.isnan(r).all()
         for check, result in _output_checks(r, panel.steps, periods).items()
     ]
-    dwell = {} if found.narrowed else _dwell_checks(fit.parameters, panel, path)
+    dwell = {} if found.narrowed or fit.model.exact else _dwell_checks(fit.parameters, panel, path)
     rows += [(state, "dwell", *result) for state, result in dwell.items()]
     checks = pd.DataFrame(rows, columns=["subject", "check", "statistic", "p_value"])
     checks["flagged"] = checks["p_value"] < 0.05 / max(len(checks), 1)
@@ -233,7 +240,7 @@ def diagnose_residuals(
     found = forecasts(fit.parameters, panel)
     residuals, steps = pseudo_residuals(fit.parameters, found, rng), panel.steps
     path, (codes, moments) = (
-        sampled_states(fit.parameters, panel, rng)[:, 0],
+        sampled_paths(fit.parameters, panel, rng)[:, 0],
         times(panel, fit.model),
     )
     width = -(-len(moments) // 150)  # at most 150 periods
@@ -247,6 +254,7 @@ def diagnose_residuals(
         if len(products := _lagged_products(r, steps, lag))
     ]
     rounds = trange(simulations, desc="Simulations", disable=not progress, leave=False)
+    path = fit.parameters.layout.graph.labels[path]
     course, dwell = _against_simulations(fit, panel, found.final, path, codes // width, rng, rounds)
     return Residuals(
         by_row(panel, fit.model, residuals),

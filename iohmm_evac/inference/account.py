@@ -97,9 +97,10 @@ def _warnings(search: Search, starts: pd.DataFrame, maxima: pd.DataFrame) -> Ite
     close = maxima["shortfall"] < 3 * (weight := search.screen.whole.mean_weight)
     if len(rivals := maxima[close & (maxima["difference"] > 0.25) & ~maxima["screened_only"]]):
         shortfall, apart = rivals.iloc[0][["shortfall", "difference"]]
+        part = "state or class" if search.screen.whole.layout.membership else "state"
         yield (
             f"rival_maximum: another maximum is only {shortfall / weight:.2f} lower"
-            f"{' at a mean weight of 1' * (weight != 1)}, and {apart:.0%} of one state's rows "
+            f"{' at a mean weight of 1' * (weight != 1)}, and {apart:.0%} of one {part}'s rows "
             "differ in it. The data hardly choose between the two, and the intervals do not "
             "allow for that. Try fewer states, or tell them apart with a mask."
         )

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['BLOCK_CELLS', 'Block', 'make_blocks']
+__all__ = ['BLOCK_CELLS', 'Block', 'block_rows', 'make_blocks']
 
 # %% ../../nbs/inference/blocks.ipynb #975c8d18
 from collections.abc import Iterator
@@ -46,9 +46,16 @@ def _block(panel: Panel, sequences: Array, lengths: Array) -> Block:
 BLOCK_CELLS = 400_000  # rows times edges
 
 
-def make_blocks(panel: Panel, n_edges: int) -> Iterator[Block]:
-    """The panel's sequences in blocks, from the longest to the shortest."""
-    size = BLOCK_CELLS // int(np.clip(n_edges, 10, 100))
+def block_rows(n_edges: int, scores: int = 0) -> int:
+    """How many rows a block should hold. Standard errors may need `scores` numbers per edge."""
+    rows = BLOCK_CELLS // int(np.clip(n_edges, 10, 100))
+    while rows > 1 and rows * n_edges * max(scores, 1) > 25 * BLOCK_CELLS:
+        rows //= 2
+    return rows
+
+
+def make_blocks(panel: Panel, size: int) -> Iterator[Block]:
+    """The panel's sequences in blocks of about `size` rows, from the longest to the shortest."""
     order = np.argsort(-panel.lengths, kind="stable")
     lengths = panel.lengths[order]
     before, low = np.append(0, np.cumsum(lengths)), 0

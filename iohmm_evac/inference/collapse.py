@@ -21,12 +21,13 @@ from .likelihood import Likelihood
 # %% ../../nbs/inference/collapse.ipynb #5dfb325b
 def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
     """The coefficients near a bound that stops a collapse: in small states, and in others."""
-    small = run.expectation.occupancy < 5 * likelihood.mean_weight
+    small = 5 * likelihood.mean_weight
     near, in_small = np.zeros((2, len(run.x)), bool)
     for p in likelihood.layout.named.values():
-        near[p.position], in_small[p.position] = p.predictor.collapses, small[p.states[0]]
+        near[p.position] = p.predictor.collapses
+        in_small[p.position] = run.expectation.rows_behind(p, likelihood.layout.model) < small
     near &= likelihood.constraints.clearance(run.x) <= 2
-    for emission in likelihood.layout.emissions:
+    for emission in likelihood.layout.every_emission:
         near[emission.intercepts] |= emission.collapsed(emission.of(run.x))
     return near & in_small, near & ~in_small
 

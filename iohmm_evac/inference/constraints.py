@@ -29,22 +29,26 @@ class _Tie(NamedTuple):
     constant: Array
 
 
-def _ties(coordinates: Coordinates, slopes: bool) -> list[_Tie]:
-    """The ties among the slopes, or among the intercepts, if there are any."""
-    groups = [own for own in coordinates.layout.ties if coordinates.is_slope[own[0]] == slopes]
-    if not (pairs := [(follower, own[0]) for own in groups for follower in own[1:]]):
-        return []
-    (followers, leaders), same = np.transpose(pairs), sparse.eye_array(coordinates.layout.size)
+def _tie(coordinates: Coordinates, followers: Array, leaders: Array) -> _Tie:
     rows, shifts = coordinates.following(followers, leaders)
+    same = sparse.eye_array(coordinates.layout.size)
     place = sparse.csc_array(same)[:, followers]
-    return [_Tie(sparse.csr_array(same + place @ rows), place @ shifts)]
+    return _Tie(sparse.csr_array(same + place @ rows), place @ shifts)
+
+
+def _ties(coordinates: Coordinates, slopes: bool) -> list[_Tie]:
+    """Any ties among the slopes, or among the intercepts: the model's own, and then the echoes."""
+    stated = [(follower, own[0]) for own in coordinates.layout.ties for follower in own[1:]]
+    both = np.array(stated, np.int64).reshape(-1, 2).T, coordinates.layout.echoes
+    chosen = (pairs[:, coordinates.is_slope[pairs[0]] == slopes] for pairs in both)
+    return [_tie(coordinates, *pairs) for pairs in chosen if pairs.size]
 
 
 def _basis(coordinates: Coordinates, of_slopes: list[_Tie], others: list[_Tie]) -> sparse.csc_array:
     free = coordinates.layout.free
     corrections = coordinates.centring * ~free[coordinates.intercept_of]
     basis = sparse.eye_array(len(free)) + coordinates.onto_intercepts(corrections)
-    for tie in of_slopes:
+    for tie in reversed(of_slopes):
         basis = basis @ tie.matrix
     for tie in others:
         basis = tie.matrix @ basis

@@ -35,6 +35,7 @@ def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
     for name, p in old.named.items():
         if p.is_slope and (name in fixed or name not in layout.named):
             changes[p.position] = vector[p.position] - fixed.get(name, 0)
+    changes[old.echoes[0]] = changes[old.echoes[1]]
     for component in old.components:
         component.of(vector)[:, :1] += component.of(changes) @ component.design_at(means)
     return FitParameters(old, vector).to_dict()

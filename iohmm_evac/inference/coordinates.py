@@ -80,4 +80,6 @@ class Coordinates:
         for name, value in spread_over_ties(model, {**values, **model.fixed}).items():
             if (parameter := self.layout.named[name]).is_slope:
                 slopes[parameter.position] = value / self._factor[parameter.position]
+        echoes, leaders = self.layout.echoes[:, self.is_slope[self.layout.echoes[0]]]
+        slopes[echoes] = slopes[leaders]
         return self.to_standard(self.to_user(Standard(slopes), values))

@@ -9,6 +9,8 @@ from __future__ import annotations
 __all__ = ['fit_panel']
 
 # %% ../../nbs/inference/estimation.ipynb #8196aff2
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..data.panel import Panel
@@ -16,18 +18,22 @@ from ..data.summary import DataSummary
 from .account import give_account
 from .angle_slopes import uncentred_angles
 from .counting import count_uninformed
+from .differences import class_sizes
 from .executor import meanwhile
 from .extremes import extreme_values
 from .finding import find_maximum
 from .health import Cause
 from .likelihood import Likelihood
-from .posterior import viterbi_states
+from .memberships import viterbi_table
+from .posterior import quickly_smoothed
+from .quadrature import quadrature_warnings
 from .result import Fit, Settings
 from .search import Search
 from .uncertainty import check_clusters, uncertainty
+from ..model.class_labels import with_classes, with_sign
 from ..model.layout import Layout
-from ..model.parameters import FitParameters, relabel
-from ..model.row_tables import path_table
+from ..model.parameters import FitParameters, exchanged
+from ..model.rates import entries_are_labelled
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
@@ -38,20 +44,26 @@ def _as_described(search: Search) -> FitParameters:
         return estimate
     given = search.routes[0]
     like = given.own[0].run.x if given.own[0].end is search.best else given.origin
-    perm = best_symmetry(layout, search.maxima.story(x) @ search.maxima.story(like).T)
-    return FitParameters(layout, relabel(estimate, perm).vector)
+    gain, count = search.maxima.story(x) @ search.maxima.story(like).T, layout.model.n_states
+    if layout.membership:
+        estimate = with_classes(estimate, gain[count:, count:].T)
+    perm = best_symmetry(layout, gain[:count, :count])
+    return exchanged(estimate, perm)
 
 
 def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
     layout = likelihood.layout
+    if layout.membership:
+        sizes = class_sizes(likelihood, likelihood.coordinates.to_standard(estimate))
+        estimate = with_classes(estimate, -np.outer(range(len(sizes)), sizes), layout.model.start)
     if not layout.emissions:
-        return estimate
+        return with_sign(estimate)
     first = layout.emissions[0]
     average = np.append(1, likelihood.coordinates.scalings[first.key].centre)[:, None]
     means = first.family.mean(first.eta(first.of(estimate.vector), average))[:, 0]
     gain = np.outer(np.argsort(np.argsort(means)), np.arange(len(means)))
     perm = best_symmetry(layout, gain, layout.model.start)
-    return FitParameters(layout, relabel(estimate, perm).vector)
+    return with_sign(exchanged(estimate, perm))
 
 # %% ../../nbs/inference/estimation.ipynb #a5a39046
 def _reference_warnings(layout: Layout) -> list[str]:
@@ -62,6 +74,17 @@ def _reference_warnings(layout: Layout) -> list[str]:
         for name, level in layout.model.reference.items()
         if level in unseen.get(name, ())
     ]
+
+
+def _entry_warnings(estimate: FitParameters, panel: Panel) -> Iterator[str]:
+    model = estimate.model
+    if model.exact and not entries_are_labelled(model, estimate.coding):
+        entered = quickly_smoothed(estimate, panel)[panel.observed][:, model.exact].sum(axis=1)
+        if doubtful := int((np.abs(entered - 0.5) < 0.49).sum()):
+            yield (
+                f"unclear_entry: {doubtful:,} rows may or may not be in an exact state, so the fit "
+                "depends on the unit of time. Record the entries in a column of `known` states."
+            )
 
 # %% ../../nbs/inference/estimation.ipynb #6dec30cc
 def fit_panel(
@@ -74,27 +97,28 @@ def fit_panel(
     """Fit a model to a panel. Warnings are recorded in the result, not issued."""
     layout, counted = Layout(model, panel.coding), panel.counted
     of_data = meanwhile(lambda: (DataSummary.of(panel), list(extreme_values(counted, layout))))
-    likelihood = Likelihood(layout, counted)
-    few = check_clusters(likelihood.panel, settings.se)
-    search = search or find_maximum(likelihood, settings, progress)
+    few = check_clusters(counted, settings.se)
+    search = search or find_maximum(Likelihood(layout, counted), settings, progress)
+    likelihood = Likelihood(search.screen.whole.layout, counted)
     found, estimate = give_account(search), _in_order(likelihood, _as_described(search))
     errors = uncertainty(likelihood, estimate, settings.se)
     determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = of_data()
     of_inputs = (*extremes, *uncentred_angles(layout, counted), *_reference_warnings(layout))
+    doubts = *quadrature_warnings(likelihood, found.best.x), *_entry_warnings(estimate, counted)
     return Fit(
         parameters=estimate,
         log_likelihood=found.best.expectation.log_likelihood,
         stop_reason=found.best.stop_reason,
         iterations=len(found.best.objectives) - 1,
-        warnings=(*found.warnings, *errors.warnings, *of_inputs, *few),
+        warnings=(*found.warnings, *errors.warnings, *doubts, *of_inputs, *few),
         settings=settings,
         data_summary=summary,
         _df=errors.df,
         _root=errors.root,
         _tables={
             "parameters": errors.table,
-            "posterior_states": path_table(panel, model, viterbi_states(estimate, panel)),
+            "posterior_states": viterbi_table(estimate, panel),
             "trace": found.trace,
             "starts": found.starts,
             "maxima": found.maxima,

@@ -9,9 +9,8 @@ from __future__ import annotations
 __all__ = ['Expectation', 'expectation']
 
 # %% ../../nbs/inference/expectation.ipynb #0c926864
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -23,60 +22,59 @@ from .packing import PackedBlock
 from .smoothing import smooth
 from ..kernels.densities import tally
 from ..model.component import Derivatives
+from ..model.graph import add_up
+from ..model.naming import Parameter
+from ..model.specification import Model
 from ..model.stationary import StationaryStart
+from ..model.transitions import Curvature
 
 # %% ../../nbs/inference/expectation.ipynb #91bf9a6e
 @dataclass(frozen=True)
 class _Sums:
     log_likelihood: float
-    derivatives: list[Derivatives]  # the first state's, the moves', and the block's own outputs'
-    counts: Array  # (states, codes) gamma by code, or in one column if nothing is tabulated
+    derivatives: dict[str, Derivatives]  # by component, but for the tabulated outputs
+    counts: Array  # (emitters, codes) gamma by code, if anything is tabulated
+    occupancy: Array  # (internal states,)
 
     def __add__(self, other: _Sums) -> _Sums:
         total = self.log_likelihood + other.log_likelihood
-        derivatives = list(map(add, self.derivatives, other.derivatives))
-        return _Sums(total, derivatives, self.counts + other.counts)
+        derivatives = {key: own + other.derivatives[key] for key, own in self.derivatives.items()}
+        return _Sums(
+            total, derivatives, self.counts + other.counts, self.occupancy + other.occupancy
+        )
 
 # %% ../../nbs/inference/expectation.ipynb #21fe7085
-def _block_sums(factors: Factors, exact: bool, move_curvature: bool, block: PackedBlock) -> _Sums:
+def _of_first_rows(
+    factors: Factors, block: PackedBlock, began: Array, exact: bool
+) -> dict[str, Derivatives]:
+    layout, coefficients, graph = factors.layout, factors.coefficients, factors.layout.graph
+    if layout.model.stationary:
+        return {"initial": StationaryStart.of_moves(*factors.opening(block), began, exact)}
+    weights = add_up(began, graph.beginnings)
+    found = {"initial": layout.initial.derivatives(coefficients.initial, block.initial, weights)}
+    if chooser := layout.membership:
+        weights = add_up(began, graph.classes)
+        found[chooser.key] = chooser.derivatives(coefficients.membership, block.membership, weights)
+    return found
+
+
+def _block_sums(factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock) -> _Sums:
     layout, coefficients = factors.layout, factors.coefficients
     log_scale, gamma, xi, p = smooth(factors, block, sums_suffice=True)
-    moves = layout.transitions.derivatives(block.moves, factors.edges, p, xi, move_curvature)
+    found = {"transitions": layout.transitions.derivatives(factors.passage(block), p, xi, of_moves)}
     del xi, p  # the outputs can then work in memory that is already in the cache
-    began = gamma[:, : block.n_lanes]
-    if layout.model.stationary:
-        first = StationaryStart.of_moves(*factors.opening(block), began, exact)
-    else:
-        first = layout.initial.derivatives(coefficients.initial, block.initial, began)
-    outputs = [
-        layout.emissions[i].derivatives(coefficients.emissions[i], seen, gamma, exact)
-        for i, seen in block.outputs.items()
-    ]
-    if block.codes is None:
-        counts = gamma.sum(axis=1, keepdims=True)
-    else:
-        tally(counts := np.zeros_like(factors.table), gamma, block.codes)
+    found |= _of_first_rows(factors, block, gamma[:, : block.n_lanes], exact)
+    occupancy, gamma = gamma.sum(axis=1), add_up(gamma, layout.graph.emitters)
+    for i, seen in block.outputs.items():
+        emission = layout.emissions[i]
+        found[emission.key] = emission.derivatives(coefficients.emissions[i], seen, gamma, exact)
+    counts = np.zeros_like(factors.table)
+    if block.codes is not None:
+        tally(counts, gamma, block.codes)
     log_likelihood = float(log_scale @ block.row_weights + block.log_jacobian)
-    return _Sums(log_likelihood, [first, moves, *outputs], counts)
+    return _Sums(log_likelihood, found, counts, occupancy)
 
 # %% ../../nbs/inference/expectation.ipynb #b3970367
-def _stack(derivatives: list[Derivatives]) -> tuple[Array, Array]:
-    gradient = np.concatenate([own.gradient for own in derivatives], axis=None)
-    curvature, at = np.zeros((len(gradient), len(gradient))), 0
-    for own in derivatives:
-        span = slice(at, at := at + own.gradient.size)
-        curvature[span, span] = own.matrix()
-    return gradient, curvature
-
-
-def _stack_stationary(states: int, derivatives: list[Derivatives]) -> tuple[Array, Array]:
-    (first, *rest), span = derivatives, slice(states, states + derivatives[0].gradient.size)
-    gradient, curvature = (np.pad(own, (states, 0)) for own in _stack(rest))
-    gradient[span] += first.gradient.ravel()
-    curvature[span, span] += first.matrix()
-    return gradient, curvature
-
-# %% ../../nbs/inference/expectation.ipynb #b914355d
 class Expectation(NamedTuple):
     """The result of a pass. Derivatives are in standard units."""
 
@@ -84,7 +82,13 @@ class Expectation(NamedTuple):
     gradient: Array  # (size,)
     curvature: Array  # (size, size), as if the states were known
     occupancy: Array  # (states,) the expected rows in each
+    by_class: Array  # (classes, states) the same within each class
     moves: Derivatives  # the moves' own part, for a later pass to reuse
+
+    def rows_behind(self, p: Parameter, model: Model) -> float:
+        """The expected rows in a parameter's state and class, where it has them."""
+        rows = self.by_class[model.classes.names.index(p.group)] if p.group else self.occupancy
+        return rows[p.states[0]] if p.states else rows.sum()
 
 
 def expectation(
@@ -95,14 +99,16 @@ def expectation(
 ) -> Expectation:
     """One E-step."""
     layout, graph = factors.layout, factors.layout.graph
-    sums = executor.sum(partial(_block_sums, factors, exact, reuse is None))
-    first, moves, *outputs = sums.derivatives
+    of_moves: Curvature = "none" if reuse else "exact" if exact else "step"
+    sums = executor.sum(partial(_block_sums, factors, exact, of_moves))
+    found, moves = sums.derivatives, sums.derivatives["transitions"]
     if reuse:
-        moves = Derivatives(moves.gradient, moves.pairs, reuse.moves.curvature)
+        moves = found["transitions"] = replace(reuse.moves, gradient=moves.gradient)
     for i, seen in factors.tabulated.items():
-        own = factors.coefficients.emissions[i]
-        outputs.insert(i, layout.emissions[i].derivatives(own, seen, sums.counts, exact))
-    stack = partial(_stack_stationary, graph.edges.n_states) if layout.model.stationary else _stack
-    g, h = stack([first, moves, *outputs])
-    occupancy = graph.merge(sums.counts.sum(axis=1))
-    return Expectation(sums.log_likelihood, graph.gradient(g), graph.curvature(h), occupancy, moves)
+        emission, own = layout.emissions[i], factors.coefficients.emissions[i]
+        found[emission.key] = emission.derivatives(own, seen, sums.counts, exact)
+    keys = [*(own.key for own in layout.by_class[0]), "classes"]
+    matrix = {key: i for i, key in enumerate(keys)} | {"initial": int(layout.model.stationary)}
+    g, h = graph.gather([(matrix[key], own) for key, own in found.items()])
+    by_class = add_up(sums.occupancy, graph.beginnings).reshape(-1, layout.model.n_states)
+    return Expectation(sums.log_likelihood, g, h, by_class.sum(axis=0), by_class, moves)

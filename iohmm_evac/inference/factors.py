@@ -20,6 +20,7 @@ from ..model.emissions import Observations
 from ..model.layout import Layout
 from ..model.softmax import NEVER
 from ..model.stationary import StationaryStart
+from ..model.transitions import Passage
 
 # %% ../../nbs/inference/factors.ipynb #4c523117
 class Factors:
@@ -42,27 +43,35 @@ class Factors:
         """Shape (states, lanes)."""
         if self.layout.model.stationary:
             return StationaryStart.log_shares(*self.opening(block))
-        logs = self.layout.initial.log_probabilities(self.coefficients.initial, block.initial)
-        return logs if self.layout.initial.has_inputs else logs.repeat(block.n_lanes, axis=1)
+        logs = self.layout.log_first(self.coefficients, block.initial, block.membership)
+        return logs.repeat(block.n_lanes // logs.shape[1], axis=1)
 
-    def moves(self, block: PackedBlock, logs: bool = False, shared: bool = False) -> Array:
-        """Shape (edges, rows). Without inputs, a lane's rows may have one `shared` column."""
+    def passage(self, block: PackedBlock, seen: bool = True) -> Passage:
+        """The block's moves. Unless `seen`, they are those of rows that are only predicted."""
+        spans = block.spans if seen or block.spans is None else block.spans[:1]
+        return Passage(self.coefficients.transitions, block.moves, self.edges, spans)
+
+    def moves(
+        self, block: PackedBlock, logs: bool = False, shared: bool = False, seen: bool = True
+    ) -> Array:
+        """Shape (edges, rows). If all alike, a lane's rows may have one `shared` column."""
         transitions = self.layout.transitions
-        p = transitions.probabilities(self.coefficients.transitions, block.moves, self.edges, logs)
+        p = transitions.probabilities(self.passage(block, seen), logs)
         columns = block.n_lanes if shared else len(block.rows)
-        return p if transitions.has_inputs else p.repeat(columns, axis=1)
+        return p.repeat(columns, axis=1) if transitions.rows_are_alike else p
 
     def log_emissions(self, block: PackedBlock) -> Array:
-        """Shape (states, rows)."""
+        """Shape (emitters, rows)."""
         pieces = (self._log_densities(*item) for item in block.outputs.items())
-        logs = next(pieces) if block.outputs else np.zeros((self.edges.n_states, len(block.rows)))
+        shape = self.layout.graph.emitters.max() + 1, len(block.rows)
+        logs = next(pieces) if block.outputs else np.zeros(shape)
         for piece in pieces:
             logs += piece
         logs = np.ascontiguousarray(logs)
         if block.codes is not None:
             add_lookup(logs, self.table, block.codes)
         if block.impossible is not None:
-            logs[block.impossible] = NEVER
+            np.copyto(logs.reshape(-1, *block.impossible.shape), NEVER, where=block.impossible)
         return logs
 
     def structure(self, block: PackedBlock) -> tuple[Array, Array, Array]:
@@ -72,4 +81,4 @@ class Factors:
     def logs(self, block: PackedBlock) -> tuple[Array, Array, Array, Array, Array, Array]:
         """The arguments of a sweep on logs."""
         chain = self.log_initial(block), self.moves(block, logs=True)
-        return *self.structure(block), *chain, self.log_emissions(block)
+        return *self.structure(block), *chain, self.layout.graph.spread(self.log_emissions(block))

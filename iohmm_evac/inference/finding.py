@@ -24,10 +24,12 @@ from .ladder import share_maxima
 from .likelihood import Likelihood
 from .local_search import EFFORTS
 from .posterior import check_possible
+from .quadrature import NODE_TOLERANCE, enough_nodes, plan_nodes, with_nodes
 from .result import Settings
 from .screening import Screen, carry
 from .search import Search
 from .starts import Starts
+from ..model.graph import FEWEST_NODES
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 
@@ -71,35 +73,55 @@ def _add_starts(
 
 # %% ../../nbs/inference/finding.ipynb #d3720a5d
 def _search(
-    likelihood: Likelihood, settings: Settings, given: Mapping[str, float], progress: bool
+    likelihood: Likelihood,
+    settings: Settings,
+    given: Mapping[str, float],
+    progress: bool,
+    nodes: int = 0,
 ) -> Search:
     effort = EFFORTS[settings.effort]
     alone = settings.starts == 1 < effort.local_after and _complete(likelihood.layout, given)
     sample = np.inf if alone else effort.sample, settings.seed
     with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
         limits = settings.tolerance, settings.max_iterations
-        search = Search(Screen(likelihood, *sample, *limits, tick=bar.update), effort)
+        search = Search(
+            Screen(likelihood, *sample, *limits, tick=bar.update, nodes=nodes * (not alone)), effort
+        )
         _add_starts(search, settings, given, progress)
         search.finish()
     return search
+
+
+def _search_with_trait(
+    likelihood: Likelihood, settings: Settings, given: Mapping[str, float], progress: bool
+) -> Search:
+    rough = replace(settings, starts=1, effort="low", tolerance=0.01)
+    search = _search(with_nodes(likelihood, FEWEST_NODES), rough, given, False)
+    while True:
+        few, count = plan_nodes(search.screen.whole, search.best.run.x)
+        search = _search(with_nodes(likelihood, count), settings, given, progress, few)
+        if enough_nodes(search.screen.whole, search.best.run.x, NODE_TOLERANCE, count) == count:
+            return search
 
 
 def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = False) -> Search:
     """A finished search, as the settings say, after refusing what cannot be fitted."""
     layout = likelihood.layout
     check_estimable(layout, likelihood.panel)
-    check_possible(
-        FitParameters(layout, layout.assign(np.zeros(layout.size), {})), likelihood.panel
-    )
+    small = with_nodes(likelihood, FEWEST_NODES).layout if layout.loadings else layout
+    check_possible(FitParameters(small, small.assign(np.zeros(small.size), {})), likelihood.panel)
     given = matched(layout, settings.start_from) if settings.start_from else layout.model.start
-    return _search(likelihood, settings, given, progress)
+    search = _search_with_trait if layout.loadings else _search
+    return search(likelihood, settings, given, progress)
 
 # %% ../../nbs/inference/finding.ipynb #af5a70fb
 def find_maxima(
     layouts: list[Layout], panel: Panel, settings: Settings, progress: bool = False
 ) -> list[Search]:
-    """A finished search for each layout. They differ in their numbers of states, which rise."""
-    each = tqdm(layouts, "Numbers of states", disable=not progress, leave=False)
+    """A finished search for each layout. They differ in their numbers of states or classes."""
+    each = tqdm(layouts, "Models", disable=not progress, leave=False)
     searches = [find_maximum(Likelihood(layout, panel), settings, progress) for layout in each]
-    share_maxima(searches)
+    for counted in (lambda layout: len(layout.by_class), lambda layout: layout.model.n_states):
+        for count in set(map(counted, layouts)):
+            share_maxima([s for s in searches if counted(s.screen.whole.layout) == count])
     return searches

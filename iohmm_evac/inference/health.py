@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Cause', 'having', 'empty_states', 'causes', 'ridge_warning', 'fit_warnings']
+__all__ = ['Cause', 'having', 'empty_states', 'causes', 'ridge_warning', 'fit_warnings', 'mixture_warnings']
 
 # %% ../../nbs/inference/health.ipynb #ea7ffdd2
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +19,7 @@ from .coordinates import Standard
 from .expectation import Expectation
 from .flatness import lost_parameters, spectrum
 from .likelihood import Likelihood
+from ..model.naming import Parameter
 
 # %% ../../nbs/inference/health.ipynb #ba073c33
 class Cause(Enum):
@@ -45,26 +46,37 @@ def empty_states(likelihood: Likelihood, result: Expectation) -> list[int]:
     return np.flatnonzero(result.occupancy < 0.5 * likelihood.mean_weight).tolist()
 
 
+def _unseen(p: Parameter, result: Expectation) -> bool:
+    """Whether it is the probability of a level in a state where no level is ever observed."""
+    rivals = [p.position, *(p.rivals or ())]
+    return (
+        p.kind == "emission" and len(rivals) > 1 and result.curvature[rivals, rivals].max() < 1e-50
+    )
+
+
 def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str, Cause]:
     """The parameters that are fixed, or are lost even with the states known."""
     layout, intercept_of = likelihood.layout, likelihood.coordinates.intercept_of
     flat = spectrum(likelihood, x, result.gradient, result.curvature).flat
-    empty, found = empty_states(likelihood, result), dict.fromkeys(layout.held, Cause.FIXED)
+    few, found = 0.5 * likelihood.mean_weight, dict.fromkeys(layout.held, Cause.FIXED)
     extreme = np.bincount(intercept_of, np.abs(x))[intercept_of] >= 5
     extreme[layout.positions] |= np.abs(layout.link_values(x)) >= 5
     extreme |= likelihood.constraints.clearance(x) < 1e-6
     closed = (x < -5) & (np.linalg.norm(flat, axis=1) > 0.5)  # as a gap between ordinal cuts may be
     met_cuts = [name for name, p in layout.named.items() if p.lower and closed[p.position]]
     for name in (*lost_parameters(likelihood, x, flat), *met_cuts):
-        if (p := layout.named[name]).states[0] in empty:
+        if (p := layout.named[name]).kind != "class" and result.rows_behind(p, layout.model) < few:
             found[name] = Cause.EMPTY
         elif p.predictor.collapses and (np.isinf(p.predictor.upper) or x[p.position] > 0):
             found[name] = Cause.COLLAPSED
-        elif p.predictor.role == "location" or not extreme[p.position]:
+        elif p.predictor.role == "location" or not extreme[p.position] or _unseen(p, result):
             found[name] = Cause.FLAT
         else:
             found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
-    flat_states = [at for e in layout.emissions for at in e.intercepts[e.collapsed(e.of(x))]]
+    loadings = {n: p.position for n, p in layout.named.items() if p.kind == "trait"}
+    if all(x[at] ** 2 * result.curvature[at, at] < 0.1 * few for at in loadings.values()):
+        found = dict.fromkeys(loadings, Cause.BOUNDARY) | found  # the trait's variance is 0
+    flat_states = [at for e in layout.every_emission for at in e.intercepts[e.collapsed(e.of(x))]]
     return {
         n: Cause.COLLAPSED for n, p in layout.named.items() if p.position in flat_states
     } | found
@@ -99,3 +111,16 @@ def fit_warnings(
         )
     if far := having(found, Cause.UNCENTRED):
         yield f"uncentred: {listing(far)} overflows at inputs of 0. Centre its inputs."
+
+
+def mixture_warnings(
+    likelihood: Likelihood, result: Expectation, found: Mapping[str, Cause]
+) -> Iterator[str]:
+    """Those about classes or a trait that the data do not need."""
+    named, names = likelihood.layout.named, np.array(likelihood.layout.model.classes.names)
+    if any(named[name].kind == "trait" for name in having(found, Cause.BOUNDARY)):
+        yield "no_trait: the loadings are 0, so the data show no such trait. Drop [random]."
+    if len(names) and (empty := result.by_class.sum(axis=1) < 0.5 * likelihood.mean_weight).any():
+        yield f"empty_class: no sequence is in {listing(names[empty])}. Try fewer classes."
+    elif any(named[name].kind == "class" for name in having(found, Cause.FLAT)):
+        yield "alike_classes: the data cannot tell the classes apart. Try fewer classes."

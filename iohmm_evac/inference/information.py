@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..data.values import Array
 from .executor import Executor
@@ -20,16 +21,15 @@ from .expectation import Expectation, expectation
 from .factors import Factors
 from .packing import PackedBlock
 from .smoothing import smooth
-from ..kernels.score_variance import add_score_moments
+from ..kernels.score_variance import Flows, Links, add_score_moments
+from ..model.graph import StateGraph, add_up
 from ..model.stationary import StationaryStart
 
 # %% ../../nbs/inference/information.ipynb #dd2ae643
 def _own_scores(factors: Factors, block: PackedBlock) -> Array:
-    """Each row's score for each state's own coefficients, shape (states, coefficients, rows)."""
-    initial, _, emissions = factors.coefficients
-    size = sum(own.size for own in (initial, *emissions)) // len(initial)
-    scores, at = np.zeros((len(initial), size, len(block.rows))), initial.shape[1]
-    scores[:, :at, : block.n_lanes] = block.initial
+    """Each row's score for each emitter's coefficients, shape (emitters, coefficients, rows)."""
+    emissions, count = factors.coefficients.emissions, factors.layout.graph.emitters.max() + 1
+    scores, at = np.empty((count, sum(own.size for own in emissions) // count, len(block.rows))), 0
     for i, emission in enumerate(factors.layout.emissions):
         codes = block.codes if i in factors.tabulated else None
         for own in emission.scores(emissions[i], (factors.tabulated | block.outputs)[i]):
@@ -37,53 +37,72 @@ def _own_scores(factors: Factors, block: PackedBlock) -> Array:
             scores[:, span] = own if codes is None else own.take(codes, axis=2)
     return scores
 
-
-def _opening_scores(factors: Factors, block: PackedBlock) -> Array:
-    """Each first state's score for the moves, shape (states, coefficients or 0, lanes)."""
-    if factors.layout.model.stationary:
-        return np.ascontiguousarray(StationaryStart.scores(*factors.opening(block)))
-    return np.zeros((factors.edges.n_states, 0, block.n_lanes))
-
-
-def _kernel_order(factors: Factors) -> Array:
-    """Where the kernel keeps each coefficient: the edges' first, then state by state."""
-    graph = factors.layout.graph
-    initial, transitions, emissions = graph.split(np.arange(len(graph.constant)))
-    by_state = np.hstack([own.reshape(len(initial), -1) for own in (initial, *emissions)])
-    return np.argsort(np.append(transitions, by_state))
-
 # %% ../../nbs/inference/information.ipynb #d088a802
+def _opening_scores(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+    """The parameters that decide where a path begins, and their scores (states, those, lanes)."""
+    layout, graph, coefficients = factors.layout, factors.layout.graph, factors.coefficients
+    if layout.model.stationary:
+        parts = {1: StationaryStart.move_scores(*factors.opening(block))}
+    else:
+        parts = {0: layout.initial.scores(coefficients.initial, block.initial)[graph.beginnings]}
+    if layout.membership:
+        by_class = layout.membership.scores(coefficients.membership, block.membership)
+        parts[len(graph.shapes) - 1] = by_class[graph.classes]
+    scores = [own.repeat(block.n_lanes // own.shape[2], axis=2) for own in parts.values()]
+    # J only copies these coefficients, so a parameter's score is the sum of its copies'.
+    copied = np.concatenate([graph.rows_of(number).indices for number in parts])
+    places, place = np.unique(copied.astype(np.int64), return_inverse=True)
+    summed = add_up(np.concatenate(scores, axis=1).swapaxes(0, 1), place)
+    return places, np.ascontiguousarray(summed.swapaxes(0, 1))
+
+# %% ../../nbs/inference/information.ipynb #b1c95b5a
+def _kernel_jacobian(graph: StateGraph) -> sparse.csr_array:
+    """J, with its rows in the kernel's order."""
+    _, transitions, emissions, _ = graph.split(np.arange(graph.offsets[-1]))
+    by_emitter = [own.reshape(graph.emitters.max() + 1, -1) for own in emissions]
+    order = np.append(transitions, np.hstack(by_emitter) if emissions else []).astype(np.int64)
+    return graph.jacobian[order]
+
+
+def _acting_rows(graph: StateGraph, per_copy: int) -> Array:
+    ends = np.arange(len(graph.labels))[:, None] + np.arange(2)  # each state, and the next
+    if per_copy:
+        return (ends[:, :1] // len(graph.template.labels) + np.arange(2)) * per_copy
+    return graph.edges.first[ends] - ends
+
+# %% ../../nbs/inference/information.ipynb #69e62542
 def _score_moments(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     """The weighted sum of E[S S'], and each lane's weighted mean of S."""
+    transitions, graph = factors.layout.transitions, factors.layout.graph
     _, gamma, xi, p = smooth(factors, block)
-    squares = factors.layout.transitions.score_squares(block.moves, factors.edges, p, xi)
-    design = block.moves if factors.layout.transitions.has_inputs else np.ones((1, len(block.rows)))
     for mass in (gamma, xi):  # the processor is slow on products that underflow
         mass *= mass >= 1e-24 * block.weights.max()
-    own, order = _own_scores(factors, block), _kernel_order(factors)
-    np.copyto(own, 0, where=gamma[:, None] == 0)  # an impossible state's score may be infinite
-    moment, means = np.zeros((len(order), len(order))), np.zeros((block.n_lanes, len(order)))
-    opening = _opening_scores(factors, block)
-    add_score_moments(*factors.structure(block), design, p, xi, gamma, opening, own, moment, means)
-    if opening.size:
-        squares += np.tensordot(
-            opening * gamma[:, None, : block.n_lanes], opening, ((0, 2), (0, 2))
-        )
-    moment[: len(squares), : len(squares)] += squares / 2
-    moment = moment[np.ix_(order, order)]
-    return moment + moment.T, means[:, order]
+    given, squares = transitions.edge_scores(factors.passage(block), p, xi)
+    design = block.moves if transitions.has_inputs else np.ones((1, len(block.rows)))
+    edges = graph.edges.first, graph.edges.target, _acting_rows(graph, given.shape[1])
+    own, (places, opening) = _own_scores(factors, block), _opening_scores(factors, block)
+    # An impossible state's score may be infinite.
+    np.copyto(own, 0, where=add_up(gamma, graph.emitters)[:, None] == 0)
+    jacobian = _kernel_jacobian(graph)
+    links = Links(jacobian.indptr.astype(int), jacobian.indices.astype(int), jacobian.data)
+    moment, means = np.zeros(jacobian.shape), np.zeros((block.n_lanes, jacobian.shape[1]))
+    flows = Flows(*edges, design, p, given, xi, gamma)
+    add_score_moments(
+        block.starts, flows, links, graph.emitters, own, places, opening, moment, means
+    )
+    moment = jacobian.T @ moment
+    moment = moment + moment.T + graph.gather([(1, squares)])[1]
+    weighted = opening * gamma[:, None, : block.n_lanes]
+    moment[np.ix_(places, places)] += np.tensordot(weighted, opening, ((0, 2), (0, 2)))
+    return moment, means
 
 
 def _missing(factors: Factors, with_scores: bool, block: PackedBlock) -> tuple[Array, Array, Array]:
     """A block's missing information and, if asked, its sequences with their scores."""
     square, means = _score_moments(factors, block)
     variance = square - means.T @ (means / np.maximum(block.weights, 1e-300)[:, None])
-    if not with_scores:
-        return variance, block.sequences[:0], means[:0]
-    expected = np.exp(factors.log_initial(block)) * block.weights
-    common = (expected.T[:, :, None] * block.initial.T[:, None]).reshape(block.n_lanes, -1)
-    means[:, : common.shape[1]] -= common
-    return variance, block.sequences, means
+    kept = slice(None if with_scores else 0)
+    return variance, block.sequences[kept], means[kept].copy()
 
 # %% ../../nbs/inference/information.ipynb #806a1ff5
 class Information(NamedTuple):
@@ -98,11 +117,11 @@ def information(
     factors: Factors, executor: Executor[PackedBlock], with_scores: bool
 ) -> Information:
     """The observed information, and perhaps each sequence's score."""
-    graph, complete = factors.layout.graph, expectation(factors, executor, exact=True)
-    missing, sequences, scores = np.zeros((len(graph.constant),) * 2), [], []
+    complete = expectation(factors, executor, exact=True)
+    missing, sequences, scores = np.zeros_like(complete.curvature), [], []
     for variance, numbers, own in executor.map(partial(_missing, factors, with_scores)):
         missing += variance
         sequences.append(numbers)
-        scores.append(graph.gradient(own.T).T)
+        scores.append(own)
     in_order = np.vstack(scores)[np.argsort(np.concatenate(sequences))]
-    return Information(complete.curvature - graph.curvature(missing), complete, in_order)
+    return Information(complete.curvature - missing, complete, in_order)

@@ -37,7 +37,9 @@ def disagreement(
     }
     for name, value in stated.items():
         if (p := layout.named[name]).kind == "emission" and not p.is_slope:
-            others = [found[p._replace(states=(k,)).name(labels)] for k in range(len(labels))]
+            others = [
+                found[p._replace(states=(k,), group="").name(labels)] for k in range(len(labels))
+            ]
             gaps = np.subtract(others, value)
             gaps = np.abs(wrap(gaps) if p.predictor.circular else gaps)
             gaps /= 1 if p.predictor.role == "shape" else spreads[p.output]
@@ -48,8 +50,11 @@ def disagreement(
 def _fixed_odds(layout: Layout) -> dict[tuple[int, ...], float]:
     """The log odds of each move that the model fixes whatever the inputs."""
     fixed = {layout.named[name]: value for name, value in layout.model.fixed.items()}
-    moves = {p.states: value for p, value in fixed.items() if p.kind == "transition"}
-    return {} if layout.transitions.has_inputs else moves
+    moves = {
+        p.states: value for p, value in fixed.items() if p.kind == "transition" and not p.group
+    }
+    moves = {move: max(alpha, -20) for move, alpha in moves.items()}
+    return moves if layout.transitions.rows_are_alike else {}
 
 # %% ../../nbs/inference/labelling.ipynb #6c73184c
 def _swaps(count: int) -> Array:
@@ -62,7 +67,7 @@ def _swaps(count: int) -> Array:
 
 def choose_labels(layout: Layout, moves: Array, penalty: Array, rng: np.random.Generator) -> Array:
     """The free state for each label, with the least forbidden moves plus penalty[label, state]."""
-    count, mask, fixed_odds = layout.model.n_states, layout.model.mask, _fixed_odds(layout)
+    count, mask, fixed_odds = layout.model.n_states, layout.transitions.reach, _fixed_odds(layout)
     odds = np.log((moves + 0.5) / (np.diag(moves)[:, None] + 0.5))
 
     def best(orders: Array) -> tuple[float, Array]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..data.values import Array
 from .coordinates import Standard
+from .differences import other_differences
 from .likelihood import Likelihood
 from .maxima import count_collapses
 from .neighbours import Rearranging, start_with
@@ -57,20 +58,42 @@ def _start_from(source: Search, target: Search) -> None:
 def _padded(source: Search, target: Search) -> Standard:
     small, large = source.screen.whole.layout, target.screen.whole.layout
     old, x, count = source.best.run.x, np.zeros(large.size), small.model.n_states
-    for ours, theirs in zip(large.emissions, small.emissions, strict=True):
-        ours.of(x)[: len(theirs.predictors)] = theirs.of(old)
-    large.initial.of(x)[:] = small.initial.of(old)[0] - 30 * np.eye(1, large.initial.width)
-    large.initial.of(x)[:count] = small.initial.of(old)
-    large.transitions.of(x)[:, 0] = [-30 * (j >= count) for _, j in large.model.moves]
     kept = large.transitions.rows_for(np.arange(count), small.model.moves)
-    large.transitions.of(x)[kept] = small.transitions.of(old)
+    for c, (first, moves, *outputs) in enumerate(large.by_class):
+        its_first, its_moves, *its_outputs = small.by_class[c % len(small.by_class)]
+        for ours, theirs in zip(
+            [*outputs, *large.loadings], [*its_outputs, *small.loadings], strict=True
+        ):
+            ours.of(x)[: len(theirs.predictors)] = theirs.of(old)
+        first.of(x)[:] = its_first.of(old)[0] - 30 * np.eye(1, first.width)
+        first.of(x)[:count] = its_first.of(old)
+        moves.of(x)[:, 0] = [-30 * (j >= count) for _, j in large.model.moves]
+        moves.of(x)[kept] = its_moves.of(old)
+    if large.membership:  # a class that is repeated shares its logits with its repeats
+        origins = np.arange(len(large.by_class)) % len(small.by_class)
+        logits = small.membership.of(old)[origins] if small.membership else 0
+        large.membership.of(x)[:] = logits
+        large.membership.of(x)[:, 0] -= np.log(np.bincount(origins))[origins]
     return Standard(x)
 
 
+def _split_class(source: Search, target: Search) -> None:
+    sample, whole = target.screen.sample, target.screen.whole
+    x = carry(_padded(source, target), whole, sample)
+    points = [start for _, start in other_differences(sample, x, target.effort.width)]
+    target.add("resized", race(target.screen, points, 1)[0][1])
+    target.look_around()
+    target.finish()
+
+
 def share_maxima(searches: Sequence[Search]) -> None:
-    """Let finished searches of one panel, in rising order of states, start from each other."""
-    for source, target in [*pairwise(searches), *pairwise(searches[::-1])]:
-        _start_from(source, target)
+    """Let finished searches of one panel, in rising order of size, start from each other."""
+    if len({search.screen.whole.layout.model.n_states for search in searches}) > 1:
+        for source, target in [*pairwise(searches), *pairwise(searches[::-1])]:
+            _start_from(source, target)
+    else:
+        for smaller, larger in pairwise(searches):
+            _split_class(smaller, larger)
     for smaller, larger in pairwise(searches):
         if larger.best.rank < smaller.best.rank:
             larger.add_whole("resized", _padded(smaller, larger))

@@ -26,6 +26,7 @@ from .factors import Factors
 from .information import Information, information
 from .packing import PackedBlock, pack
 from .smoothing import smooth
+from ..model.graph import add_up
 from ..model.layout import Layout
 
 # %% ../../nbs/inference/likelihood.ipynb #dd2b8302
@@ -39,8 +40,8 @@ def _counts(factors: Factors, block: PackedBlock) -> Array:
     return np.vstack([first, moves])
 
 
-def _smoothed(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
-    return block.rows, factors.layout.graph.merge(smooth(factors, block, sums_suffice=True).gamma)
+def _smoothed(factors: Factors, groups: Array, block: PackedBlock) -> tuple[Array, Array]:
+    return block.rows, add_up(smooth(factors, block, sums_suffice=True).gamma, groups)
 
 # %% ../../nbs/inference/likelihood.ipynb #f4a9937d
 class Likelihood:
@@ -57,7 +58,8 @@ class Likelihood:
         self.coordinates = Coordinates(layout, scalings)
         self.mean_weight = float(panel.weights.mean())
         self.ridge = np.zeros(layout.size)
-        layout.transitions.of(self.ridge)[:, 1:] = layout.model.ridge
+        slopes = [p.position for p in layout.named.values() if p.symbol == "beta"]
+        self.ridge[slopes] = layout.model.ridge
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -79,10 +81,11 @@ class Likelihood:
         counts = self.executor.sum(partial(_counts, self.factors(x))) / self.mean_weight
         return counts[0], counts[1:]
 
-    def smoothed(self, x: Standard) -> Array:
-        """The weighted probabilities (states, rows), at a mean weight of 1."""
-        gamma = np.empty((self.layout.model.n_states, self.panel.n_rows))
-        for rows, own in self.executor.map(partial(_smoothed, self.factors(x))):
+    def smoothed(self, x: Standard, of_classes: bool = False) -> Array:
+        """The weighted probabilities (states or classes, rows), at a mean weight of 1."""
+        groups = self.layout.graph.classes if of_classes else self.layout.graph.labels
+        gamma = np.empty((groups.max() + 1, self.panel.n_rows))
+        for rows, own in self.executor.map(partial(_smoothed, self.factors(x), groups)):
             gamma[:, rows] = own / self.mean_weight
         return gamma
 

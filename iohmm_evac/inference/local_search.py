@@ -16,6 +16,7 @@ import numpy as np
 
 from ..data.values import Array
 from .angle_slopes import other_slopes
+from .differences import other_differences
 from .em import Climb
 from .labelling import other_labellings
 from .maxima import Maxima, Maximum, count_collapses
@@ -70,6 +71,9 @@ class LocalSearch:
         allowed = count_collapses(screen.sample, old.run)
         leaders = race(screen, [neighbour.x for neighbour in near], effort.finalists, old.to_beat)
         finalists = [(near[i].change, x) for i, x in leaders]
+        others = list(other_differences(screen.sample, old.run.x, effort.width))
+        leaders = race(screen, [x for _, x in others], effort.finalists)
+        finalists += [(others[i][0], x) for i, x in leaders]
         for change, x in (*finalists, *other_slopes(screen.sample, old.run.x)):
             run = screen.settle(x, best.to_beat)
             if run.stop_reason != "abandoned" and count_collapses(screen.sample, run) <= allowed:

@@ -21,13 +21,16 @@ from .collapse import near_collapse
 from .coordinates import Standard
 from .em import Climb
 from .likelihood import Likelihood
+from ..model.class_labels import best_classes
 from ..model.layout import Layout
 from ..model.symmetry import best_symmetry
 
 # %% ../../nbs/inference/maxima.ipynb #17194a62
 def difference(layout: Layout, one: Array, other: Array) -> float:
-    """How much two arrays of probabilities (states, rows) differ, whatever their labels."""
-    other = other[best_symmetry(layout, one @ other.T)]
+    """How much two stories (states and classes, rows) differ, whatever their labels."""
+    count, gain = layout.model.n_states, one @ other.T
+    classes = best_classes(layout, gain[count:, count:]) if layout.membership else np.arange(0)
+    other = other[np.append(best_symmetry(layout, gain[:count, :count]), count + classes)]
     return float(np.max(np.abs(one - other).sum(axis=1) / (1 + (one + other).sum(axis=1))))
 
 # %% ../../nbs/inference/maxima.ipynb #0ac1f0a5

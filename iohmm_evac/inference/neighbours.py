@@ -17,6 +17,7 @@ import numpy as np
 
 from ..data.values import Array
 from .coordinates import Standard
+from .differences import pooled, with_differences
 from .labelling import distinct, moved
 from .likelihood import Likelihood
 from .row_scores import Split, find_split, profile_positions
@@ -29,7 +30,7 @@ class Rearranging:
     def __init__(self, likelihood: Likelihood, x: Standard) -> None:
         self.likelihood, self.x, layout = likelihood, x, likelihood.layout
         self.gamma = likelihood.smoothed(x)[:, likelihood.panel.observed]
-        inside, same = likelihood.interior(x), np.eye(layout.model.n_states)
+        inside, same = pooled(likelihood, x), np.eye(layout.model.n_states)
         for emission in layout.emissions:
             emission.of(inside)[:] = emission.blend(emission.of(inside), same)
         self.profiles = inside[profile_positions(layout)]
@@ -71,7 +72,8 @@ class Neighbour(NamedTuple):
 
 def start_with(likelihood: Likelihood, profiles: Array, rate: float) -> Standard:
     """A start from profiles and neutral moves, within what the model allows."""
-    x = with_neutral_moves(likelihood.layout, profiles, rate)
+    x = with_neutral_moves(layout := likelihood.layout, profiles, rate)
+    x = with_differences(layout, x, np.random.default_rng(0))
     return likelihood.interior(likelihood.coordinates.with_values(x, {}))
 
 

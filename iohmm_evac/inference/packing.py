@@ -17,11 +17,13 @@ import pandas as pd
 
 from ..data.panel import Panel
 from ..data.values import Array
-from .blocks import Block, make_blocks
+from .blocks import Block, block_rows, make_blocks
 from ..model.component import Component
 from ..model.emissions import Emission, Observations
+from ..model.initial import InitialState
 from ..model.layout import Layout
 from ..model.scaling import Scaling, measure_scaling
+from ..model.specification import is_continuous
 
 # %% ../../nbs/inference/packing.ipynb #bb00ca84
 @dataclass(frozen=True)
@@ -30,9 +32,11 @@ class PackedBlock(Block):
 
     initial: Array  # the design of the first state, a column per lane
     moves: Array  # the design of the moves, a column per row
+    membership: Array  # the design of the class, a column per lane
+    spans: Array | None  # (any, rows) what a continuous clock must know of each row
     outputs: dict[int, Observations]  # by the output's number, for those that are not tabulated
     codes: Array | None  # (rows,) for those that are
-    impossible: Array | None  # (states, rows) where a known state rules another out
+    impossible: Array | None  # (user's states, rows) where a known state rules another out
     log_jacobian: float  # turns the block's log-likelihood from standard units into the user's
 
 
@@ -57,6 +61,7 @@ def _designs(
     if not all(predictor.has_intercept for predictor in component.predictors):
         spread = np.hypot(scaling.centre, scaling.spread)
         scaling = scaling._replace(centre=np.zeros_like(spread), spread=spread)
+    scaling = component.rescaled(scaling)
     for design in designs:
         scaling.standardise(design)
     return designs, scaling
@@ -77,10 +82,15 @@ def _tabulate(emissions: list[Emission], panel: Panel) -> tuple[Array, dict[int,
     return codes.astype(np.uint16), table
 
 # %% ../../nbs/inference/packing.ipynb #7dc59566
-def _pack(layout: Layout, panel: Panel) -> Packed:
-    blocks = list(make_blocks(panel, len(layout.graph.edges.target)))
-    found = [_designs(c, panel, blocks, first_rows=c is layout.initial) for c in layout.components]
-    (initial, _), (moves, _), *of_outputs = found
+def _pack(layout: Layout, panel: Panel, rows: int) -> Packed:
+    blocks = list(make_blocks(panel, rows))
+    found = {
+        c.key: _designs(c, panel, blocks, first_rows=isinstance(c, InitialState))
+        for c in layout.components
+        if not c.is_copy
+    }
+    (initial, _), (moves, of_moves), *of_outputs = found.values()
+    spans = layout.transitions.spans(panel, np.arange(panel.n_rows), of_moves.unit.exposure, True)
     codes, tabulated = _tabulate(layout.emissions, panel)
     outputs: list[dict[int, Observations]] = [{} for _ in blocks]
     log_jacobians = np.zeros(len(blocks))
@@ -91,14 +101,14 @@ def _pack(layout: Layout, panel: Panel) -> Packed:
             for b, block in enumerate(blocks):
                 outputs[b][i] = emission.observe(panel, block.rows, unit, designs[b])
                 log_jacobians[b] += logs[block.rows] @ block.row_weights
-    ruled_out = (
-        ~panel.possible(layout.model.states)[layout.graph.labels] if layout.model.known else None
-    )
+    ruled_out = ~panel.possible(layout.model.states) if layout.model.known else None
     packed = [
         PackedBlock(
             **vars(block),
             initial=initial[b],
             moves=moves[b],
+            membership=found[layout.chooser.key][0][b],
+            spans=None if spans is None else spans.take(block.rows, axis=1),
             outputs=outputs[b],
             codes=codes[block.rows] if tabulated else None,
             impossible=None if ruled_out is None else ruled_out[:, block.rows],
@@ -106,14 +116,22 @@ def _pack(layout: Layout, panel: Panel) -> Packed:
         )
         for b, block in enumerate(blocks)
     ]
-    return Packed(packed, [scaling for _, scaling in found], tabulated)
+    return Packed(packed, [found[c.key][1] for c in layout.components], tabulated)
 
 
 def pack(layout: Layout, panel: Panel) -> Packed:
     """The panel's blocks for this model."""
     model = layout.model
-    chain = model.initial_inputs, layout.transitions.terms, model.stationary
-    key = chain, model.outputs, model.known and model.states, len(layout.graph.edges.target)
+    rows = block_rows(len(layout.graph.edges.target), len(model.moves) * is_continuous(model))
+    chain = (
+        layout.transitions.terms,
+        model.stationary,
+        model.clock,
+        model.exact,
+        layout.coding.known,
+    )
+    parts = tuple((c.key, c.terms) for c in layout.components), layout.coding.longest_stay
+    key = chain, parts, model.outputs, (model.known or model.exact) and model.states, rows
     if key not in panel.cache:
-        panel.cache[key] = _pack(layout, panel)
+        panel.cache[key] = _pack(layout, panel, rows)
     return panel.cache[key]

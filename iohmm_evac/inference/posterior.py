@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Given', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed', 'viterbi_states',
-           'sampled_states']
+__all__ = ['Given', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed', 'viterbi_path',
+           'viterbi_states', 'sampled_paths']
 
 # %% ../../nbs/inference/posterior.ipynb #da7632e4
 from collections.abc import Callable
@@ -64,9 +64,11 @@ def row_log_likelihoods(parameters: FitParameters, panel: Panel) -> Array:
 
 def check_possible(parameters: FitParameters, panel: Panel) -> None:
     """Refuse data that has probability zero."""
-    emissions = (emission.of(parameters.vector) for emission in parameters.layout.emissions)
+    emissions = (emission.of(parameters.vector) for emission in parameters.layout.every_emission)
     known = parameters.model.known
-    if not known and all(np.abs(own).max() < -NEVER / 2 for own in emissions):
+    if not (known or parameters.model.exact) and all(
+        np.abs(own).max() < -NEVER / 2 for own in emissions
+    ):
         return
     if (impossible := row_log_likelihoods(parameters, panel) < NEVER / 1e10).any():
         row = first(impossible)
@@ -82,50 +84,65 @@ def check_possible(parameters: FitParameters, panel: Panel) -> None:
 Given: TypeAlias = Literal["predicted", "filtered", "smoothed"]
 
 
-def _probabilities(kind: Given, factors: Factors, block: PackedBlock) -> Array:
+def _probabilities(
+    kind: Given, readout: Array | None, factors: Factors, block: PackedBlock
+) -> Array:
     predicted, filtered, smoothed, *_ = _sweep(factors, block)
     p = smoothed if kind == "smoothed" else np.exp(filtered if kind == "filtered" else predicted)
-    return factors.layout.graph.merge(p)
+    if factors.layout.model.exact:  # a prediction may hold a density
+        p /= p.sum(axis=0)
+    return factors.layout.graph.merge(p) if readout is None else readout @ p
 
 
-def state_probabilities(parameters: FitParameters, panel: Panel, kind: Given) -> Array:
-    """Predicted, filtered or smoothed probabilities, shape (rows, states)."""
+def state_probabilities(
+    parameters: FitParameters, panel: Panel, kind: Given, readout: Array | None = None
+) -> Array:
+    """Predicted, filtered or smoothed probabilities, shape (rows, states or results)."""
     check_possible(parameters, panel)
-    out = np.empty((panel.n_rows, parameters.model.n_states))
-    return _by_row(partial(_probabilities, kind), parameters, panel, out)
+    out = np.empty((panel.n_rows, parameters.model.n_states if readout is None else len(readout)))
+    return _by_row(partial(_probabilities, kind, readout), parameters, panel, out)
 
 # %% ../../nbs/inference/posterior.ipynb #9bdf8811
-def _scaled_smoothed(factors: Factors, block: PackedBlock) -> Array:
-    gamma = factors.layout.graph.merge(smooth(factors, block, sums_suffice=True).gamma)
+def _scaled_smoothed(readout: Array | None, factors: Factors, block: PackedBlock) -> Array:
+    gamma = smooth(factors, block, sums_suffice=True).gamma
+    gamma = factors.layout.graph.merge(gamma) if readout is None else readout @ gamma
     return gamma / block.row_weights
 
 
-def quickly_smoothed(parameters: FitParameters, panel: Panel) -> Array:
-    """The smoothed probabilities of possible data with positive weights, shape (rows, states)."""
-    out = np.empty((panel.n_rows, parameters.model.n_states))
-    return _by_row(_scaled_smoothed, parameters, panel, out)
+def quickly_smoothed(
+    parameters: FitParameters, panel: Panel, readout: Array | None = None
+) -> Array:
+    """The same smoothed probabilities, of possible data with positive weights."""
+    out = np.empty((panel.n_rows, parameters.model.n_states if readout is None else len(readout)))
+    return _by_row(partial(_scaled_smoothed, readout), parameters, panel, out)
 
 # %% ../../nbs/inference/posterior.ipynb #1d70b65b
 def _best_path(factors: Factors, block: PackedBlock) -> Array:
-    return factors.layout.graph.labels.take(best_paths(*factors.logs(block)))
+    return best_paths(*factors.logs(block))
+
+
+def viterbi_path(parameters: FitParameters, panel: Panel) -> Array:
+    """The most probable internal path of each sequence, shape (rows,)."""
+    check_possible(parameters, panel)
+    return _by_row(_best_path, parameters, panel, np.empty(panel.n_rows, np.int64))
 
 
 def viterbi_states(parameters: FitParameters, panel: Panel) -> Array:
-    """The most probable path of each sequence, shape (rows,)."""
-    check_possible(parameters, panel)
-    return _by_row(_best_path, parameters, panel, np.empty(panel.n_rows, np.int64))
+    """That path, in the user's states."""
+    path, graph = viterbi_path(parameters, panel), parameters.layout.graph
+    return graph.labels.take(path, out=path, mode="clip")
 
 
 def _drawn_paths(uniform: Array, factors: Factors, block: PackedBlock) -> Array:
     gamma, xi = _sweep(factors, block)[2:4]
     paths = [walk_posterior(*factors.structure(block), gamma, xi, u[block.rows]) for u in uniform]
-    return factors.layout.graph.labels.take(paths)
+    return np.array(paths)
 
 
-def sampled_states(
+def sampled_paths(
     parameters: FitParameters, panel: Panel, rng: np.random.Generator, draws: int = 1
 ) -> Array:
-    """Paths drawn from the posterior, shape (rows, draws)."""
+    """Internal paths drawn from the posterior, shape (rows, draws)."""
     check_possible(parameters, panel)
     task = partial(_drawn_paths, rng.random((draws, panel.n_rows)))
     return _by_row(task, parameters, panel, np.empty((panel.n_rows, draws), np.int64))

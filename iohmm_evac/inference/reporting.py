@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['z_tests', 'as_odds_ratios']
+__all__ = ['z_tests', 'as_ratios']
 
 # %% ../../nbs/inference/reporting.ipynb #de420f62
 import numpy as np
@@ -14,6 +14,8 @@ import pandas as pd
 from scipy import special
 
 from ..model.layout import Layout
+from ..model.naming import Parameter
+from ..model.specification import is_continuous
 
 # %% ../../nbs/inference/reporting.ipynb #a7f4b411
 def z_tests(table: pd.DataFrame, layout: Layout, df: float) -> dict[str, pd.Series]:
@@ -25,12 +27,18 @@ def z_tests(table: pd.DataFrame, layout: Layout, df: float) -> dict[str, pd.Seri
     return {"z": z, "p_value": 2 * tail}
 
 # %% ../../nbs/inference/reporting.ipynb #ede6c58d
-def as_odds_ratios(table: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
-    """The columns `odds_ratio`, `odds_ratio_lower` and `odds_ratio_upper` for a fit's table."""
-    of_odds = [
+def _ratio(p: Parameter, layout: Layout) -> str:
+    """What the exponential of a parameter is, if it is a ratio of odds or of hazards."""
+    if p.symbol == "beta" and is_continuous(layout.model):
+        return "hazard_ratio"
+    return "odds_ratio" * (
         p.is_slope and (p.kind != "emission" or p.predictor.symbol in ("p", "cut"))
-        for p in layout.named.values()
-    ]
+    )
+
+
+def as_ratios(table: pd.DataFrame, layout: Layout, kind: str) -> dict[str, pd.Series]:
+    """The column `odds_ratio` or `hazard_ratio` for a fit's table, with its interval's ends."""
+    chosen = [_ratio(p, layout) == kind for p in layout.named.values()]
     ends = {"estimate": "", "ci_lower": "_lower", "ci_upper": "_upper"}
     with np.errstate(over="ignore"):
-        return {f"odds_ratio{end}": np.exp(table[c].where(of_odds)) for c, end in ends.items()}
+        return {kind + end: np.exp(table[c].where(chosen)) for c, end in ends.items()}

@@ -22,10 +22,10 @@ from ..data.panel import Panel
 from ..data.summary import DataSummary
 from ..data.values import Array
 from .health import Cause, having, ridge_warning
-from .reporting import as_odds_ratios, z_tests
+from .reporting import as_ratios, z_tests
 from .uncertainty import critical_value, natural_derivatives
 from ..model.parameters import FitParameters
-from ..model.specification import Model
+from ..model.specification import Model, is_continuous
 from ..model.symmetry import best_symmetry
 
 # %% ../../nbs/inference/result.ipynb #d7e4dc62
@@ -93,7 +93,7 @@ class Fit:
 
     @property
     def posterior_states(self) -> pd.DataFrame:
-        """The Viterbi path of the fitted data: id, time, `state` and `label`."""
+        """The Viterbi path of the fitted data: `decode`'s table, with `state` and `label`."""
         return self._tables["posterior_states"].copy()
 
     @property
@@ -116,18 +116,28 @@ class Fit:
         return int(self._tables["starts"]["reached_best"].sum())
 
     def summary(
-        self, *, tests: bool = False, odds_ratios: bool = False, fixed: bool = True
+        self,
+        *,
+        tests: bool = False,
+        odds_ratios: bool = False,
+        fixed: bool = True,
+        hazard_ratios: bool = False,
     ) -> pd.DataFrame:
         """The table of `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `note`.
 
         `tests` adds `z` and `p_value`, against 0. `odds_ratios` adds `odds_ratio` with its
-        interval. With `fixed=False`, the values that the model fixes are left out.
+        interval, and under a continuous clock `hazard_ratios` adds `hazard_ratio`. With
+        `fixed=False`, the values that the model fixes are left out.
         """
-        for what, flag in {"tests": tests, "odds_ratios": odds_ratios, "fixed": fixed}.items():
+        ratios = {"odds_ratios": odds_ratios, "hazard_ratios": hazard_ratios}
+        for what, flag in {"tests": tests, **ratios, "fixed": fixed}.items():
             require_type(what, flag, bool | np.bool_, "True or False")
+        if hazard_ratios and not is_continuous(self.model):
+            raise InputError("hazard ratios need a continuous clock. This fit has odds ratios.")
         table, layout = self._tables["parameters"].copy(), self.parameters.layout
         more = z_tests(table, layout, self._df) if tests else {}
-        more |= as_odds_ratios(table, layout) if odds_ratios else {}
+        for kind in (what.removesuffix("s") for what, wanted in ratios.items() if wanted):
+            more |= as_ratios(table, layout, kind)
         table = table.assign(**more, note=table.pop("note"))
         return table if fixed else table[~table["name"].isin(layout.held)].reset_index(drop=True)
 
@@ -177,6 +187,12 @@ def _remarks(fit: Fit) -> Iterator[str]:
     model, layout, coding = fit.model, fit.parameters.layout, fit.parameters.coding
     if model.gaps == "fill" and model.time and coding.step:
         yield f"gaps in '{model.time}' are filled at a step of {in_words(coding.step)}"
+    if is_continuous(model) and coding.step:
+        yield f"the clock is continuous, with rates per {in_words(coding.step)} of '{model.time}'"
+    if layout.membership:
+        yield f"{len(model.classes.names)} classes, which differ in {listing(model.classes.vary)}"
+    if layout.loadings:
+        yield f"the trait is integrated out at {layout.n_nodes} nodes"
     for regression, unseen in coding.unseen.items():
         for name, levels in unseen.items():
             never = f"[{regression}] never meets {name} = {listing(levels)}"

@@ -23,6 +23,7 @@ from .em import Climb, climb
 from .executor import Threads
 from .likelihood import Likelihood
 from .maxima import Rank, exceeds, rank
+from .quadrature import with_nodes
 from .secants import scaled_up, slow_directions
 
 # %% ../../nbs/inference/screening.ipynb #c381a240
@@ -32,6 +33,8 @@ def take_sample(likelihood: Likelihood, times: float, seed: int) -> Likelihood:
     order = np.random.default_rng(seed).permutation(panel.n_sequences)
     seen = np.add.reduceat(np.where(panel.observed, 1, 0.1), panel.offsets[:-1])
     count = int(np.searchsorted(np.cumsum(seen[order]), wanted)) + 1
+    if likelihood.layout.graph.copies > 1:  # each sequence is one observation of how they differ
+        count = max(count, int(min(times * 400, len(order))))
     if count > 64:  # a block holds a multiple of 16 sequences, and a few more would need another
         count += -count % 16
     if 2 * count > len(order):
@@ -61,10 +64,12 @@ class Screen:
     tolerance: float = 1e-6
     max_iterations: int = 1_000
     tick: Callable[[], object] = lambda: None  # called at each iteration on all the data
+    nodes: int = 0  # of a trait on the sample, if fewer will do there
 
     @cached_property
     def sample(self) -> Likelihood:
-        return take_sample(self.whole, self.size, self.seed)
+        sample = take_sample(self.whole, self.size, self.seed)
+        return with_nodes(sample, self.nodes) if self.nodes else sample
 
     @property
     def sampled(self) -> bool:
@@ -77,9 +82,11 @@ class Screen:
         )
 
     def story(self, x: Standard) -> Array:
-        """The probabilities of the states at a point of the sample, in at most 40,000 rows."""
+        """The probabilities of the states, and then of any classes, in some rows of the sample."""
         rows = np.flatnonzero(self.sample.panel.observed)
-        return self.sample.smoothed(x)[:, rows[:: 1 + len(rows) // 40_000]]
+        kinds = (False, True) if self.sample.layout.membership else (False,)
+        some = rows[:: 1 + len(rows) // 40_000]
+        return np.vstack([self.sample.smoothed(x, of_classes)[:, some] for of_classes in kinds])
 
     def briefly(self, x: Standard, tolerance: float, most: int, to_beat: float = -np.inf) -> Climb:
         """Climb on the sample for `most` iterations, or until `to_beat` is out of reach."""

@@ -37,6 +37,8 @@ def _scaled(factors: Factors, block: PackedBlock, shared: bool) -> tuple[Posteri
     log_scale, scale = np.empty((2, len(block.rows)))
     structure, initial = factors.structure(block), np.exp(factors.log_initial(block))
     relative_densities(gamma, densities, log_scale)  # which frees `gamma` to be overwritten
+    if len(densities := factors.layout.graph.spread(densities)) > len(gamma):
+        gamma = np.empty_like(densities)
     forward(*structure, initial, moves, shared, densities, gamma, scale)
     error = backward(*structure, block.weights, moves, shared, densities, scale, gamma, xi)
     add_logs(log_scale, scale)
@@ -45,7 +47,7 @@ def _scaled(factors: Factors, block: PackedBlock, shared: bool) -> tuple[Posteri
 # %% ../../nbs/inference/smoothing.ipynb #8ccf0128
 def smooth(factors: Factors, block: PackedBlock, sums_suffice: bool = False) -> Posterior:
     """A block's posterior. With `sums_suffice`, `xi` and `moves` may have a column per lane."""
-    shared = sums_suffice and not factors.layout.transitions.has_inputs
+    shared = sums_suffice and factors.layout.transitions.rows_are_alike
     posterior, exact = _scaled(factors, block, shared)
     if exact.all():
         return posterior

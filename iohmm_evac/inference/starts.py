@@ -20,6 +20,7 @@ from ..data.values import Array
 from .clustering import Groupings, k_means, moving_average, output_features
 from .constraints import pulled_in
 from .coordinates import Standard
+from .differences import with_differences
 from .em import climb
 from .labelling import choose_labels, disagreement
 from .likelihood import Likelihood
@@ -31,7 +32,8 @@ from ..model.specification import Model
 def from_counts(layout: Layout, first: Array, moves: Array, emissions: list[Array]) -> Array:
     """A vector from counts and each output's coefficients, in the units of the latter."""
     chain = [layout.initial.start(first), layout.transitions.start(moves)]
-    return np.concatenate([*chain, *emissions], axis=None)
+    vector = np.concatenate([*chain, *emissions], axis=None)
+    return np.pad(vector, (0, layout.size - len(vector)))
 
 
 def with_neutral_moves(layout: Layout, profiles: Array, rate: float) -> Standard:
@@ -103,6 +105,8 @@ def _freed(likelihood: Likelihood, states: int) -> Likelihood:
         known=None,
         exclusive=[],
         reference={},
+        classes={},
+        random={},
     )
     model = model if states == model.n_states else model.replace(states=states)
     return Likelihood(Layout(model, likelihood.layout.coding), likelihood.panel)
@@ -176,6 +180,7 @@ class Starts(_Proposals):
             x = Standard(x + (kind == "random") * drawn * layout.free)
         else:
             x = self._from_outputs(kind, number, given, rng)
+        x = with_differences(likelihood.layout, x, rng)
         return likelihood.interior(likelihood.coordinates.with_values(x, {} if number else given))
 
     def _from_outputs(

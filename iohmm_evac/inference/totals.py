@@ -21,6 +21,7 @@ from .likelihood import Likelihood
 from .packing import PackedBlock
 from .smoothing import smooth
 from ..kernels.sweeps import forward
+from ..model.graph import add_up
 from ..model.parameters import FitParameters
 
 # %% ../../nbs/inference/totals.ipynb #b51cc4ea
@@ -28,7 +29,11 @@ def _entropy(factors: Factors, block: PackedBlock) -> float:
     _, gamma, xi, _ = smooth(factors, block)
     before = np.add.reduceat(xi, factors.edges.first[:-1])
     pieces = gamma[:, : block.n_lanes], xi, block.weights, before
-    return float(np.dot([special.entr(piece).sum() for piece in pieces], [1, 1, -1, -1]))
+    entropy = np.dot([special.entr(piece).sum() for piece in pieces], [1, 1, -1, -1])
+    if factors.layout.loadings:  # less that of the node, which depends on how many there are
+        nodes = np.unique(factors.layout.graph.trait, return_inverse=True)[1]
+        entropy -= special.entr(add_up(pieces[0], nodes)).sum() - special.entr(block.weights).sum()
+    return float(entropy)
 
 
 def path_entropy(parameters: FitParameters, panel: Panel) -> float:
@@ -41,7 +46,7 @@ def path_entropy(parameters: FitParameters, panel: Panel) -> float:
 def _shares(groups: Array, count: int, factors: Factors, block: PackedBlock) -> Array:
     ones = np.ones((factors.edges.n_states, len(block.rows)))
     shares, scale = np.empty_like(ones), np.empty(len(block.rows))
-    initial, moves = np.exp(factors.log_initial(block)), factors.moves(block)
+    initial, moves = np.exp(factors.log_initial(block)), factors.moves(block, seen=False)
     forward(*factors.structure(block), initial, moves, False, ones, shares, scale)
     shares *= block.row_weights
     codes = groups[block.rows]

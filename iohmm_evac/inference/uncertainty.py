@@ -20,7 +20,7 @@ from ..data.errors import InputError, require_choice
 from ..data.panel import Panel
 from ..data.values import Array
 from .flatness import lost_parameters, spectrum
-from .health import Cause, causes, fit_warnings
+from .health import Cause, causes, fit_warnings, mixture_warnings
 from .information import Information
 from .likelihood import Likelihood
 from .penalty import set_by_ridge
@@ -128,6 +128,7 @@ def uncertainty(
         found = dict.fromkeys(lost_parameters(likelihood, x, flat), Cause.FLAT) | found
         if not concave:
             warnings.append("not_a_maximum: the likelihood curves upward here. Try more starts.")
+    warnings += mixture_warnings(likelihood, complete, found)
     if known and kind == "sandwich":
         root = _sandwich(root, known.scores, likelihood.panel)
         df = count_clusters(likelihood.panel) - 1

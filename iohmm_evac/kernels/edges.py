@@ -38,6 +38,11 @@ class Edges:
     def n_states(self) -> int:
         return len(self.first) - 1
 
+    def repeated(self, count: int) -> Edges:
+        """`count` copies of the chain, with no edge between them."""
+        targets = self.target + self.n_states * np.arange(count)[:, None]
+        return Edges(np.append(0, np.tile(np.diff(self.first), count).cumsum()), targets.ravel())
+
     @cached_property
     def origin(self) -> Array:
         """The state that each edge leaves."""

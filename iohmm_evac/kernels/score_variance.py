@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LANES', 'add_score_moments']
+__all__ = ['LANES', 'Flows', 'Links', 'add_score_moments']
 
 # %% ../../nbs/kernels/score_variance.ipynb #a726a194
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,22 +17,46 @@ from ..data.values import Array
 from .compiling import compiled
 from .edge_regression import add_dots
 
+# %% ../../nbs/kernels/score_variance.ipynb #a5ed8983
+class Flows(NamedTuple):
+    """A block's edges, with their posterior and what their scores are made of."""
+
+    first: Array
+    target: Array
+    rows: Array  # (states, 2) the range of rows of coefficients that act on the edges out of each
+    design: Array
+    moves: Array  # (edges, rows) their probabilities
+    given: Array  # (edges, rows of coefficients in that range, rows) their scores, or empty
+    xi: Array
+    gamma: Array
+
+
+class Links(NamedTuple):
+    """J, by rows: coefficient c has the entries from starts[c] to starts[c + 1]."""
+
+    starts: Array
+    parameters: Array
+    values: Array
+
+# %% ../../nbs/kernels/score_variance.ipynb #acce2bab
+@compiled
+def _score(flows: Flows, k: int, e: int, row: int, now: Any, lanes: Any, out: Array) -> None:
+    """The score of edge e out of state k, in the predictor of one row of coefficients."""
+    moves, given, m, at = flows.moves, flows.given, row + k + 1, row - flows.rows[k, 0]
+    if given.size:
+        for i in range(lanes):
+            out[i] = given[e, at, now + i]
+    else:
+        taken = 1.0 if m == e else 0.0
+        for i in range(lanes):
+            out[i] = taken - moves[m, now + i]
+
 # %% ../../nbs/kernels/score_variance.ipynb #33120b61
 @compiled
-def _carry(
-    first: Array,
-    target: Array,
-    design: Array,
-    moves: Array,
-    xi: Array,
-    gamma: Array,
-    now: Any,
-    lanes: Any,
-    running: Array,
-    ahead: Array,
-) -> None:
+def _carry(flows: Flows, links: Links, now: Any, lanes: Any, running: Array, ahead: Array) -> None:
     """Add to `ahead` what arrives along each edge."""
-    width, share = len(design), np.empty(LANES)
+    first, target, rows, design, _, _, xi, gamma = flows
+    width, share, score = len(design), np.empty(LANES), np.empty(LANES)
     for k in range(len(running)):
         for e in range(first[k], first[k + 1]):
             j = target[e]
@@ -41,52 +65,59 @@ def _carry(
             for p in range(running.shape[1]):
                 for i in range(lanes):
                     ahead[j, p, i] += share[i] * running[k, p, i]
-            for m in range(first[k] + 1, first[k + 1]):
-                taken, at = 1.0 if m == e else 0.0, (m - k - 1) * width
+            for row in range(rows[k, 0], rows[k, 1]):
+                _score(flows, k, e, row, now, lanes, score)
                 for d in range(width):
-                    for i in range(lanes):
-                        score = (taken - moves[m, now + i]) * design[d, now + i]
-                        ahead[j, at + d, i] += share[i] * score
+                    for n in range(
+                        links.starts[row * width + d], links.starts[row * width + d + 1]
+                    ):
+                        p, value = links.parameters[n], links.values[n]
+                        for i in range(lanes):
+                            ahead[j, p, i] += value * share[i] * score[i] * design[d, now + i]
 
 # %% ../../nbs/kernels/score_variance.ipynb #7bb76b97
 @compiled
-def _add_edge_moments(
-    first: Array,
-    design: Array,
-    moves: Array,
-    xi: Array,
+def _add_edge_moments(flows: Flows, now: Any, lanes: Any, running: Array, moment: Array) -> None:
+    """Add one step to the edges' rows of `moment`."""
+    first, _, rows, design, _, _, xi, _ = flows
+    width, total, left = len(design), np.empty(LANES), np.empty(LANES)
+    for k in range(len(running)):
+        for row in range(rows[k, 0], rows[k, 1]):
+            total.fill(0.0)
+            for e in range(first[k], first[k + 1]):
+                _score(flows, k, e, row, now, lanes, left)
+                for i in range(lanes):
+                    total[i] += xi[e, now + i] * left[i]
+            for d in range(width):
+                for i in range(lanes):
+                    left[i] = total[i] * design[d, now + i]
+                add_dots(moment, row * width + d, left, running[k], lanes)
+
+# %% ../../nbs/kernels/score_variance.ipynb #eec51d22
+@compiled
+def _add_own(
+    gamma: Array,
+    links: Links,
+    emitters: Array,
+    own: Array,
     now: Any,
     lanes: Any,
     running: Array,
     moment: Array,
 ) -> None:
-    """Add one step to the edges' rows of `moment`."""
-    width, total, left = len(design), np.empty(LANES), np.empty(LANES)
-    for k in range(len(running)):
-        total.fill(0.0)
-        for e in range(first[k], first[k + 1]):
-            for i in range(lanes):
-                total[i] += xi[e, now + i]
-        for m in range(first[k] + 1, first[k + 1]):
-            for d in range(width):
-                for i in range(lanes):
-                    left[i] = (xi[m, now + i] - total[i] * moves[m, now + i]) * design[d, now + i]
-                add_dots(moment, (m - k - 1) * width + d, left, running[k], lanes)
-
-# %% ../../nbs/kernels/score_variance.ipynb #eec51d22
-@compiled
-def _add_own(gamma: Array, own: Array, now: Any, lanes: Any, running: Array, moment: Array) -> None:
     """Add one step's own scores to `running`, and to their rows of `moment`."""
-    states, size, left = len(own), own.shape[1], np.empty(LANES)
-    for j in range(states):
-        at = len(moment) - (states - j) * size
+    size, left = own.shape[1], np.empty(LANES)
+    for j, emitter in enumerate(emitters):
+        at = len(moment) - (len(own) - emitter) * size
         for half in range(2):
             for q in range(size):
-                for i in range(lanes):
-                    running[j, at + q, i] += 0.5 * own[j, q, now + i]
+                for n in range(links.starts[at + q], links.starts[at + q + 1]):
+                    p, value = links.parameters[n], 0.5 * links.values[n]
+                    for i in range(lanes):
+                        running[j, p, i] += value * own[emitter, q, now + i]
             for q in range(size if half == 0 else 0):
                 for i in range(lanes):
-                    left[i] = gamma[j, now + i] * own[j, q, now + i]
+                    left[i] = gamma[j, now + i] * own[emitter, q, now + i]
                 add_dots(moment, at + q, left, running[j], lanes)
 
 # %% ../../nbs/kernels/score_variance.ipynb #0d653ded
@@ -96,40 +127,39 @@ LANES = 128
 @compiled
 def add_score_moments(
     starts: Array,
-    first: Array,
-    target: Array,
-    design: Array,
-    moves: Array,
-    xi: Array,
-    gamma: Array,
-    opening: Array,
+    flows: Flows,
+    links: Links,
+    emitters: Array,
     own: Array,
+    places: Array,
+    opening: Array,
     moment: Array,
     scores: Array,
 ) -> None:
     """Add M to `moment`, and each lane's weighted mean of S to `scores`.
 
-    `opening` (states, edges' coefficients or 0, lanes) is any score with which a path begins.
+    A path begins with the score `opening` (states, places, lanes) in the parameters at `places`.
     """
+    gamma, size = flows.gamma, moment.shape[1]
     for low in range(0, len(scores), LANES):
         t, count = 0, min(LANES, len(scores) - low)
-        running = np.zeros((len(gamma), len(moment), count))
+        running = np.zeros((len(gamma), size, count))
         for j in range(len(gamma)):
-            for p in range(opening.shape[1]):
+            for q, p in enumerate(places):
                 for i in range(count):
-                    running[j, p, i] = opening[j, p, low + i]
+                    running[j, p, i] = opening[j, q, low + i]
         while count > 0:
             now, lanes = starts[t] + np.uint64(low), np.uint64(count)
             if t > 0:
-                ahead = np.zeros((len(gamma), len(moment), count))
-                _carry(first, target, design, moves, xi, gamma, now, lanes, running, ahead)
-                _add_edge_moments(first, design, moves, xi, now, lanes, running, moment)
+                ahead = np.zeros((len(gamma), size, count))
+                _carry(flows, links, now, lanes, running, ahead)
+                _add_edge_moments(flows, now, lanes, running, moment)
                 running = ahead
-            _add_own(gamma, own, now, lanes, running, moment)
+            _add_own(gamma, links, emitters, own, now, lanes, running, moment)
             t += 1
             going_on = int(np.int64(starts[t + 1] - starts[t])) if t < len(starts) - 1 else 0
             count = min(count, max(going_on - low, 0))
             for i in range(count, np.int64(lanes)):
                 for j in range(len(gamma)):
-                    for p in range(len(moment)):
+                    for p in range(size):
                         scores[low + i, p] += gamma[j, now + np.uint64(i)] * running[j, p, i]

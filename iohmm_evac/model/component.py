@@ -22,7 +22,7 @@ from ..data.panel import Panel
 from ..data.values import Array
 from .family import Predictor
 from .naming import Parameter
-from .scaling import Unit
+from .scaling import Scaling, Unit
 
 # %% ../../nbs/model/component.ipynb #c184fded
 class Regression:
@@ -71,10 +71,21 @@ class Component(Regression, ABC):
 
     key: str  # its table in a model file
     title: str  # what messages call it
+    group = ""  # the class that it serves, if each class has its own
+    varying: frozenset[int] = frozenset()  # then, the places in its span that differ by class
+    is_copy = False  # whether it serves a class after the first
 
     @abstractmethod
     def parameters(self) -> Iterator[Parameter]:
         """Its named parameters, in the order of their positions."""
+
+    def shown(self) -> Iterator[Parameter]:
+        """Those that users see: each class's own, and once those that all classes share."""
+        for parameter in self.parameters():
+            if parameter.position - self.span.start in self.varying:
+                yield parameter._replace(group=self.group)
+            elif not self.is_copy:
+                yield parameter
 
     @abstractmethod
     def informed_by(self, panel: Panel) -> Array:
@@ -96,8 +107,12 @@ class Component(Regression, ABC):
         return drawn
 
     def unit(self, panel: Panel) -> Unit:
-        """How its output is standardised, if it has one."""
+        """How its output, or its time, is standardised."""
         return Unit()
+
+    def rescaled(self, scaling: Scaling) -> Scaling:
+        """Its standard units, given those that were measured on its design."""
+        return scaling
 
     def stepping_together(self) -> list[Array]:
         """The sets of predictors whose steps must be shortened alike, if at all."""
@@ -147,6 +162,14 @@ class Derivatives:
         (a, b), matrix = self.pairs, np.zeros(self.gradient.shape * 2)
         matrix[a, :, b] = matrix[b, :, a] = self.curvature
         return matrix.reshape(self.gradient.size, self.gradient.size)
+
+    def entries(self, offset: int) -> list[Array]:
+        """The values, rows and columns of a sparse U for which that matrix is U + U'."""
+        (a, b), shape = self.pairs, self.gradient.shape
+        places = offset + np.arange(self.gradient.size).reshape(shape)
+        values = self.curvature * np.where(a == b, 0.5, 1)[:, None, None]
+        each = np.broadcast_arrays(values, places[a, :, None], places[b, None])
+        return [own.ravel() for own in each]
 
 
 def outer_sums(weights: Array, design: Array) -> Array:

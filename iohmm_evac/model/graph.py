@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Coefficients', 'StateGraph', 'unfold']
+__all__ = ['MAX_INTERNAL_STATES', 'FEWEST_NODES', 'Coefficients', 'add_up', 'StateGraph', 'most_nodes', 'unfold']
 
 # %% ../../nbs/model/graph.ipynb #4c8399d0
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,68 +17,202 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..data.errors import InputError
 from ..data.values import Array
 from ..kernels.edges import Edges
-from .component import Component
+from .component import Component, Derivatives
 from .softmax import NEVER
+from .specification import Model
+from .trait import Loadings, quadrature
+from .transitions import Template
 
 # %% ../../nbs/model/graph.ipynb #0bdd742b
 class Coefficients(NamedTuple):
-    """A graph's coefficients, as a matrix for each component."""
+    """A graph's coefficients, as a matrix for each factor of the likelihood."""
 
-    initial: Array  # a row per internal state
-    transitions: Array  # a row per edge that is not a reference
-    emissions: list[Array]  # for each output, a row per internal state and predictor
+    initial: Array  # a row per class and user's state
+    transitions: Array  # the template's rows, for each copy
+    emissions: list[Array]  # for each output, a row per emitter and predictor
+    membership: Array  # a row per class, or none
 
 
 @dataclass(frozen=True, eq=False)
-class StateGraph:
+class _States:
+    template: Template
+    edges: Edges
+    labels: Array  # (internal states,) the user's state for each
+    classes: Array  # (internal states,)
+    trait: Array  # (internal states,) the node
+    log_weights: Array  # (internal states,) of the node, or NEVER where no sequence begins
+    emitters: Array  # (internal states,) they come in sets, each in the order of the user's states
+
+    @property
+    def copies(self) -> int:
+        return len(self.labels) // len(self.template.labels)
+
+    @cached_property
+    def beginnings(self) -> Array:
+        """Each internal state's row of the initial coefficients."""
+        return self.classes * (self.labels.max() + 1) + self.labels
+
+    @property
+    def of_emitters(self) -> Array:
+        """The matrix that adds up the internal states of each emitter."""
+        return np.eye(self.emitters.max() + 1)[:, self.emitters]
+
+    def merge(self, by_state: Array) -> Array:
+        """Add up the internal states of each of the user's, along the first axis."""
+        return add_up(by_state, self.labels)
+
+    def spread(self, by_emitter: Array) -> Array:
+        """Give each internal state its emitter's row."""
+        return by_emitter if len(by_emitter) == len(self.labels) else by_emitter[self.emitters]
+
+    def advance(self, shares: Array, p: Array) -> Array:
+        """The shares (internal states, rows) one step later, by the edges' probabilities `p`."""
+        return add_up(shares[self.edges.origin] * p, self.edges.target)
+
+
+def add_up(values: Array, groups: Array) -> Array:
+    """The sum of each group, along the first axis."""
+    if np.array_equal(groups, np.arange(len(groups))):
+        return values
+    if values.size < 200 * len(groups) and groups.max() < 50:  # a loop would cost more than this
+        return np.tensordot(np.eye(groups.max() + 1)[:, groups], values, 1)
+    totals = np.zeros((groups.max() + 1, *values.shape[1:]))
+    for group, own in zip(groups, values, strict=True):
+        totals[group] += own
+    return totals
+
+# %% ../../nbs/model/graph.ipynb #852b3502
+@dataclass(frozen=True, eq=False)
+class StateGraph(_States):
     """Internal states and edges, and where their coefficients come from."""
 
-    labels: Array  # (internal states,) the user's state for each
-    edges: Edges
     jacobian: sparse.csr_array  # J
-    constant: Array  # c0
-    shapes: tuple[tuple[int, int], ...]  # of each component's matrix within c
+    shapes: tuple[tuple[int, int], ...]  # of each matrix within c
 
     @cached_property
     def _is_identity(self) -> bool:
         rows, columns = self.jacobian.shape
         return rows == columns and not (self.jacobian - sparse.eye_array(rows)).count_nonzero()
 
+    @cached_property
+    def _transposed(self) -> sparse.csr_array:
+        return sparse.csr_array(self.jacobian.T)
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Where each matrix begins in c, and where the last ends."""
+        return np.cumsum([0, *(rows * width for rows, width in self.shapes)]).tolist()
+
     def split(self, stacked: Array) -> Coefficients:
         """A vector in the order of c, as matrices."""
-        matrices, at = [], 0
-        for rows, width in self.shapes:
-            matrices.append(stacked[at : (at := at + rows * width)].reshape(rows, width))
-        return Coefficients(matrices[0], matrices[1], matrices[2:])
+        pieces = zip(self.offsets, self.offsets[1:], self.shapes, strict=False)
+        first, moves, *outputs, last = (stacked[a:b].reshape(shape) for a, b, shape in pieces)
+        return Coefficients(first, moves, outputs, last)
 
     def coefficients(self, vector: Array) -> Coefficients:
-        return self.split(self.jacobian @ vector + self.constant)
+        return self.split(self.jacobian @ vector)
 
-    def gradient(self, g: Array) -> Array:
-        """J'g. `g` may have a column for each of several gradients."""
-        return g if self._is_identity else self.jacobian.T @ g
+    def rows_of(self, number: int) -> sparse.csr_array:
+        """The rows of J for one of those matrices."""
+        return self.jacobian[self.offsets[number] : self.offsets[number + 1]]
 
-    def curvature(self, matrix: Array) -> Array:
-        """J'HJ."""
-        return self.gradient(self.gradient(matrix).T).T
+    def gather(self, parts: Sequence[tuple[int, Derivatives]]) -> tuple[Array, Array]:
+        """J'g and J'HJ, from derivatives that each come with the number of their matrix."""
+        g, entries = np.zeros(size := self.offsets[-1]), []
+        h = np.zeros((size, size) if self._is_identity else (0, 0))
+        for number, own in parts:
+            span = slice(*self.offsets[number : number + 2])
+            g[span] += own.gradient.ravel()
+            if self._is_identity:
+                h[span, span] += own.matrix()
+            else:
+                entries.append(own.entries(span.start))
+        if self._is_identity:
+            return g, h
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        upper = sparse.csr_array((values, (rows, columns)), (size, size))
+        half = (self._transposed @ (upper @ self.jacobian)).toarray()
+        return self._transposed @ g, half + half.T
 
-    def merge(self, by_state: Array) -> Array:
-        """Add up the internal states of each of the user's, along the first axis."""
-        return np.eye(self.labels.max() + 1)[:, self.labels] @ by_state
+# %% ../../nbs/model/graph.ipynb #bf632a5c
+MAX_INTERNAL_STATES = 1_000
+FEWEST_NODES = 6
 
-# %% ../../nbs/model/graph.ipynb #852b3502
+
+def most_nodes(model: Model) -> int:
+    """The nodes for which there is room. Refuses a model that is too large without any more."""
+    each = model.n_states + sum(most - 1 for most in model.dwell.values())
+    classes, nodes = len(model.classes.names) or 1, FEWEST_NODES if model.random else 1
+    if each * classes * nodes > MAX_INTERNAL_STATES:
+        parts = [f"{each:,} for the states" + " and the rows that dwell counts" * bool(model.dwell)]
+        parts += [f"{classes} classes"] * (classes > 1) + [f"{nodes} nodes"] * (nodes > 1)
+        raise InputError(
+            f"the model needs {each * classes * nodes:,} internal states ({', times '.join(parts)}"
+            f"), and the limit is {MAX_INTERNAL_STATES:,}. Lower dwell, or use fewer classes."
+        )
+    return MAX_INTERNAL_STATES // (each * classes)
+
+# %% ../../nbs/model/graph.ipynb #19b060c8
+def _block(
+    owners: Sequence[Component],
+    size: int,
+    template: Template | None = None,
+    loadings: Loadings | None = None,
+    nodes: Array | None = None,
+) -> tuple[sparse.coo_array, tuple[int, int]]:
+    """The rows of J for one matrix, and its shape. Each copy has an owner, and a node."""
+    rows = template.moves if template else slice(None)
+    copied = np.array([own.of(np.arange(size))[rows] for own in owners])
+    places = np.arange(copied.size).reshape(copied.shape)
+    entries = [np.broadcast_arrays(template.factors if template else 1.0, places, copied)]
+    if loadings and nodes is not None:
+        shifts = nodes[:, None, None] * loadings.shifts()[rows]
+        entries.append(np.broadcast_arrays(shifts, places[:, :, :1], loadings.intercepts))
+    values, *at = (np.concatenate(own, axis=None) for own in zip(*entries, strict=True))
+    shape = len(owners) * copied.shape[1], owners[0].width
+    return sparse.coo_array((values, tuple(at)), (copied.size, size)), shape
+
+# %% ../../nbs/model/graph.ipynb #fc88b92f
 def unfold(
-    components: Sequence[Component], labels: Array, edges: Edges, barred: Collection[int] = ()
+    by_class: Sequence[Sequence[Component]],
+    membership: Component | None,
+    loadings: Sequence[Loadings],
+    template: Template,
+    n_nodes: int,
 ) -> StateGraph:
-    """The graph with these edges. No sequence begins in a `barred` internal state."""
-    ends = labels[edges.origin[edges.by_row]], labels[edges.target[edges.by_row]]
-    moves, size = list(zip(*ends, strict=True)), components[-1].span.stop
-    sources = [c.of(np.arange(size))[c.rows_for(labels, moves)] for c in components]
-    copied = np.concatenate(sources, axis=None)
-    entries = np.ones(len(copied)), copied, np.arange(len(copied) + 1)
-    constant = np.zeros(len(copied))
-    constant[[k * components[0].width for k in barred]] = NEVER
-    jacobian = sparse.csr_array(entries, shape=(len(copied), size))
-    return StateGraph(labels, edges, jacobian, constant, tuple(s.shape for s in sources))
+    """The graph with a copy of the template for each class and node."""
+    size = max(own.span.stop for own in (membership, *loadings, *by_class[-1]) if own)
+    nodes, log_weights = quadrature(n_nodes) if loadings else (np.zeros(1), np.zeros(1))
+    classes, node = np.divmod(np.arange(len(by_class) * len(nodes)), len(nodes))
+    on = {own.target.key: own for own in loadings}
+    initial, moves, *outputs = zip(*by_class, strict=True)
+    by_node = any(own.output for own in loadings)
+    kinds = classes * any(own[-1].is_copy for own in outputs) * len(nodes) + node * by_node
+    _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True)
+
+    def block(
+        owners: Sequence[Component], copies: Array, rows: Template | None = None
+    ) -> tuple[sparse.coo_array, tuple[int, int]]:
+        chosen = [owners[c] for c in classes[copies]]
+        return _block(chosen, size, rows, on.get(owners[0].key), nodes[node[copies]])
+
+    blocks = [_block(initial, size), block(moves, np.arange(len(classes)), template)]
+    blocks += [block(own, examples) for own in outputs]
+    blocks += [_block([membership], size) if membership else (sparse.coo_array((0, size)), (0, 1))]
+    jacobian = sparse.csr_array(sparse.vstack([rows for rows, _ in blocks]))
+    jacobian.eliminate_zeros()
+    copy, state = np.divmod(np.arange(len(classes) * len(template.labels)), len(template.labels))
+    return StateGraph(
+        template,
+        template.edges.repeated(len(classes)),
+        labels=(labels := template.labels[state]),
+        classes=classes[copy],
+        trait=nodes[node[copy]],
+        log_weights=np.where(template.ages[state] == 1, log_weights[node[copy]], NEVER),
+        emitters=kind[copy] * (labels.max() + 1) + labels,
+        jacobian=jacobian,
+        shapes=tuple(shape for _, shape in blocks),
+    )

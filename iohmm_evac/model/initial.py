@@ -67,18 +67,31 @@ class InitialState(Component):
         return np.outer(np.log(counts + 0.5), np.eye(1, self.width))
 
     def log_probabilities(self, coefficients: Array, design: Array) -> Array:
-        """log P(z_0), shape (states, columns of the design)."""
-        logits = coefficients @ design
-        logits -= logits.max(axis=0)
-        return logits - np.log(np.exp(logits).sum(axis=0))
+        """log P(z_0), shape (rows of coefficients, columns of the design)."""
+        logits = (coefficients @ design).reshape(-1, len(self.predictors), design.shape[1])
+        logits -= logits.max(axis=1, keepdims=True)
+        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        return logits.reshape(len(coefficients), -1)
 
     def derivatives(self, coefficients: Array, design: Array, weights: Array) -> Derivatives:
-        """Of the weighted log-likelihood, for `weights` of shape (states, sequences)."""
+        """Of the weighted log-likelihood, for `weights` (rows of coefficients, sequences)."""
         weights = weights if self.has_inputs else weights.sum(axis=1, keepdims=True)
-        p, total = np.exp(self.log_probabilities(coefficients, design)), weights.sum(axis=0)
-        pairs = _all_pairs(len(p))
-        curvature = outer_sums(total * softmax_derivative(p, *pairs), design)
+        p, size = np.exp(self.log_probabilities(coefficients, design)), len(self.predictors)
+        total = weights.reshape(-1, size, weights.shape[1]).sum(axis=1).repeat(size, axis=0)
+        a, b = pairs = _pairs_within(len(p), size)
+        curvature = outer_sums(total[a] * softmax_derivative(p, a, b), design)
         return Derivatives((weights - total * p) @ design.T, pairs, curvature)
 
+    def scores(self, coefficients: Array, design: Array) -> Array:
+        """The gradient of each log probability, shape (rows, coefficients, design's columns)."""
+        p, rows = np.exp(self.log_probabilities(coefficients, design)), np.arange(len(coefficients))
+        rivals = rows[:, None] // len(self.predictors) == rows // len(self.predictors)
+        by_logit = np.eye(len(p))[:, :, None] - rivals[:, :, None] * p
+        return (by_logit[:, :, None] * design).reshape(len(p), -1, design.shape[1])
 
-_all_pairs = cache(np.triu_indices)
+
+@cache
+def _pairs_within(count: int, size: int) -> tuple[Array, ...]:
+    """The rows a <= b that share a softmax, when `count` rows hold softmaxes of `size` each."""
+    softmax = np.arange(count) // size
+    return np.nonzero(np.triu(softmax[:, None] == softmax))

@@ -6,10 +6,11 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_keys', 'listed', 'read_names', 'read_inputs', 'read_values', 'read_flag', 'read_groups']
+__all__ = ['read_keys', 'listed', 'read_names', 'read_inputs', 'read_values', 'read_move', 'read_flag', 'read_groups']
 
 # %% ../../nbs/model/keys.ipynb #4ad67ed5
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..data.errors import InputError, as_number, require_choice, require_type
@@ -62,8 +63,22 @@ def read_inputs(value: Any, what: str) -> tuple[str, ...]:
 
 
 def read_values(table: Any, what: str) -> Mapping[str, float]:
-    """A table of numbers."""
-    return Frozen({k: as_number(f"{what} '{k}'", v) for k, v in read_keys(table, what).items()})
+    """A table of numbers. Only a fixed `alpha` may be -inf, which closes its move."""
+
+    def read(name: str, value: Any) -> float:
+        closes = what == "[fixed]" and name.startswith("alpha[") and listed(value) == -math.inf
+        return -math.inf if closes else as_number(f"{what} '{name}'", value)
+
+    return Frozen({name: read(name, value) for name, value in read_keys(table, what).items()})
+
+
+def read_move(move: str, states: Sequence[str]) -> tuple[int, int]:
+    """The numbers of the two states in "FROM->TO"."""
+    if len(ends := [name.strip() for name in move.split("->")]) != 2:
+        raise InputError(f"the move '{move}' must have the form 'FROM->TO'.")
+    for name in ends:
+        require_choice(f"state in the move '{move}':", name, states)
+    return states.index(ends[0]), states.index(ends[1])
 
 
 def read_flag(table: Mapping[str, Any], key: str, what: str) -> bool:

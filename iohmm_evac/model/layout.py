@@ -10,8 +10,9 @@ __all__ = ['MAX_PARAMETERS', 'Components', 'name_parameters', 'Layout']
 
 # %% ../../nbs/model/layout.ipynb #ae33ba30
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
@@ -21,63 +22,118 @@ from ..data.errors import InputError, listing, require_choice
 from ..data.panel import Panel
 from ..data.values import Array
 from .categories import Ordinal, cuts_from
+from .classes import Membership, find_echoes, for_each_class
 from .component import Component
+from .dwell import TimedTransitions
 from .emissions import Emission
-from .graph import Coefficients, StateGraph, unfold
+from .graph import Coefficients, StateGraph, most_nodes, unfold
 from .initial import InitialState
 from .joint_outputs import JointEmission
 from .naming import Parameter, link_value
 from .ordinal_outputs import OrdinalEmission, set_cuts
+from .outputs import Output
+from .rates import Rates
 from .shares import find_shares
 from .softmax import NEVER
-from .specification import Model
+from .specification import Model, coding_for, is_continuous
 from .stationary import StationaryStart
 from .ties import find_ties, spread_over_ties
-from .transitions import Transitions
+from .trait import Loadings
+from .transitions import Passage, Transitions
 
 # %% ../../nbs/model/layout.ipynb #111d9825
+MAX_PARAMETERS = 5_000
+_DEFAULT_NODES = 64
+_Part = TypeVar("_Part", bound=Component)
+
+
+def _kind(output: Output) -> type[Emission]:
+    if len(output.columns) > 1:
+        return JointEmission
+    return OrdinalEmission if isinstance(output.family, Ordinal) else Emission
+
+# %% ../../nbs/model/layout.ipynb #3fbbb54b
 class Components:
     """A model's components, each beginning where the one before it ends."""
 
     def __init__(self, model: Model, coding: Coding) -> None:
-        self.model, self.coding = model, coding
-        self.initial = (StationaryStart if model.stationary else InitialState)(model, coding, 0)
-        self.transitions = Transitions(model, coding, self.initial.span.stop)
-        self.emissions: list[Emission] = []
-        self.size = self.transitions.span.stop
-        for output in model.outputs:
-            kind = OrdinalEmission if isinstance(output.family, Ordinal) else Emission
-            kind = JointEmission if len(output.columns) > 1 else kind
-            self.emissions.append(kind(model, output, coding, self.size))
-            self.size = self.emissions[-1].span.stop
-        self.components: list[Component] = [self.initial, self.transitions, *self.emissions]
+        self.model, self.coding = model, (coding := coding_for(model, coding))
+        room = most_nodes(model)  # twice that is allowed, for a single check of the quadrature
+        self.n_nodes = min(coding.nodes or min(_DEFAULT_NODES, room), 2 * room)
+        self.components: list[Component] = []
+        self.initial = self._add(StationaryStart if model.stationary else InitialState, coding)
+        moves = Rates if is_continuous(model) else TimedTransitions if model.dwell else Transitions
+        self.transitions = self._add(moves, coding)
+        self.emissions = [self._add(_kind(output), output, coding) for output in model.outputs]
+        self.by_class = [self.components.copy()]
+        shifted: list[Component] = [self.transitions] * bool(model.random.moves)
+        shifted += [e for e in self.emissions if e.name in model.random.outputs]
+        self.loadings = [self._add(Loadings, target) for target in shifted]
+        self.membership = self._add(Membership, coding) if model.classes.names else None
+        if self.membership and self.size <= MAX_PARAMETERS:
+            self.by_class = for_each_class(self.by_class[0], model, self.size)
+            copies = (own for each in zip(*self.by_class, strict=True) for own in each)
+            self.components += [own for own in copies if own.is_copy]
+
+    def _add(self, kind: Callable[..., _Part], *arguments: object) -> _Part:
+        self.components.append(component := kind(self.model, *arguments, self.size))
+        return component
+
+    @property
+    def size(self) -> int:
+        return self.components[-1].span.stop if self.components else 0
+
+    @property
+    def every_emission(self) -> list[Emission]:
+        """The outputs' components, with those of the later classes."""
+        return [own for own in self.components if isinstance(own, Emission)]
 
     @cached_property
     def graph(self) -> StateGraph:
-        return unfold(self.components, np.arange(self.model.n_states), self.transitions.edges)
+        template = self.transitions.template
+        return unfold(self.by_class, self.membership, self.loadings, template, self.n_nodes)
+
+    def log_first(self, coefficients: Coefficients, initial: Array, membership: Array) -> Array:
+        """The log probability of beginning in each internal state, at these two designs."""
+        logs = self.initial.log_probabilities(coefficients.initial, initial)
+        logs = logs[self.graph.beginnings] + self.graph.log_weights[:, None]
+        if self.membership:
+            by_class = self.membership.log_probabilities(coefficients.membership, membership)
+            logs = logs + by_class[self.graph.classes]
+        return logs
 
     def first_states(self, coefficients: Coefficients, panel: Panel) -> Array:
         """The probability of each internal state in each first row, shape (states, sequences)."""
+        rows = panel.offsets[:-1]
         if self.model.stationary:
-            design = self.transitions.design(panel, panel.offsets[:-1])
+            design = self.transitions.design(panel, rows)
             logs = StationaryStart.log_shares(coefficients.transitions, design, self.graph.edges)
         else:
-            design = self.initial.design(panel, panel.offsets[:-1])
-            logs = self.initial.log_probabilities(coefficients.initial, design)
+            designs = (own.design(panel, rows) for own in (self.initial, self.chooser))
+            logs = self.log_first(coefficients, *designs)
         return np.broadcast_to(np.exp(logs), (len(logs), panel.n_sequences))
 
-# %% ../../nbs/model/layout.ipynb #3fbbb54b
-MAX_PARAMETERS = 5_000
+    @property
+    def chooser(self) -> InitialState:
+        """The component whose design chooses the class. Without classes, any will do."""
+        return self.membership or self.initial
 
+    def passage(self, coefficients: Coefficients, panel: Panel, rows: Array) -> Passage:
+        """The graph's moves into some rows, before their outputs are seen."""
+        design, spans = self.transitions.design(panel, rows), self.transitions.spans(panel, rows)
+        return Passage(coefficients.transitions, design, self.graph.edges, spans)
 
+# %% ../../nbs/model/layout.ipynb #0eca9f08
 def name_parameters(components: Sequence[Component], states: Sequence[str]) -> dict[str, Parameter]:
-    """Every parameter by its name, in the order of the vector."""
+    """Every parameter by its name, in the order of the vector, but with its classes together."""
     if components[-1].span.stop > MAX_PARAMETERS:
         raise InputError(
             f"the model has more parameters than the limit of {MAX_PARAMETERS:,}. "
             "Allow fewer moves, or use fewer inputs or levels."
         )
-    listed = [(p.name(states), p) for component in components for p in component.parameters()]
+    first = {own.key: own.span.start for own in reversed(components)}
+    places = {p: first[c.key] + p.position - c.span.start for c in components for p in c.shown()}
+    listed = [(p.name(states), p) for p in sorted(places, key=places.__getitem__)]
     if not listed:
         raise InputError("the model has no parameter.")
     (name, count), *_ = Counter(name for name, _ in listed).most_common(1)
@@ -85,7 +141,7 @@ def name_parameters(components: Sequence[Component], states: Sequence[str]) -> d
         raise InputError(f"two parameters would be named '{name}'. Rename a state or a column.")
     return dict(listed)
 
-# %% ../../nbs/model/layout.ipynb #0eca9f08
+# %% ../../nbs/model/layout.ipynb #b5b7aa24
 class Layout(Components):
     """Where each named parameter of a model lies in the vector, and which entries are free."""
 
@@ -95,7 +151,12 @@ class Layout(Components):
         self.links = np.array([parameter.link for parameter in self.named.values()])
         self.positions = np.array([parameter.position for parameter in self.named.values()])
         self.shares = list(find_shares(self.named, model.fixed))
-        self.ties = find_ties(model, self.named)
+        self.ties, self.echoes = find_ties(model, self.named), find_echoes(self.by_class)
+        self.shares += [
+            shares._replace(positions=shares.positions + echo - leader)
+            for shares in self.shares
+            for echo, leader in self.echoes.T[self.echoes[1] == shares.positions[0]]
+        ]
         self.assign(np.zeros(self.size), model.start)  # refuses unknown names and bad values
         self.free = np.zeros(self.size, bool)
         self.free[[p.position for name, p in self.named.items() if name not in model.fixed]] = True
@@ -103,6 +164,14 @@ class Layout(Components):
             self.free[np.setdiff1d(shares.positions, shares.open[1:])] = False
         for positions in self.ties:
             self.free[positions[1:]] = False
+
+    @cached_property
+    def in_chain(self) -> Array:
+        """Whether each entry acts on the states, as opposed to the outputs."""
+        found = np.ones(self.size, bool)
+        for component in (*self.every_emission, *(own for own in self.loadings if own.output)):
+            found[component.span] = False
+        return found
 
     @cached_property
     def is_location(self) -> Array:
@@ -121,7 +190,8 @@ class Layout(Components):
     def assign(self, vector: Array, values: Mapping[str, float]) -> Array:
         """A copy of `vector` with named values set, then the model's fixed ones."""
         vector, values = vector.copy(), spread_over_ties(self.model, {**values, **self.model.fixed})
-        self.initial.normalise(self.initial.of(vector))
+        for softmax in (own for own in self.components if isinstance(own, InitialState)):
+            softmax.normalise(softmax.of(vector))
         for leader, *followers in self.ties:  # their mean, which is exact if they are equal
             vector[leader] += (vector[followers] - vector[leader]).sum() / (1 + len(followers))
             vector[followers] = vector[leader]
@@ -133,7 +203,8 @@ class Layout(Components):
         set_cuts(vector, self.named, values)
         for shares in self.shares:
             vector[shares.positions] = shares.logits(vector, values)
-        for emission in self.emissions:
+        vector[self.echoes[0]] = vector[self.echoes[1]]
+        for emission in self.every_emission:
             emission.normalise(own := emission.of(vector))
             if (flat := emission.intercepts[emission.collapsed(own)]).size:
                 self._check_correlations(flat, values)
@@ -169,6 +240,5 @@ class Layout(Components):
     def whole_turns(self, values: Array, reference: Array) -> Array:
         """What to add to each named value, so that every angle is nearest to its `reference`."""
         angles = [p.predictor.circular for p in self.named.values()]
-        return (
-            2 * np.pi * np.round(np.where(angles, np.subtract(reference, values), 0) / (2 * np.pi))
-        )
+        gaps = np.where(angles, reference, 0) - np.where(angles, values, 0)
+        return 2 * np.pi * np.round(gaps / (2 * np.pi))

@@ -25,10 +25,10 @@ from .softmax import NEVER
 class Parameter(NamedTuple):
     """One named parameter."""
 
-    kind: Literal["initial", "transition", "emission"]
+    kind: Literal["initial", "transition", "emission", "class", "trait"]
     predictor: Predictor
     symbol: str
-    states: tuple[int, ...]  # its state, or the two ends of its move
+    states: tuple[int, ...]  # its state, the two ends of its move, or none
     position: int
     output: str = ""
     level: str | None = None  # of a categorical output, or the one below a cut
@@ -36,6 +36,7 @@ class Parameter(NamedTuple):
     inputs: Product = ()  # what a slope multiplies
     rivals: tuple[int, ...] | None = None  # for a share of a softmax, where the other logits are
     lower: tuple[int, ...] = ()  # for an ordinal output's cut, where those below it are
+    group: str = ""  # its class, if it differs by class
 
     @property
     def is_slope(self) -> bool:
@@ -43,8 +44,12 @@ class Parameter(NamedTuple):
 
     @property
     def is_contrast(self) -> bool:
-        """Whether it compares an initial state with the first of those that are allowed."""
-        return self.kind == "initial" and self.rivals is None
+        """Whether it compares an initial state, or a class, with the first of its kind."""
+        return self.kind in ("initial", "class") and self.rivals is None
+
+    @property
+    def contrasts_states(self) -> bool:
+        return self.is_contrast and self.kind == "initial"
 
     @property
     def link(self) -> Link:
@@ -53,7 +58,9 @@ class Parameter(NamedTuple):
     def name(self, labels: Sequence[str]) -> str:
         """Its name, when the states have these labels."""
         output = self.output if self.level is None else f"{self.output}={self.level}"
-        parts = output, "->".join(labels[k] for k in self.states), self.column
+        parts = output, "->".join(labels[k] for k in self.states), self.column, self.group
+        if self.kind == "class":
+            parts = self.group, self.column, "", ""
         return f"{self.symbol}[{','.join(filter(None, parts))}]"
 
 # %% ../../nbs/model/naming.ipynb #8c901fe9
@@ -67,7 +74,7 @@ def inverse_link(links: Array, values: Array) -> Array:
 def link_value(parameter: Parameter, name: str, value: float) -> float:
     """A natural value on its link scale."""
     if parameter.link == "identity":
-        return value
+        return max(value, NEVER)
     if parameter.link == "log":
         allowed = value > 0 or (value == 0 and parameter.predictor.may_be_zero)
     else:

@@ -18,7 +18,7 @@ from ..data.panel import Panel
 from ..data.values import Array, first
 from .component import Component
 from .outputs import Output
-from .specification import Model, move_terms, output_columns
+from .specification import Model, move_terms, opening_terms, output_columns
 
 # %% ../../nbs/model/needs.ipynb #21ea8efc
 def lags_of(output: Output, coding: Coding) -> frozenset[tuple[str, int]]:
@@ -52,7 +52,7 @@ def lacking(panel: Panel, model: Model, name: str, forecasting: bool = False) ->
     moving = np.flatnonzero(~panel.opening | model.stationary)
     for factor in coding.factors_in(move_terms(model)):
         needed[panel.earlier(moving, factor.lag)] |= factor.column == name
-    needed |= panel.opening & (name in coding.columns(model.initial_inputs))
+    needed |= panel.opening & (name in coding.columns(opening_terms(model)))
     own = (factor for output in model.outputs for factor in coding.factors_in(output.inputs))
     needed |= any(factor.column == name and not factor.lag for factor in own)
     if forecasting and name in output_columns(model):

@@ -6,17 +6,16 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FitParameters', 'renamed', 'relabel']
+__all__ = ['FitParameters', 'renamed', 'renamed_vary', 'relabel', 'exchanged']
 
 # %% ../../nbs/model/parameters.ipynb #24b9da1c
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
 
 from ..data.coding import Coding
 from ..data.errors import InputError, require_type
@@ -84,17 +83,19 @@ class FitParameters:
             return np.exp(
                 StationaryStart.log_shares(intercepts, np.ones((1, 1)), moves.edges)[:, 0]
             )
-        return special.softmax(self.layout.initial.of(self.vector)[:, 0])
+        layout, coefficients = self.layout, self.layout.graph.coefficients(self.vector)
+        designs = (np.eye(own.width, 1) for own in (layout.initial, layout.chooser))
+        return layout.graph.merge(np.exp(layout.log_first(coefficients, *designs)))[:, 0]
 
     @property
     def alpha(self) -> Array:
         """Transition intercepts, shape (from, to): 0 for staying and for forbidden moves."""
-        return _square(self)[:, :, 0]
+        return _square(self, "alpha")[:, :, 0]
 
     @property
     def beta(self) -> Array:
         """Transition slopes, shape (from, to, input): 0 for staying and for forbidden moves."""
-        return _square(self)[:, :, 1:]
+        return _square(self, "beta")[:, :, 1:]
 
 # %% ../../nbs/model/parameters.ipynb #800ba8a2
 def require_parameters(what: str, value: object) -> None:
@@ -102,7 +103,9 @@ def require_parameters(what: str, value: object) -> None:
     require_type(what, value, FitParameters, "a FitParameters, like fit.parameters")
 
 
-def _square(parameters: FitParameters) -> Array:
+def _square(parameters: FitParameters, symbol: str) -> Array:
+    if any(p.group and p.symbol == symbol for p in parameters.layout.named.values()):
+        raise InputError(f"{symbol} differs by class, so it is no single array. Use to_dict().")
     count, transitions = parameters.model.n_states, parameters.layout.transitions
     square = np.zeros((count, count, transitions.width))
     square[parameters.mask & ~np.eye(count, dtype=bool)] = transitions.of(parameters.vector)
@@ -115,6 +118,13 @@ def renamed(layout: Layout, values: Mapping[str, float], perm: Array) -> dict[st
     return {layout.named[name].name(labels): value for name, value in values.items()}
 
 
+def renamed_vary(layout: Layout, labels: Sequence[str]) -> tuple[str, ...]:
+    """The entries of [classes] vary, when the states have these labels."""
+    varying = (p._replace(group="") for p in layout.named.values() if p.group and p.states)
+    new = {p.name(layout.model.states): p.name(labels) for p in varying}
+    return tuple(new.get(entry, entry) for entry in layout.model.classes.vary)
+
+
 def _relabelled_model(layout: Layout, perm: Array) -> Model:
     model, content, by_move = layout.model, layout.model.to_dict(), layout.model.inputs_by_move
     labels = [model.states[k] for k in perm]
@@ -122,13 +132,17 @@ def _relabelled_model(layout: Layout, perm: Array) -> Model:
 
     def carried(values: Mapping[str, float]) -> dict[str, float]:
         # A contrast with one reference means nothing against another.
-        kept = [name for name in values if same_reference or not layout.named[name].is_contrast]
+        kept = [
+            name for name in values if same_reference or not layout.named[name].contrasts_states
+        ]
         return renamed(layout, {name: values[name] for name in kept}, perm)
 
     first = {"allowed": [labels[k] for k in model.initial_states]}
     moves = {
         "allowed": [f"{labels[k]}->{labels[j]}" for k, j in model.moves],
         "inputs_by_move": {f"{labels[k]}->{labels[j]}": own for (k, j), own in by_move.items()},
+        "dwell": {labels[k]: most for k, most in model.dwell.items()},
+        "exact": [labels[k] for k in model.exact],
     }
     tied = ([*carried(dict.fromkeys(names, 0))] for names in model.tied)
     return model.replace(
@@ -137,15 +151,35 @@ def _relabelled_model(layout: Layout, perm: Array) -> Model:
         start=carried(model.start),
         fixed=carried(model.fixed),
         tied=[names for names in tied if len(names) > 1],
+        classes=model.classes._replace(vary=renamed_vary(layout, labels)).to_dict(),
+        random=model.random.to_dict(labels),
     )
 
 # %% ../../nbs/model/parameters.ipynb #4ab46d80
+def _rows(parameters: FitParameters, source: Array, model: Model) -> list[Array]:
+    """Each component's rows for `model`, whose state k is the old state source[k]."""
+    moves = [(source[k], source[j]) for k, j in model.moves]
+    return [
+        c.of(parameters.vector)[c.rows_for(source, moves)] for c in parameters.layout.components
+    ]
+
+
 def relabel(parameters: FitParameters, permutation: ArrayLike) -> FitParameters:
     """The same distribution, with state k now labelled permutation[k]."""
     old, perm, count = parameters.layout, np.asarray(permutation), parameters.model.n_states
     if perm.dtype.kind not in "iu" or perm.ndim != 1 or sorted(perm.tolist()) != [*range(count)]:
         raise InputError(f"{perm.tolist()} is not a permutation of {count} states.")
     layout, source = Layout(_relabelled_model(old, perm), old.coding), np.argsort(perm)
-    moves = [(source[k], source[j]) for k, j in layout.model.moves]
-    rows = [c.of(parameters.vector)[c.rows_for(source, moves)] for c in old.components]
+    rows = _rows(parameters, source, layout.model)
+    for i, (before, now) in enumerate(zip(old.components, layout.components, strict=True)):
+        # The moves' terms are listed in the order of the moves, which has changed.
+        products = [sorted(own) for own in old.coding.products(before.terms)]
+        columns = [1 + products.index(sorted(own)) for own in old.coding.products(now.terms)]
+        rows[i] = rows[i][:, [0, *columns]]
+    return FitParameters(layout, layout.assign(np.concatenate(rows, axis=None), {}))
+
+
+def exchanged(parameters: FitParameters, symmetry: Array) -> FitParameters:
+    """`relabel`, for a permutation that leaves the model as it is."""
+    layout, rows = parameters.layout, _rows(parameters, np.argsort(symmetry), parameters.model)
     return FitParameters(layout, layout.assign(np.concatenate(rows, axis=None), {}))

@@ -20,8 +20,9 @@ from ..data.grid import read_step
 from ..data.panel import Origin, Panel
 from ..data.reading import Data, read_table, rereadable
 from ..data.table import Table
-from ..data.timeline import Timeline, make_timeline
+from ..data.timeline import Timeline, make_timeline, make_visits
 from ..data.values import Array, first, identifiers, is_text, numbers
+from .graph import most_nodes
 from .known_states import read_known
 from .layout import Components
 from iohmm_evac.model.levels import (
@@ -38,7 +39,9 @@ from .reuse import reused
 from iohmm_evac.model.specification import (
     Model,
     all_terms,
+    coding_for,
     id_columns,
+    is_continuous,
     move_terms,
     output_columns,
     require_model,
@@ -161,7 +164,9 @@ def _weights(table: Table, name: str, timeline: Timeline) -> Array:
 
 # %% ../../nbs/model/preparation.ipynb #7c36877d
 def _origin(model: Model, coding: Coding, cluster: str | None, timeline: Timeline) -> Origin:
-    roles = {key: getattr(model, key) for key in ("id", "time", "step", "weights", "known")}
+    roles = {
+        key: getattr(model, key) for key in ("id", "time", "step", "clock", "weights", "known")
+    }
     return Origin(
         roles | {"cluster": cluster},
         model.reference,
@@ -179,17 +184,18 @@ def _read(
     roles = [name for name in (*ids, model.time, model.weights, cluster, model.known) if name]
     modelled = [*output_columns(model), *(o.amount for o in model.outputs if o.amount)]
     spelled = coding or Coding(literal=find_literal(data, model, [*roles, *modelled]))
-    check_terms(model, spelled)
+    check_terms(model, spelled := coding_for(model, spelled))
     columns = list(dict.fromkeys([*roles, *spelled.columns(all_terms(model)), *modelled]))
     table = read_table(data, columns, keyed=bool(ids or model.time))
     grid = model.step is not None
     step = read_step(model.step) if grid else spelled.step
-    timeline = make_timeline(table, ids, model.time, model.gaps == "fill", step, grid)
-    return (
-        table,
-        timeline,
-        coding or _learn_coding(table, model, replace(spelled, step=timeline.step)),
-    )
+    if is_continuous(model):
+        timeline = make_visits(table, ids, str(model.time), step)
+    else:
+        timeline = make_timeline(table, ids, model.time, model.gaps == "fill", step, grid)
+    if not coding:
+        spelled = _learn_coding(table, model, replace(spelled, step=timeline.step))
+    return table, timeline, spelled
 
 # %% ../../nbs/model/preparation.ipynb #2b37df58
 def _from_table(
@@ -202,7 +208,7 @@ def _from_table(
     if model.known:
         known = read_known(table, model.known, model.states)[timeline.positions]
         known[timeline.filled] = np.nan
-        coding = given or replace(coding, known=tuple(known.categories))
+        coding = coding if given else replace(coding, known=tuple(known.categories))
     names, outputs = coding.columns(all_terms(model)), output_columns(model)
     inputs = {name: _input(table, name, model, coding, timeline) for name in names}
     panel = Panel(
@@ -219,6 +225,7 @@ def _from_table(
         absent={name: gaps for name in names if (gaps := np.isnan(inputs[name])).any()},
         amounts={o.amount: _amounts(table, o, timeline) for o in model.outputs if o.amount},
         known=known,
+        intervals=timeline.intervals,
     )
     for name in panel.absent:
         if (bad := lacking(panel, model, name, forecasting)).any():
@@ -235,7 +242,10 @@ def _prepared(
     weighted: bool,
     forecasting: bool = False,
 ) -> Panel:
+    most_nodes(model)  # refuses a graph that is too large
     if isinstance(data, Panel):
+        if (counted := coding_for(model, data.coding)) is not data.coding:
+            data = replace(data, coding=counted)
         check_terms(model, data.coding)
         panel = reused(data, model, coding, cluster, weighted, forecasting)
     else:

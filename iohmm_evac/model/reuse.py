@@ -22,7 +22,7 @@ from .specification import Model, all_terms, output_columns
 
 # %% ../../nbs/model/reuse.ipynb #872327e3
 def _other_roles(panel: Panel, model: Model, cluster: str | None, weighted: bool) -> str:
-    wanted = {"id": model.id, "time": model.time, "step": model.step}
+    wanted = {"id": model.id, "time": model.time, "step": model.step, "clock": model.clock}
     wanted |= {"known": model.known} if model.known else {}
     wanted |= {"weights": model.weights} if weighted else {}
     wanted |= {"cluster": cluster} if cluster not in (None, model.id) else {}

@@ -18,6 +18,7 @@ from ..data.errors import InputError
 from ..data.panel import Panel
 from ..data.values import Array
 from .emissions import Emission
+from .entries import with_entries
 from .graph import Coefficients
 from .known_states import relabelled
 from .layout import Layout
@@ -26,17 +27,38 @@ from .parameters import FitParameters
 from .softmax import choose
 
 # %% ../../nbs/model/sampling.ipynb #d9554ae8
+def _onward(
+    layout: Layout, coefficients: Coefficients, panel: Panel, rows: Array, copy: int, uniform: Array
+) -> Array:
+    """Where each of the template's states would lead in these rows, shape (rows, states)."""
+    edges, own = (
+        layout.graph.template.edges,
+        np.split(coefficients.transitions, layout.graph.copies),
+    )
+    passage = layout.passage(coefficients, panel, rows)._replace(
+        coefficients=own[copy], edges=edges
+    )
+    p = np.exp(layout.transitions.probabilities(passage, logs=True))
+    options = (
+        out[np.argsort(edges.target[out])] for out in map(np.arange, edges.first, edges.first[1:])
+    )
+    return np.transpose([edges.target[out][choose(p[out].T, uniform[rows])] for out in options])
+
+
 def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Array) -> Array:
     """A path of internal states for each sequence, from one uniform number per row."""
-    edges, opening = layout.graph.edges, panel.offsets[:-1]
-    count, design = edges.n_states, layout.transitions.design(panel)
+    edges, opening = layout.graph.template.edges, panel.offsets[:-1]
+    first = choose(layout.first_states(coefficients, panel).T, uniform[opening])
+    count, copies = edges.n_states, first[panel.sequence] // edges.n_states
     targets = np.empty((panel.n_rows, count), np.min_scalar_type(count))
-    for k in range(count):
-        onward = layout.transitions.out_of(k, coefficients.transitions, design, edges)
-        targets[:, k] = choose(onward.T, uniform)
-    targets[opening] = choose(layout.first_states(coefficients, panel).T, uniform[opening])[:, None]
+    for copy in np.unique(copies):
+        own = np.flatnonzero(copies == copy)
+        for rows in np.array_split(own, 1 + len(own) * len(edges.target) // 4_000_000):
+            targets[rows] = _onward(layout, coefficients, panel, rows, copy, uniform)
+    targets[opening] = first[:, None] % count
     table, state = targets.ravel().data, 0
-    return np.array([state := table[row + state] for row in range(0, len(table), count)])
+    path = [state := table[row + state] for row in range(0, len(table), count)]
+    return copies * count + path
 
 # %% ../../nbs/model/sampling.ipynb #9bb64619
 def fed_back(layout: Layout, panel: Panel) -> list[int]:
@@ -62,7 +84,7 @@ def feed_back(panel: Panel, name: str, rows: Array, values: Array) -> None:
 def _countable(emission: Emission, own: Array, panel: Panel, rows: Array, states: Array) -> bool:
     """Whether the means are small enough for NumPy to draw whole numbers."""
     ((_, family, eta),) = emission.margins(own, panel, rows)
-    means = np.broadcast_to(family.mean(eta), (emission.model.n_states, len(rows)))
+    means = np.broadcast_to(family.mean(eta), (eta.shape[1], len(rows)))
     return bool((means[states, np.arange(len(rows))] < 1e12).all())
 
 
@@ -93,18 +115,18 @@ def _step_by_step(
     rng: Generator,
 ) -> None:
     """Redraw a panel's lagged outputs in place, and `path` too if it depends on them."""
-    moves, lengths, lagged = layout.transitions, panel.lengths, fed_back(layout, panel)
-    follows = moves_follow_outputs(layout)
+    lengths, lagged, graph = panel.lengths, fed_back(layout, panel), layout.graph
+    follows, count = moves_follow_outputs(layout), len(graph.template.labels)
     for step in range(lengths.max()):
         rows = panel.offsets[:-1][lengths > step] + step
-        if follows and step:
-            p = moves.matrices(
-                coefficients.transitions, moves.design(panel, rows), layout.graph.edges
-            )
-            path[rows] = choose(p[path[rows - 1], :, np.arange(len(rows))], uniform[rows])
+        for copy in np.unique(path[rows] // count) if follows and step else ():
+            some = rows[path[rows] // count == copy]
+            onward = _onward(layout, coefficients, panel, some, copy, uniform)
+            path[some] = copy * count + onward[np.arange(len(some)), path[some - 1] % count]
+        states = graph.emitters[path[rows]]
         for i in lagged:
             emission, own = layout.emissions[i], coefficients.emissions[i]
-            for name, values in draw_lagged(emission, own, panel, rows, path[rows], rng).items():
+            for name, values in draw_lagged(emission, own, panel, rows, states, rng).items():
                 counted = ~np.isnan(panel.outputs[name][rows])
                 feed_back(panel, name, rows[counted], values[counted])
     for component in layout.components:
@@ -123,14 +145,17 @@ def sample_with_states(
     sample = replace(panel, inputs=inputs, outputs=outputs)
     if lagged:
         _step_by_step(layout, coefficients, sample, path, uniform, rng)
+    states, emitters = layout.graph.labels[path], layout.graph.emitters[path]
+    if panel.known is not None:
+        sample = replace(sample, known=relabelled(panel.known, layout.model.states, states))
+    if layout.model.exact:
+        sample = with_entries(layout, coefficients, panel, sample, path, rng)
     for i, (emission, own) in enumerate(zip(layout.emissions, coefficients.emissions, strict=True)):
         for name, drawn in (
-            () if i in lagged else emission.sample(own, sample, rows, path, rng).items()
+            () if i in lagged else emission.sample(own, sample, rows, emitters, rng).items()
         ):
-            outputs[name] = np.where(np.isnan(outputs[name]), np.nan, drawn)
-    states = layout.graph.labels[path]
-    known = None if panel.known is None else relabelled(panel.known, layout.model.states, states)
-    return replace(sample, known=known), states
+            np.copyto(sample.outputs[name], drawn, where=~np.isnan(sample.outputs[name]))
+    return sample, states
 
 
 def sample_panel(parameters: FitParameters, panel: Panel, rng: Generator) -> Panel:

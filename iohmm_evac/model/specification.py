@@ -6,18 +6,20 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_STATES', 'Model', 'id_columns', 'output_columns', 'move_terms', 'all_terms', 'require_model']
+__all__ = ['MAX_STATES', 'Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'is_continuous',
+           'coding_for', 'require_model']
 
 # %% ../../nbs/model/specification.ipynb #4a3926b2
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from ..data.coding import Coding
 from iohmm_evac.data.errors import (
     InputError,
     as_number,
@@ -28,8 +30,16 @@ from iohmm_evac.data.errors import (
     require_type,
 )
 from ..data.grid import read_step
-from ..data.terms import read_terms
 from ..data.values import Array
+from iohmm_evac.model.extensions import (
+    Classes,
+    Trait,
+    check_dwell,
+    read_classes,
+    read_dwell,
+    read_exact,
+    read_trait,
+)
 from iohmm_evac.model.keys import (
     Frozen,
     listed,
@@ -37,6 +47,7 @@ from iohmm_evac.model.keys import (
     read_groups,
     read_inputs,
     read_keys,
+    read_move,
     read_names,
     read_values,
 )
@@ -58,19 +69,11 @@ def _states(states: Any) -> tuple[str, ...]:
     return tuple(states)
 
 
-def _move(move: str, states: tuple[str, ...]) -> tuple[int, int]:
-    if len(ends := [name.strip() for name in move.split("->")]) != 2:
-        raise InputError(f"the move '{move}' must have the form 'FROM->TO'.")
-    for name in ends:
-        require_choice(f"state in the move '{move}':", name, states)
-    return states.index(ends[0]), states.index(ends[1])
-
-
 def _moves(allowed: Any, states: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
     if allowed is None:
         pairs = {(k, j) for k in range(len(states)) for j in range(len(states))}
     else:
-        pairs = {_move(move, states) for move in read_names(allowed, "[transitions] allowed")}
+        pairs = {read_move(move, states) for move in read_names(allowed, "[transitions] allowed")}
     return tuple(sorted((k, j) for k, j in pairs if k != j))
 
 
@@ -79,7 +82,7 @@ def _inputs_by_move(
 ) -> Mapping[tuple[int, int], tuple[str, ...]]:
     what, found = "[transitions] inputs_by_move", {}
     for text, terms in read_keys(table, what).items():
-        if (move := _move(text, states)) not in moves or move in found:
+        if (move := read_move(text, states)) not in moves or move in found:
             raise InputError(f"{what}: '{text}' is not an allowed move, or is listed twice.")
         found[move] = read_inputs(terms, f"{what} '{text}'")
     return Frozen(sorted(found.items()))
@@ -103,7 +106,7 @@ _KEYS = (
     "known",
     "tied",
 )
-_TABLES = ("initial", "transitions", "emissions", "start", "fixed")
+_TABLES = ("initial", "transitions", "emissions", "classes", "random", "start", "fixed")
 
 
 @dataclass(frozen=True, init=False)
@@ -130,6 +133,11 @@ class Model:
     tied: tuple[tuple[str, ...], ...]
     stationary: bool
     inputs_by_move: Mapping[tuple[int, int], tuple[str, ...]]
+    dwell: Mapping[int, int]
+    clock: str
+    exact: tuple[int, ...]
+    classes: Classes
+    random: Trait
 
     def __init__(
         self,
@@ -149,10 +157,12 @@ class Model:
         step: float | str | None = None,
         known: str | None = None,
         tied: Sequence[Sequence[str]] = (),
+        classes: Mapping[str, Any] | None = None,
+        random: Mapping[str, Any] | None = None,
     ) -> None:
         names = _states(listed(states))
         initial = read_keys(initial, "[initial]", ("allowed", "inputs", "stationary"))
-        keys = ("allowed", "inputs", "inputs_by_move", "ridge")
+        keys = ("allowed", "inputs", "inputs_by_move", "ridge", "dwell", "clock", "exact")
         transitions = read_keys(transitions, "[transitions]", keys)
         first = read_names(initial.get("allowed", names), "[initial] allowed")
         for name in first:
@@ -181,9 +191,15 @@ class Model:
             tied=read_groups(tied, "tied"),
             stationary=read_flag(initial, "stationary", "[initial]"),
             inputs_by_move=_inputs_by_move(transitions.get("inputs_by_move"), names, moves),
+            dwell=read_dwell(transitions.get("dwell"), names),
+            clock=transitions.get("clock", "discrete"),
+            exact=read_exact(transitions.get("exact", ()), names, moves),
+            classes=read_classes(classes),
         )
+        vars(self).update(random=read_trait(random, names, moves, self.outputs))
         _check_columns(self)
         _check_chain(self)
+        _check_pairings(self)
 
     @property
     def n_states(self) -> int:
@@ -200,7 +216,7 @@ class Model:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that any term uses."""
-        return tuple(dict.fromkeys(f.column for term in read_terms(all_terms(self)) for f in term))
+        return coding_for(self, Coding()).columns(all_terms(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The model as a model file would hold it, without the keys that are at their default."""
@@ -211,6 +227,9 @@ class Model:
             f"{self.states[k]}->{self.states[j]}": list(terms)
             for (k, j), terms in self.inputs_by_move.items()
         }
+        transitions["dwell"] = {self.states[k]: most for k, most in self.dwell.items()}
+        transitions["clock"] = self.clock if is_continuous(self) else None
+        transitions["exact"] = [self.states[k] for k in self.exact]
         initial, transitions = ({k: v for k, v in t.items() if v} for t in (initial, transitions))
         if len(self.initial_states) < self.n_states:
             initial["allowed"] = [self.states[k] for k in self.initial_states]
@@ -224,6 +243,8 @@ class Model:
             "initial": initial,
             "transitions": transitions,
             "emissions": {output.name: output.to_dict() for output in self.outputs},
+            "classes": self.classes.to_dict(),
+            "random": self.random.to_dict(self.states),
             **{key: dict(getattr(self, key)) for key in ("reference", "start", "fixed")},
         }
         return {key: value for key, value in content.items() if value}
@@ -264,10 +285,25 @@ def move_terms(model: Model) -> tuple[str, ...]:
     return tuple(dict.fromkeys(term for terms in lists for term in terms))
 
 
+def opening_terms(model: Model) -> tuple[str, ...]:
+    """The terms that are read in a sequence's first row: the first state's and the classes'."""
+    return (*model.initial_inputs, *model.classes.inputs)
+
+
 def all_terms(model: Model) -> tuple[str, ...]:
-    """The terms of the moves, of the first state and of each output."""
+    """The terms of the moves, of the first row and of each output."""
     own = (term for output in model.outputs for term in output.inputs)
-    return (*move_terms(model), *model.initial_inputs, *own)
+    return (*move_terms(model), *opening_terms(model), *own)
+
+
+def is_continuous(model: Model) -> bool:
+    return model.clock == "continuous"
+
+
+def coding_for(model: Model, coding: Coding) -> Coding:
+    """The coding, told whether this model counts the time spent in a state."""
+    longest = max(model.dwell.values(), default=0)
+    return coding if longest == coding.longest_stay else replace(coding, longest_stay=longest)
 
 
 def require_model(model: object) -> None:
@@ -291,6 +327,10 @@ def _check_columns(model: Model) -> None:
         raise InputError(f"'{both[0]}' is an output and an input. {advice}")
     if both := [output.amount for output in model.outputs if output.amount in outputs]:
         raise InputError(f"'{both[0]}' is an output, so it cannot give trials or an exposure.")
+    if model.dwell:
+        by_move = {m: model.inputs_by_move.get(m, model.transition_inputs) for m in model.moves}
+        others = all_terms(model)[len(move_terms(model)) :]
+        check_dwell(model.dwell, model.states, by_move, [*others, *model.reference])
     for name in [*model.reference, *(name for group in model.exclusive for name in group)]:
         if name not in {*written, *model.inputs}:
             raise InputError(f"'{name}' is in reference or exclusive, but is not an input.")
@@ -317,3 +357,22 @@ def _check_chain(model: Model) -> None:
             "a stationary start needs every state to lead to every other, and no allowed moves "
             f"lead from '{origin}' to '{target}'."
         )
+
+# %% ../../nbs/model/specification.ipynb #ae513533
+def _check_pairings(model: Model) -> None:
+    require_choice("[transitions] clock", model.clock, ("discrete", "continuous"))
+    if (continuous := is_continuous(model)) and not model.time:
+        raise InputError("a continuous clock needs the key 'time'.")
+    if model.exact and not continuous:
+        raise InputError('[transitions] exact needs clock = "continuous".')
+    if continuous and model.gaps == "fill":
+        raise InputError('a continuous clock has no gaps to fill. Drop gaps = "fill".')
+    if continuous and model.dwell:
+        raise InputError(
+            "dwell together with a continuous clock is not supported, since dwell counts rows. "
+            "Split the state in two, or put the rows on a `step`."
+        )
+    others = {"a continuous clock": continuous, "dwell": model.dwell}
+    others |= {"classes": bool(model.classes.names), "a random trait": bool(model.random)}
+    for name in (name for name, used in others.items() if used and model.stationary):
+        raise InputError(f"a stationary start together with {name} is not supported. Drop one.")

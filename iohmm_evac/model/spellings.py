@@ -18,7 +18,7 @@ from ..data.errors import InputError, suggest, warn
 from ..data.reading import Data, read_header
 from ..data.table import has_column
 from ..data.terms import is_plain, our_spelling
-from .specification import Model, all_terms, output_columns
+from .specification import Model, all_terms, opening_terms, output_columns
 
 # %% ../../nbs/model/spellings.ipynb #6e86fba3
 def _parts(term: str) -> Iterator[str]:
@@ -63,5 +63,6 @@ def check_terms(model: Model, coding: Coding) -> None:
             raise InputError(f"'{text}': '{name}' is an output, so only its lag can be an input.")
         if name in coding.levels and (factor.powers or factor.basis):
             raise InputError(f"'{text}' needs numbers, and '{name}' is text or has levels.")
-    if lagged := [f.text for f in coding.factors_in(model.initial_inputs) if f.lag]:
-        raise InputError(f"[initial] inputs cannot hold '{lagged[0]}': no row precedes the first.")
+    if lagged := [f.text for f in coding.factors_in(opening_terms(model)) if f.lag]:
+        table = "[initial]" if any(lagged[0] in t for t in model.initial_inputs) else "[classes]"
+        raise InputError(f"{table} inputs cannot hold '{lagged[0]}': no row precedes the first.")

@@ -65,7 +65,7 @@ class StationaryStart(InitialState):
         return np.ascontiguousarray(_log_shares((coefficients @ design).T, edges).T)
 
     @staticmethod
-    def scores(coefficients: Array, design: Array, edges: Edges) -> Array:
+    def move_scores(coefficients: Array, design: Array, edges: Edges) -> Array:
         """The gradient of each of those, shape (states, coefficients, columns of the design)."""
         slopes = _slopes((coefficients @ design).T, edges)
         return np.einsum("mik,di->kmdi", slopes, design).reshape(

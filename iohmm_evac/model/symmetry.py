@@ -17,7 +17,7 @@ import scipy
 
 from ..data.values import Array
 from .layout import Layout
-from .parameters import renamed
+from .parameters import renamed, renamed_vary
 
 # %% ../../nbs/model/symmetry.ipynb #b43d8130
 def structure(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = None) -> Hashable:
@@ -34,6 +34,10 @@ def structure(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = 
         frozenset(frozenset(renamed(layout, dict.fromkeys(tie, 0), perm)) for tie in model.tied),
         frozenset((perm[k], perm[j], terms) for (k, j), terms in own.items()),
         tuple(frozenset(map(new.get, cell.split("|"))) for cell in layout.coding.known),
+        frozenset((perm[k], most) for k, most in model.dwell.items()),
+        frozenset(perm[list(model.exact)].tolist()),
+        frozenset((perm[k], perm[j]) for k, j in model.random.moves),
+        frozenset(renamed_vary(layout, [model.states[k] for k in perm])),
     )
 
 
@@ -42,7 +46,7 @@ def preserves(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = 
     model, same = layout.model, np.arange(len(perm))
     stated = [*(pinned or {}), *model.fixed, *(name for names in model.tied for name in names)]
     contrasts, first = (
-        any(layout.named[name].is_contrast for name in stated),
+        any(layout.named[name].contrasts_states for name in stated),
         model.initial_states[0],
     )
     if contrasts and perm[first] != first:
@@ -53,13 +57,17 @@ def preserves(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = 
 def _alike(layout: Layout, pinned: Mapping[str, float]) -> Array:
     model = layout.model
     marks: list[list[object]] = [
-        [model.mask[k].sum(), model.mask[:, k].sum(), k in model.initial_states]
+        [
+            model.mask[k].sum(),
+            model.mask[:, k].sum(),
+            (k in model.initial_states, model.dwell.get(k)),
+        ]
         for k in range(model.n_states)
     ]
     for name, value in {**pinned, **model.fixed}.items():
         p = layout.named[name]
         for end, k in enumerate(p.states):
-            marks[k].append((p.symbol, p.output, p.level, p.column, end, value))
+            marks[k].append((p.symbol, p.output, p.level, p.column, p.group, end, value))
     for cell in layout.coding.known:
         for k, state in enumerate(model.states):
             marks[k] += [cell] * (state in cell.split("|"))

@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Moves', 'Transitions']
+__all__ = ['Curvature', 'Template', 'Moves', 'Passage', 'Transitions']
 
 # %% ../../nbs/model/transitions.ipynb #8f1cf582
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,10 +23,19 @@ from ..kernels.edges import Edges, edge_probabilities
 from .component import Choice, Component, Derivatives
 from .family import Predictor
 from .naming import Parameter
-from .softmax import softmax_derivative
 from .specification import Model, move_terms
 
 # %% ../../nbs/model/transitions.ipynb #8e9eb8c6
+class Template(NamedTuple):
+    """The internal states and edges of one sequence's chain, and where they get their numbers."""
+
+    labels: Array  # (states,) the user's state. The first of each come first, in order.
+    ages: Array  # (states,) the rows spent there, if they are counted, and else 1
+    edges: Edges
+    moves: Array  # (rows of coefficients,) the move that each row copies
+    factors: Array  # (rows of coefficients, width) and what it multiplies the copy by
+
+# %% ../../nbs/model/transitions.ipynb #044a9b00
 class Moves(Component):
     """A row of coefficients for each allowed move."""
 
@@ -43,6 +53,19 @@ class Moves(Component):
             yield (alpha := Parameter("transition", logit, "alpha", move, int(position)))
             yield from self.slopes(alpha, "beta", self.terms_of(move))
 
+    @cached_property
+    def template(self) -> Template:
+        states, rows = np.arange(self.model.n_states), np.arange(len(self.moves))
+        ones = np.ones((len(rows), self.width))
+        return Template(states, np.ones_like(states), self.edges, rows, ones)
+
+    @property
+    def reach(self) -> Array:
+        """Whether one row's state can be followed by the next row's, shape (from, to)."""
+        reach = np.zeros((self.model.n_states,) * 2, bool)
+        reach[self.edges.origin, self.edges.target] = True
+        return reach
+
     def terms_of(self, move: tuple[int, int]) -> tuple[str, ...]:
         return self.model.inputs_by_move.get(move, self.model.transition_inputs)
 
@@ -54,7 +77,7 @@ class Moves(Component):
         return np.array([row[move] for move in moves], np.int64)
 
     def choices(self) -> list[Choice]:
-        origins = self.edges.origin[self.edges.by_row]
+        origins = np.array([k for k, _ in self.moves])
         return [Choice(np.flatnonzero(origins == k), with_zero=True) for k in np.unique(origins)]
 
     def start(self, counts: Array) -> Array:
@@ -62,63 +85,64 @@ class Moves(Component):
         logits = [np.log((counts[k, j] + 0.5) / (counts[k, k] + 0.5)) for k, j in self.moves]
         return np.outer(logits, np.eye(1, self.width))
 
+# %% ../../nbs/model/transitions.ipynb #c41be6e2
+Curvature: TypeAlias = Literal["none", "step", "exact"]  # which of them a caller needs
+
+
+class Passage(NamedTuple):
+    """All that decides the edges' probabilities in some rows."""
+
+    coefficients: Array
+    design: Array
+    edges: Edges
+    spans: Array | None = None  # (any, rows) what a continuous clock must know of each row
+
 # %% ../../nbs/model/transitions.ipynb #0aece3ff
 class Transitions(Moves):
     """The factor P(state | state before, inputs)."""
 
-    def probabilities(self, coefficients: Array, design: Array, edges: Edges, logs: bool) -> Array:
+    @property
+    def rows_are_alike(self) -> bool:
+        """Whether every row has the same probabilities."""
+        return not self.has_inputs
+
+    def spans(self, panel: Panel, rows: Array, unit: float = 1, seen: bool = False) -> Array | None:
+        """A passage's `spans`. A discrete clock needs none."""
+        return None
+
+    def probabilities(self, passage: Passage, logs: bool = False) -> Array:
         """Each edge's probability or its log, shape (edges, columns of the design)."""
+        coefficients, design, edges, _ = passage
         out = np.empty((len(edges.target), design.shape[1]))
         edge_probabilities(np.array(coefficients), design, edges.first, logs, out)
         return out
 
-    def out_of(self, state: int, coefficients: Array, design: Array, edges: Edges) -> Array:
-        """The probability of each next state, shape (states, columns of the design)."""
-        targets = edges.target[edges.origin == state]
-        own = coefficients[edges.origin[edges.by_row] == state]
-        p = np.exp(self.probabilities(own, design, Edges.of([targets.tolist()]), logs=True))
-        return np.eye(edges.n_states)[:, targets] @ p
-
-    def matrices(self, coefficients: Array, design: Array, edges: Edges) -> Array:
-        """Every probability, shape (from, to, columns of the design)."""
-        matrices = np.zeros((edges.n_states, edges.n_states, design.shape[1]))
-        matrices[edges.origin, edges.target] = self.probabilities(
-            coefficients, design, edges, False
-        )
-        return matrices
+    def out_of(self, states: Array, passage: Passage) -> tuple[Passage, Array, Array]:
+        """A passage that holds the edges out of `states`; and which edges and rows it kept."""
+        edges = passage.edges
+        kept = np.isin(edges.origin, states)
+        rows, first = kept[edges.by_row], np.append(0, np.diff(edges.first)[states].cumsum())
+        part = Passage(passage.coefficients[rows], passage.design, Edges(first, edges.target[kept]))
+        return part, kept, rows
 
     def derivatives(
-        self, design: Array, edges: Edges, p: Array, weights: Array, with_curvature: bool
+        self, passage: Passage, p: Array, weights: Array, curvature: Curvature
     ) -> Derivatives:
         """Of the weighted log-likelihood. `p` and `weights` have the shape (edges, rows)."""
-        return self._sums(design, edges, p, weights, CURVATURE if with_curvature else NO_PAIRS)
+        return self._sums(passage, p, weights, NO_PAIRS if curvature == "none" else CURVATURE)
 
-    def score_squares(self, design: Array, edges: Edges, p: Array, weights: Array) -> Array:
-        """The expected outer product of each row's score, summed over the rows."""
-        return self._sums(design, edges, p, weights, SQUARES).matrix()
+    def edge_scores(self, passage: Passage, p: Array, weights: Array) -> tuple[Array, Derivatives]:
+        """Any scores that the information's kernel must be given, and their summed squares."""
+        return np.zeros((0, 0, 0)), self._sums(passage, p, weights, SQUARES)
 
-    def _sums(
-        self, design: Array, edges: Edges, p: Array, weights: Array, mode: int
-    ) -> Derivatives:
-        if not self.has_inputs:  # all rows are alike, so one row can carry their sum
-            p, weights = p[:, :1].copy(), weights.sum(axis=1, keepdims=True)
+    def _sums(self, passage: Passage, p: Array, weights: Array, mode: int) -> Derivatives:
+        _, design, edges, _ = passage
+        if self.rows_are_alike:  # so one row can carry their sum
+            design, p, weights = np.ones((1, 1)), p[:, :1].copy(), weights.sum(1, keepdims=True)
         gradient, index = np.zeros((len(edges.by_row), self.width)), _triangle_index(self.width)
         triangles = np.zeros((len(edges.pairs[0]), index[-1, -1] + 1))
         add_edge_derivatives(edges.first, design, p, weights, mode, gradient, triangles)
         return Derivatives(gradient, edges.pairs, triangles[:, index])
-
-    def mean_probabilities(
-        self, coefficients: Array, design: Array, weights: Array
-    ) -> Iterator[tuple[float, Array]]:
-        """For each stay and move in order: its mean probability over rows, with a gradient."""
-        weighted = (design * weights / weights.sum()).T
-        for k, targets in enumerate(self.targets):
-            p, others = self.out_of(k, coefficients, design, self.edges), np.array(targets[1:], int)
-            for j in sorted(targets):
-                gradient = np.zeros_like(coefficients)
-                own = self.edges.origin[self.edges.by_row] == k
-                gradient[own] = softmax_derivative(p, j, others) @ weighted
-                yield p[j] @ weighted[:, 0], gradient
 
 # %% ../../nbs/model/transitions.ipynb #b605e451
 @cache

@@ -19,8 +19,10 @@ from ..inference.health import Cause
 from ..inference.posterior import Given, state_probabilities
 from ..inference.result import Fit
 from ..model.categories import cuts_from, predictors_for_shares
+from ..model.initial import InitialState
 from ..model.ordinal_outputs import OrdinalEmission
 from ..model.parameters import FitParameters
+from ..model.rates import Rates
 
 # %% ../../nbs/prediction/boundaries.ipynb #2e5932c6
 def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
@@ -28,15 +30,19 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
     layout, vector, data = fit.parameters.layout, fit.parameters.vector.copy(), fit.data_summary
     positions = [layout.named[name].position for name in names]
     for component in layout.components:
-        chances = data.n_sequences if component is layout.initial else data.n_rows
+        chances: float = data.n_sequences if isinstance(component, InitialState) else data.n_rows
+        chances *= component.unit(panel).exposure if isinstance(component, Rates) else 1
         for rows, with_zero in component.choices():
             if np.isin(intercepts := component.intercepts[rows], positions).any():
                 logits = component.of(vector)[rows] @ component.design(panel).mean(axis=1)
                 raised = np.append(logits, [0] * with_zero)
-                raised = np.maximum(raised, raised.max() - np.log(2 * chances))
+                if isinstance(component, Rates):  # they do not compete with staying
+                    raised[:-1] = np.maximum(logits, -np.log(2 * chances))
+                else:
+                    raised = np.maximum(raised, raised.max() - np.log(2 * chances))
                 from_slopes = logits - vector[intercepts]
                 vector[intercepts] = raised[: len(rows)] - with_zero * raised[-1] - from_slopes
-    for emission in layout.emissions:
+    for emission in layout.every_emission:
         if isinstance(emission, OrdinalEmission) and np.isin(emission.intercepts, positions).any():
             own, mean = emission.of(vector), emission.design(panel).mean(axis=1)
             cuts = cuts_from((own @ mean).reshape(-1, emission.size).T)

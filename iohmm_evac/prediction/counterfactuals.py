@@ -30,10 +30,11 @@ from ..model.preparation import make_panel
 from ..model.ranges import require_amounts
 from ..model.row_tables import times
 from ..model.sampling import fed_back, moves_follow_outputs
-from ..model.specification import move_terms
+from ..model.specification import is_continuous, move_terms, opening_terms
 from .boundaries import lost_slopes
 from .delta_method import nudged, standard_error
 from .feedback import run_ahead
+from .follow_up import follow_up_times, shares_at
 from .interventions import change_inputs
 from .overlap import extrapolations
 
@@ -41,7 +42,7 @@ from .overlap import extrapolations
 def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iterator[str]:
     for text in extrapolations(fit, before, after, changed):
         yield f"extrapolation: {text}."
-    driving = before.coding.columns((*fit.model.initial_inputs, *move_terms(fit.model)))
+    driving = before.coding.columns((*opening_terms(fit.model), *move_terms(fit.model)))
     driving = tuple(before.inputs) if moves_follow_outputs(fit.parameters.layout) else driving
     if all(np.array_equal(before.inputs[name], after.inputs[name]) for name in driving):
         yield "no_change: the inputs that act on the states are as they were."
@@ -51,11 +52,12 @@ def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iter
         yield ridge_warning(penalised, ending)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #564fa9b8
-def _exactly(fit: Fit, panels: list[Panel], codes: Array, progress: bool) -> tuple[Array, Array]:
+def _exactly(fit: Fit, panels: list[Panel], when: Array, progress: bool) -> tuple[Array, Array]:
     """The occupancy of the two panels, and the standard error of their difference."""
+    shares = shares_at if is_continuous(fit.model) else occupancy
 
     def both(parameters: FitParameters) -> Array:
-        return np.array([occupancy(parameters, panel, codes).ravel() for panel in panels])
+        return np.array([shares(parameters, panel, when).ravel() for panel in panels])
 
     def difference(parameters: FitParameters) -> Array:
         return np.diff(both(parameters), axis=0)[0]
@@ -67,6 +69,11 @@ def _exactly(fit: Fit, panels: list[Panel], codes: Array, progress: bool) -> tup
 # %% ../../nbs/prediction/counterfactuals.ipynb #eb4290f0
 def _by_simulation(fit: Fit, panels: list[Panel], codes: Array, seed: int) -> tuple[Array, Array]:
     layout, count = fit.parameters.layout, panels[0].n_sequences
+    if is_continuous(fit.model):
+        raise InputError(
+            "whatif is not supported for a continuous clock together with a lagged output on the "
+            "moves, since the outputs would depend on when the visits are."
+        )
     variants = [fit.parameters, *nudged(fit.parameters, fit._root, chain_only=False)]
     weights, copies = panels[0].weights[panels[0].sequence], max(20_000 // count, 10)
     totals = np.zeros((2, codes.max() + 1, fit.model.n_states, len(variants)))
@@ -75,7 +82,7 @@ def _by_simulation(fit: Fit, panels: list[Panel], codes: Array, seed: int) -> tu
             require_seen(panel, emission)
             require_amounts(panel, emission.output, np.ones(panel.n_rows, bool))
         blank, rng = (
-            np.ones((len(variants), fit.model.n_states, count)),
+            np.ones((len(variants), len(layout.graph.labels), count)),
             np.random.default_rng([seed, 3]),
         )
         for step in run_ahead(variants, panel, np.zeros(count, np.int64), blank, copies, rng):
@@ -118,6 +125,7 @@ def whatif(
 ) -> WhatIf:
     """Occupancy over time if inputs were shifted (in steps; negative is earlier) or set.
 
+    Under a continuous clock, time is `elapsed` since each sequence's first row.
     Nothing is random unless the lag of an output acts on the moves.
     """
     require_fit(fit)
@@ -129,7 +137,9 @@ def whatif(
         raise InputError("nothing is changed. Shift or set at least one input.")
     before = make_panel(data, model, fit.parameters.coding)
     after = change_inputs(before, model, shift, set)
-    codes, moments = times(before, model)
+    (codes, moments), time = times(before, model), model.time or "step"
+    if is_continuous(model):
+        codes, moments, time = *[follow_up_times(before)] * 2, "elapsed"
     with using_threads(None):
         if moves_follow_outputs(fit.parameters.layout):
             (baseline, changed), error = _by_simulation(fit, [before, after], codes, seed)
@@ -147,6 +157,5 @@ def whatif(
         "ci_lower": np.maximum(difference - fit._critical_value * error, -1),
         "ci_upper": np.minimum(difference + fit._critical_value * error, 1),
     }
-    time = model.time or "step"
     index = {time + "_" * (time in columns): moments.repeat(model.n_states)}
     return WhatIf(pd.DataFrame(index | columns), shift, set, tuple(messages))

@@ -24,8 +24,7 @@ NUDGE = 1e-5
 
 def nudged(parameters: FitParameters, root: Array, chain_only: bool) -> Iterator[FitParameters]:
     """The parameters, moved by `NUDGE` standard errors along each independent direction."""
-    end = parameters.layout.transitions.span.stop if chain_only else None
-    rows = np.flatnonzero(root[:end].any(axis=1))
+    rows = np.flatnonzero(root.any(axis=1) & (parameters.layout.in_chain | (not chain_only)))
     for direction in np.linalg.qr(root[rows].T, mode="r") if len(rows) else []:
         vector = parameters.vector.copy()
         vector[rows] += NUDGE * direction

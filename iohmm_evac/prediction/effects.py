@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['lost_moves', 'explained', 'met_levels', 'inputs_at', 'warn_of_inputs', 'transition_probabilities', 'marginal_effects']
+__all__ = ['lost_moves', 'explained', 'transition_probabilities', 'marginal_effects']
 
 # %% ../../nbs/prediction/effects.ipynb #96be7061
 from collections.abc import Iterator, Mapping
@@ -15,40 +15,48 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..data.bases import transformed
-from ..data.errors import InputError, listing, require_type, warn
+from ..data.coding import DWELL
+from ..data.errors import InputError, listing, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.terms import LOG
 from ..data.values import Array
+from ..inference.posterior import state_probabilities
 from ..inference.result import Fit, require_fit, warn_of_ridge
 from ..model.preparation import make_panel
-from ..model.specification import all_terms, move_terms
+from ..model.specification import move_terms
+from .averaging import Conditions, mean_probabilities
+from iohmm_evac.prediction.conditions import (
+    At,
+    conditions_at,
+    hold,
+    met_levels,
+    read_horizon,
+    warn_of_inputs,
+)
 from .delta_method import share_interval
-from .interventions import input_value
-from .overlap import warn_if_beyond
 
 # %% ../../nbs/prediction/effects.ipynb #980f6356
-def _mean_probabilities(fit: Fit, design: Array, weights: Array) -> Array:
-    """Per allowed (from, to): the mean probability, then its move along each column of the root."""
-    transitions = fit.parameters.layout.transitions
-    found = transitions.mean_probabilities(transitions.of(fit.parameters.vector), design, weights)
-    return np.array(
-        [[p, *(gradient.ravel() @ fit._root[transitions.span])] for p, gradient in found]
-    )
+def _mean_probabilities(fit: Fit, given: Conditions, weights: Array) -> Array:
+    """Per (from, to): the weighted sum of probabilities, then its move along the root's columns."""
+    found = np.array(list(mean_probabilities(fit.parameters, given, weights)))
+    return np.column_stack([found[:, 0], found[:, 1:] @ fit._root])
 
 
 def lost_moves(fit: Fit) -> set[tuple[int, ...]]:
     """The moves with a parameter that has no standard error, and the stays with only such moves."""
     named = fit.parameters.layout.named
     unknown = [named[name] for name in fit._causes if name not in fit.model.fixed]
-    lost = {parameter.states for parameter in unknown if parameter.kind == "transition"}
+    pairs = {(p.states, p.group) for p in unknown if p.kind == "transition"}
+    classes = fit.model.classes.names or ("",)  # a mean over classes needs only one of them
+    lost = {m for m, group in pairs if not group or all((m, c) in pairs for c in classes)}
     return lost | {(k, k) for k, *_ in lost if all(m in lost for m in fit.model.moves if m[0] == k)}
 
 
 def _effect_table(fit: Fit, values: Array) -> pd.DataFrame:
     """Estimates with standard errors. A lost move gets none."""
-    (origin, target), states = np.nonzero(fit.model.mask), np.array(fit.model.states)
+    origin, target = np.nonzero(fit.parameters.layout.transitions.reach)
+    states = np.array(fit.model.states)
     errors, lost = np.linalg.norm(values[:, 1:], axis=1), lost_moves(fit)
     errors[[move in lost for move in zip(origin.tolist(), target.tolist(), strict=True)]] = np.nan
     errors = errors if values.shape[1] > 1 else np.nan
@@ -63,69 +71,25 @@ def explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
         warn(f"lost_parameters: no interval for {listing(moves)}. The fit's notes say why.")
     return table
 
-# %% ../../nbs/prediction/effects.ipynb #21701880
-def _hold(fit: Fit, inputs: Mapping[str, Array], name: str, value: float) -> dict[str, Array]:
-    held = {name: np.full_like(inputs[name], value)}
-    for group in fit.model.exclusive:
-        if name in group and value:
-            held = {other: np.zeros_like(inputs[name]) for other in group} | held
-    return {**inputs, **held}
-
-
-def met_levels(fit: Fit, name: str) -> list[int]:
-    """The codes of a text input's levels that the moves met, in every term made from it."""
-    coding = fit.parameters.coding
-    own = [f.text for f in coding.factors_in(move_terms(fit.model)) if f.column == name]
-    return sorted(set.intersection(*(set(coding.seen("transitions", t)) for t in own or [name])))
-
-
-def inputs_at(fit: Fit, at: Mapping[str, float | str] | None) -> dict[str, Array]:
-    """Every input as a single row, with text as its level's code."""
-    require_type("at", at, Mapping | pd.Series | None, 'values by input, like {"hazard": 0.5}')
-    coding, ranges = fit.parameters.coding, fit.data_summary.ranges
-    given = {} if at is None else dict(at)
-    chosen = {name: input_value(fit.model, coding, name, v) for name, v in given.items()}
-    if any(sum(chosen.get(name, 0) for name in group) > 1 for group in fit.model.exclusive):
-        raise InputError("at most one of a group of exclusive inputs can be 1.")
-    seen = {name: met_levels(fit, name) for name in coding.levels}
-    names = coding.columns(all_terms(fit.model))
-    inputs = {n: np.array([seen[n][0] if n in seen else ranges[n][1]], float) for n in names}
-    for name, value in chosen.items():
-        if name in seen and value not in seen[name]:
-            level = coding.levels[name][int(value)]
-            raise InputError(f"no move in the fitted data had {name} = '{level}'.")
-        inputs = _hold(fit, inputs, name, value)
-    for factor in coding.factors_in(move_terms(fit.model)):
-        if np.isnan(transformed(factor, value_at := inputs[factor.column])).any():
-            raise InputError(f"{factor.text} is undefined or too large at {value_at[0]:g}.")
-    return inputs
-
-
-def warn_of_inputs(
-    fit: Fit, inputs: Mapping[str, Array], at: Mapping[str, float | str] | None
-) -> None:
-    """Warn of a value in `at` that is beyond the data, or that no move reads."""
-    names = fit.parameters.coding.columns(move_terms(fit.model))
-    warn_if_beyond(fit, {name: inputs[name] for name in names})
-    used = {*names, *(n for group in fit.model.exclusive if {*group} & {*names} for n in group)}
-    if unused := [name for name in ({} if at is None else dict(at)) if name not in used]:
-        warn(f"unused_setting: {listing(unused)} acts on no move, so its value changes nothing.")
-
 # %% ../../nbs/prediction/effects.ipynb #4b0d76cb
-def transition_probabilities(fit: Fit, at: Mapping[str, float | str] | None = None) -> pd.DataFrame:
+def transition_probabilities(
+    fit: Fit, at: At = None, *, horizon: float | None = None
+) -> pd.DataFrame:
     """The probability of each allowed move and stay at the inputs `at`, with 95% intervals.
 
-    An input that `at` does not name is at its mean, or at its reference level.
+    An input that `at` does not name is at its mean, or at its reference level, and `dwell` is 1.
+    Any trait is averaged over, and so are classes, unless `at` names a `class`. Under a continuous
+    clock, these are the probabilities after the time `horizon`, by default 1.
     """
     require_fit(fit)
-    warn_of_inputs(fit, inputs := inputs_at(fit, at), at)
-    design = fit.parameters.layout.transitions.design_at(inputs)
-    table = _effect_table(fit, _mean_probabilities(fit, design, np.ones(1)))
+    inputs, given = conditions_at(fit, [at], horizon)
+    warn_of_inputs(fit, inputs, at)
+    table = _effect_table(fit, _mean_probabilities(fit, given, np.ones(1)))
     p, se = table[["estimate", "se"]].to_numpy().T
     lower, upper = share_interval(p, se, fit._critical_value)
     return explained(fit, table.assign(ci_lower=lower, ci_upper=upper))
 
-# %% ../../nbs/prediction/effects.ipynb #a3d193de
+# %% ../../nbs/prediction/effects.ipynb #21701880
 def _contrasts(
     fit: Fit, panel: Panel
 ) -> Iterator[tuple[str, Mapping[str, Array], Mapping[str, Array], float]]:
@@ -136,11 +100,11 @@ def _contrasts(
         if name in panel.coding.levels:
             reference, *others = met_levels(fit, name)
             for code in others:
-                sides = (_hold(fit, inputs, name, value) for value in (reference, code))
+                sides = (hold(fit, inputs, name, value) for value in (reference, code))
                 yield f"{name}={panel.coding.levels[name][code]}", next(sides), next(sides), 1
         elif (low, high) == (0, 1) and np.isin(inputs[name], (0, 1)).all():
-            on = _hold(fit, inputs, name, 1)
-            yield name, _hold(fit, on, name, 0), on, 1
+            on = hold(fit, inputs, name, 1)
+            yield name, hold(fit, on, name, 0), on, 1
         else:
             step = 1e-5 * ((high - low) or 1)
             if any(LOG in f.powers for f in panel.coding.factors_in(terms) if f.column == name):
@@ -149,19 +113,49 @@ def _contrasts(
             yield name, below, above, 2 * step
 
 
+def _age_shares(fit: Fit, panel: Panel, rows: Array) -> tuple[Array, Array]:
+    """The shares of the template's states in the rows before `rows`, and one row later."""
+    graph = fit.parameters.layout.graph
+    labels, _, edges, *_ = graph.template
+    counts = np.ones(len(labels))
+    if fit.model.dwell:
+        readout = np.tile(np.eye(len(labels)), graph.copies)
+        before = state_probabilities(fit.parameters, panel, "smoothed", readout)[rows - 1]
+        counts = panel.weights[panel.sequence[rows]] @ before + 1e-12
+    shares = counts / np.bincount(labels, counts)[labels]
+    return shares, np.bincount(edges.target[edges.first[:-1]], shares)
+
+
+def _averaged(fit: Fit, panel: Panel, changed: Panel, rows: Array, ages: Array) -> Array:
+    """The mean probabilities over `rows`, a few rows at a time."""
+    layout, weights = fit.parameters.layout, panel.weights[panel.sequence]
+    first, total = panel.offsets[panel.sequence], np.zeros(1)
+    for some in np.array_split(rows, 1 + len(rows) * len(layout.graph.edges.target) // 2_000_000):
+        designs = (
+            layout.transitions.design(changed, some),
+            layout.chooser.design(panel, first[some]),
+        )
+        given = Conditions(*designs, ages[:, None], None, read_horizon(fit, None))
+        total = total + _mean_probabilities(fit, given, weights[some])
+    return total / weights[rows].sum()
+
+# %% ../../nbs/prediction/effects.ipynb #c2cad63c
 def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     """The average effect of each input on the probability of each move, with 95% intervals."""
     require_fit(fit)
-    if not (terms := move_terms(fit.model)):
+    if not move_terms(fit.model):
         raise InputError("the model has no transition inputs, so there are no effects to report.")
     panel = make_panel(data, fit.model, fit.parameters.coding)
     if not len(rows := np.flatnonzero(panel.steps)):
         raise InputError(f"{panel.source}: no sequence has a second row, so there is no move.")
-    weights, tables = panel.weights[panel.sequence[rows]], []
+    (ages, older), tables = _age_shares(fit, panel, rows), []
     for name, *sides, distance in _contrasts(fit, panel):
-        designs = (replace(panel, inputs=side).design(terms, rows) for side in sides[:2])
-        before, after = (_mean_probabilities(fit, design, weights) for design in designs)
+        panels = (replace(panel, inputs=side) for side in sides[:2])
+        before, after = (_averaged(fit, panel, side, rows, ages) for side in panels)
         tables.append(_effect_table(fit, (after - before) / distance).assign(input=name))
+    if fit.model.dwell:
+        before, after = (_averaged(fit, panel, panel, rows, own) for own in (ages, older))
+        tables.append(_effect_table(fit, after - before).assign(input=DWELL))
     table = pd.concat(tables)[["input", "from", "to", "estimate", "se"]]
     table = explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
     margin = fit._critical_value * table["se"]

@@ -21,20 +21,31 @@ from ..data.errors import InputError
 from ..data.panel import Panel
 from ..data.values import Array, first
 from ..model.emissions import Emission
+from ..model.graph import add_up
 from ..model.needs import lags_exist, require_defined
 from ..model.parameters import FitParameters
+from ..model.rates import entries_are_labelled
 from ..model.sampling import draw_lagged, fed_back, feed_back
 from ..model.softmax import choose
 from ..model.specification import all_terms
 from .delta_method import NUDGE
 
 # %% ../../nbs/prediction/feedback.ipynb #b5e8e077
+def _own(parameters: FitParameters, emission: Emission) -> Array:
+    """An output's coefficients, for every emitter."""
+    layout = parameters.layout
+    return layout.graph.coefficients(parameters.vector).emissions[layout.emissions.index(emission)]
+
+
 def expected_outputs(
     emission: Emission, parameters: FitParameters, panel: Panel, rows: Array, shares: Array
 ) -> dict[str, Array]:
-    """By column or level, for `shares` (states, rows). It is NaN where a lag does not exist."""
-    means: dict[str, Array] = {}
-    for name, family, eta in emission.margins(emission.of(parameters.vector), panel, rows):
+    """By column or level, for `shares` (emitters, rows). It is NaN where a lag does not exist."""
+    means, model = dict[str, Array](), parameters.model
+    if entries_are_labelled(model, parameters.coding):  # nothing is measured after an exact entry
+        shares = shares * ~np.isin(np.arange(len(shares)) % model.n_states, model.exact)[:, None]
+        shares = shares / np.where(shares.any(axis=0), shares.sum(axis=0), np.nan)
+    for name, family, eta in emission.margins(_own(parameters, emission), panel, rows):
         means |= {} if emission.levels else {name: family.moment(eta)}
         for code, level in enumerate(emission.levels):
             means[f"{name}={level}"] = np.exp(family.log_density(np.array(code), eta))
@@ -43,11 +54,12 @@ def expected_outputs(
 
 # %% ../../nbs/prediction/feedback.ipynb #b23dc2c3
 def _predict(parameters: FitParameters, panel: Panel, rows: Array, before: Array) -> Array:
-    layout, moves = parameters.layout, parameters.layout.transitions
-    p = moves.matrices(moves.of(parameters.vector), moves.design(panel, rows), moves.edges)
-    shares, sequence = (before[:, None] * p).sum(axis=0), panel.offsets.searchsorted(rows)
+    layout, sequence = parameters.layout, panel.offsets.searchsorted(rows)
+    coefficients = layout.graph.coefficients(parameters.vector)
+    p = layout.transitions.probabilities(layout.passage(coefficients, panel, rows))
+    shares = layout.graph.advance(before, p)
     if (opening := panel.offsets[sequence] == rows).any():
-        initial = layout.first_states(layout.graph.coefficients(parameters.vector), panel)
+        initial = layout.first_states(coefficients, panel)
         shares[:, opening] = initial[:, sequence[opening]]
     return shares
 
@@ -57,9 +69,9 @@ def _draw(
 ) -> Array:
     """Draw the lagged outputs in place. Gives their log densities (variants, states, rows)."""
     layout, states = variants[0].layout, choose(shares.T, rng.random(len(rows)))
-    logs = np.zeros((len(variants), *shares.shape))
+    logs, states = np.zeros((len(variants), *shares.shape)), layout.graph.emitters[states]
     for emission in (layout.emissions[i] for i in fed_back(layout, panel)):
-        able, own = lags_exist(panel, emission.output, rows), emission.of(variants[0].vector)
+        able, own = lags_exist(panel, emission.output, rows), _own(variants[0], emission)
         for name, values in draw_lagged(
             emission, own, panel, rows[able], states[able], rng
         ).items():
@@ -67,7 +79,9 @@ def _draw(
             if name in panel.absent:
                 panel.absent[name][rows[able]] = False
         seen = emission.observe(panel, rows)
-        logs += [emission.log_densities(emission.of(each.vector), seen) for each in variants]
+        logs += [
+            layout.graph.spread(emission.log_densities(_own(v, emission), seen)) for v in variants
+        ]
     return logs
 
 # %% ../../nbs/prediction/feedback.ipynb #774a7f1a
@@ -111,10 +125,11 @@ def _follow(
         _require_lags(estimate, copies, rows := copies.offsets[live] + begins[live] + step)
         pairs = zip(variants, shares[:, :, live], strict=True)
         predicted = np.array([_predict(each, copies, rows, before) for each, before in pairs])
-        expected: dict[str, Array] = {}
+        expected, graph = dict[str, Array](), estimate.layout.graph
         for emission in estimate.layout.emissions:
-            expected |= expected_outputs(emission, estimate, copies, rows, predicted[0])
-        yield live, predicted, ratios[:, live], expected
+            by_emitter = add_up(predicted[0], graph.emitters)
+            expected |= expected_outputs(emission, estimate, copies, rows, by_emitter)
+        yield live, np.array([graph.merge(own) for own in predicted]), ratios[:, live], expected
         joint = np.log(predicted + 1e-300) + _draw(variants, copies, rows, predicted[0], rng)
         total = special.logsumexp(joint, axis=1)
         shares[:, :, live], ratios[:, live] = (
@@ -134,7 +149,7 @@ def run_ahead(
     copies: int,
     rng: Generator,
 ) -> Iterator[Ahead]:
-    """Each sequence from step `begins` on, after the `shares` (variants, states, sequences)."""
+    """From step `begins` on, after the `shares` (variants, internal states, sequences)."""
     depth = max(factor.lag for factor in panel.coding.factors_in(all_terms(variants[0].model)))
     skip, going = np.maximum(begins - depth, 0), np.flatnonzero(begins < panel.lengths)
     cells = copies * max(int((panel.lengths - skip).max()), shares[..., 0].size)

@@ -56,7 +56,8 @@ def _simulate(
     """The shares (rows, states), their standard errors and the expected outputs, for all rows."""
     variants = [fit.parameters, *(nudged(fit.parameters, fit._root, False) if intervals else ())]
     last = panel.offsets[:-1] + np.maximum(past - 1, 0)
-    before = np.array([quickly_smoothed(each, panel)[last].T for each in variants])
+    internal = np.eye(len(fit.parameters.layout.graph.labels))
+    before = np.array([quickly_smoothed(each, panel, internal)[last].T for each in variants])
     (shares, errors), expected = np.zeros((2, panel.n_rows, fit.model.n_states)), {}
     for step in run_ahead(variants, panel, past, before, copies, np.random.default_rng([seed, 3])):
         shares[step.rows], errors[step.rows] = step.shares.T, np.linalg.norm(step.slopes, axis=0).T
@@ -73,7 +74,8 @@ def _predictions(
     """The rows ahead, with their shares, the shares' standard errors and the expected outputs."""
     parameters, layout, past = fit.parameters, fit.parameters.layout, past_lengths(panel)
     rows = np.flatnonzero(ahead := _rows_ahead(fit, panel, past))
-    shares, errors = state_probabilities(parameters, panel, "filtered"), None
+    by_emitter = state_probabilities(parameters, panel, "filtered", layout.graph.of_emitters)
+    shares, errors = by_emitter.reshape(panel.n_rows, -1, fit.model.n_states).sum(axis=1), None
     warn_if_boundary_decides(fit, panel, "filtered", shares, ahead)
     drawn, expected = dict[str, Array](), dict[str, Array]()
     if fed_back(layout, panel):
@@ -81,7 +83,7 @@ def _predictions(
         *found, drawn = _simulate(fit, panel, past, intervals and follows, copies, seed)
         shares, errors = (found[0], found[1][rows]) if follows else (shares, None)
     for emission in layout.emissions:
-        own = expected_outputs(emission, parameters, panel, rows, shares[rows].T)
+        own = expected_outputs(emission, parameters, panel, rows, by_emitter[rows].T)
         lagged = panel.outputs.keys() & panel.coding.columns(emission.terms)
         expected |= {n: drawn[n][rows] for n in own} if lagged or errors is not None else own
     if intervals and errors is None:
@@ -115,7 +117,8 @@ def forecast(
         fit, panel, intervals, simulations, seed, progress
     )
     warn_of_ridge(fit, "and the forecast rests on that")
-    if gaps := [name for name, values in expected.items() if np.isnan(values).any()]:
+    going = np.delete(shares, fit.model.exact, axis=1).any(axis=1)
+    if gaps := [name for name, values in expected.items() if np.isnan(values[going]).any()]:
         warn(f"no_history: in some rows {listing(gaps)} lacks its lags, and has no expected value.")
     columns = probability_columns(fit.model, shares)
     for name, values in expected.items():  # a mean direction is the angle of a complex mean

@@ -69,6 +69,12 @@ def change_inputs(
         raise InputError(
             f"'{amounts[0]}' holds trials or exposures, which do not act on the states."
         )
+    spaces = () if panel.intervals is None else panel.intervals[~panel.opening]
+    if shift and len(spaces) and np.ptp(spaces) > 1e-6 * np.max(spaces):
+        raise InputError(
+            "a shift moves an input by whole rows, so it is not supported when the rows of a "
+            "continuous clock are unevenly spaced. Set the input instead."
+        )
     inputs = dict(panel.inputs)
     replaceable = [(group, name) for group in model.exclusive for name in group[:-1]]
     for group, name in replaceable:
@@ -85,6 +91,6 @@ def change_inputs(
         inputs[name] = inputs[name] * ~_later(inputs, group, name)
     changed = replace(panel, inputs=inputs, source=f"{panel.source} as changed")
     components = Components(model, panel.coding)
-    for component in (components.initial, components.transitions):
+    for component in (components.initial, components.chooser, components.transitions):
         require_seen(changed, component)
     return changed

@@ -6,15 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['sojourn', 'curves']
+__all__ = ['sojourn', 'rates', 'curves']
 
 # %% ../../nbs/prediction/long_run.ipynb #88ef3bef
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from ..data.coding import DWELL
 from iohmm_evac.data.errors import (
     InputError,
     listing,
@@ -27,24 +27,30 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from ..inference.result import Fit, require_fit, warn_of_ridge
+from ..model.graph import add_up
 from ..model.parameters import FitParameters
 from ..model.preparation import panel_to_decode
 from ..model.sampling import moves_follow_outputs
+from ..model.specification import is_continuous, move_terms
+from .averaging import Conditions
+from .conditions import At, conditions_at, met_levels, warn_of_inputs
 from .delta_method import share_interval, standard_error
 from iohmm_evac.prediction.effects import (
     explained,
-    inputs_at,
     lost_moves,
-    met_levels,
-    warn_of_inputs,
 )
 
 # %% ../../nbs/prediction/long_run.ipynb #477680c5
-def _matrices(parameters: FitParameters, inputs: Mapping[str, Array], count: int) -> Array:
-    """P at `count` sets of inputs, shape (count, from, to)."""
-    moves = parameters.layout.transitions
-    p = moves.matrices(moves.of(parameters.vector), moves.design_at(inputs, count), moves.edges)
-    return p.transpose(2, 0, 1)
+def _edges(parameters: FitParameters, given: Conditions) -> Array:
+    """The probabilities of the template's edges, shape (copies, edges, columns)."""
+    logs = parameters.layout.transitions.probabilities(given.passage(parameters), logs=True)
+    return np.exp(logs).reshape(parameters.layout.graph.copies, -1, logs.shape[1])
+
+
+def _rates(parameters: FitParameters, given: Conditions) -> Array:
+    """Under a continuous clock, shape (copies, moves), in the first column."""
+    logs = given.passage(parameters).coefficients @ given.design[:, 0]
+    return np.exp(logs).reshape(parameters.layout.graph.copies, -1)
 
 
 def _warn_if_held(fit: Fit, what: str) -> None:
@@ -52,23 +58,51 @@ def _warn_if_held(fit: Fit, what: str) -> None:
         warn(f"held_output: {what} hold a lagged output still, though it follows the state.")
 
 # %% ../../nbs/prediction/long_run.ipynb #dfe6046f
-def sojourn(fit: Fit, at: Mapping[str, float | str] | None = None) -> pd.DataFrame:
-    """Each state's mean stay in steps, at the inputs `at`, with 95% intervals.
+def _mean_stays(parameters: FitParameters, given: Conditions) -> Array:
+    model, (labels, ages, edges, *_) = parameters.model, parameters.layout.graph.template
+    if is_continuous(model):
+        origins = np.eye(model.n_states)[[k for k, _ in model.moves]]
+        stays = 1 / (_rates(parameters, given) @ origins)
+    else:
+        p = _edges(parameters, given)[:, :, 0]
+        leaving = p[:, edges.by_row] @ np.eye(len(labels))[edges.origin[edges.by_row]]
+        stays, older = 1 / leaving, edges.target[edges.first[:-1]]
+        for k in (k for k in np.argsort(-ages) if older[k] != k):
+            stays[:, k] = 1 + (1 - leaving[:, k]) * stays[:, older[k]]
+    weights = given.of_copies(parameters)
+    return (weights * np.where(weights > 0, stays[:, : model.n_states], 0)).sum(axis=0)
+
+# %% ../../nbs/prediction/long_run.ipynb #b28427ad
+def _rate_interval(fit: Fit, rate: Array, error: Array) -> tuple[Array, Array]:
+    if not is_continuous(fit.model):
+        return share_interval(rate, error, fit._critical_value)
+    with np.errstate(over="ignore"):
+        factor = np.exp(fit._critical_value * error / np.maximum(rate, 1e-300))
+    return rate / factor, rate * factor
+
+# %% ../../nbs/prediction/long_run.ipynb #f7a4a701
+def sojourn(fit: Fit, at: At = None) -> pd.DataFrame:
+    """Each state's mean stay in steps, or units of time, at the inputs `at`, with 95% intervals.
 
     An input that `at` does not name is at its mean, or at its reference level. A state that
     cannot be left has an infinite stay.
     """
     require_fit(fit)
-    inputs, states, lost = inputs_at(fit, at), np.array(fit.model.states), lost_moves(fit)
+    (inputs, given), states = conditions_at(fit, [at]), np.array(fit.model.states)
+    if fit.model.dwell and at is not None and DWELL in at:
+        raise InputError(
+            "a stay passes through every value of dwell, so `at` cannot hold it still."
+        )
     warn_of_inputs(fit, inputs, at)
 
     def leaving(parameters: FitParameters) -> Array:
-        return (_matrices(parameters, inputs, 1)[0] * (1 - np.eye(len(states)))).sum(axis=1)
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / _mean_stays(parameters, given)
 
     q, error = leaving(fit.parameters), standard_error(leaving, fit.parameters, fit._root)
-    unknown = np.array([(k, k) in lost for k in range(len(states))])
+    unknown = np.array([(k, k) in lost_moves(fit) for k in range(len(states))])
     error[unknown | (q == 0)] = np.nan
-    lower, upper = share_interval(q, error, fit._critical_value)
+    lower, upper = _rate_interval(fit, q, error)
     warn_of_ridge(fit, "and so the stays in those states")
     _warn_if_held(fit, "the stays")
     if unknown.any():
@@ -84,20 +118,60 @@ def sojourn(fit: Fit, at: Mapping[str, float | str] | None = None) -> pd.DataFra
         }
     return pd.DataFrame({"state": states, **found})
 
+# %% ../../nbs/prediction/long_run.ipynb #a481330e
+def rates(fit: Fit, at: At = None) -> pd.DataFrame:
+    """Each move's rate per unit of time under a continuous clock, with 95% intervals.
+
+    The inputs `at` are read as in `transition_probabilities`.
+    """
+    require_fit(fit)
+    if not is_continuous(model := fit.model):
+        raise InputError("rates need a continuous clock. This fit has transition probabilities.")
+    inputs, given = conditions_at(fit, [at])
+    warn_of_inputs(fit, inputs, at)
+
+    def mean(parameters: FitParameters) -> Array:
+        return given.of_copies(parameters)[:, 0] @ _rates(parameters, given)
+
+    estimate, error = mean(fit.parameters), standard_error(mean, fit.parameters, fit._root)
+    error[[move in lost_moves(fit) for move in model.moves]] = np.nan
+    ends = [[model.states[k] for k in move] for move in model.moves]
+    table = pd.DataFrame(ends, columns=["from", "to"]).assign(estimate=estimate, se=error)
+    lower, upper = _rate_interval(fit, estimate, error)
+    return explained(fit, table.assign(ci_lower=lower, ci_upper=upper))
+
 # %% ../../nbs/prediction/long_run.ipynb #79da2a95
-def _long_run(parameters: FitParameters, inputs: Mapping[str, Array], p: Array) -> Array:
-    """Shape (sets of inputs, states)."""
-    initial, p = parameters.layout.initial, (p + np.eye(p.shape[1])) / 2
+def _long_run(
+    parameters: FitParameters, inputs: Mapping[str, Array], given: Conditions, by_edge: Array
+) -> Array:
+    """Shape (states, columns)."""
+    layout, (labels, _, edges, *_) = parameters.layout, parameters.layout.graph.template
+    p = np.zeros((len(by_edge), by_edge.shape[2], len(labels), len(labels)))
+    p[:, :, edges.origin, edges.target] = by_edge.mT
+    p = (p + np.eye(len(labels))) / 2
     for _ in range(60):
         p = p @ p
-        p /= p.sum(axis=2, keepdims=True)
-    first = special.softmax(
-        initial.of(parameters.vector) @ initial.design_at(inputs, len(p)), axis=0
-    )
-    return np.einsum("ki,ikj->ij", first, p)
+        p /= p.sum(axis=3, keepdims=True)
+    initial, graph = layout.graph.coefficients(parameters.vector).initial, layout.graph
+    logs = layout.initial.log_probabilities(initial, layout.initial.design_at(inputs, p.shape[1]))
+    first = np.exp(logs).reshape(len(layout.by_class), -1, p.shape[1])[
+        graph.classes[:: len(labels)]
+    ]
+    first = first * given.of_copies(parameters)[:, None]
+    return add_up(np.einsum("cki,cikj->ji", first, p[:, :, : first.shape[1]]), labels)
 
-# %% ../../nbs/prediction/long_run.ipynb #b28427ad
+
+def _mean_moves(parameters: FitParameters, given: Conditions, by_edge: Array) -> Array:
+    """Shape (from, to, columns)."""
+    graph, count = parameters.layout.graph, parameters.model.n_states
+    terms = given.of_states(parameters)[graph.edges.origin] * np.vstack(list(by_edge))
+    pairs = graph.labels[graph.edges.origin] * count + graph.labels[graph.edges.target]
+    return add_up(terms, pairs).reshape(count, count, -1)
+
+# %% ../../nbs/prediction/long_run.ipynb #1a1b2883
 def _grid(fit: Fit, panel: Panel, over: str, points: int) -> list[float | str]:
+    if over == DWELL and fit.model.dwell:
+        return list(range(1, panel.coding.longest_stay + 1))
     if levels := panel.coding.levels.get(over):
         return [levels[code] for code in met_levels(fit, over)]
     moves = fit.parameters.layout.transitions
@@ -107,41 +181,45 @@ def _grid(fit: Fit, panel: Panel, over: str, points: int) -> list[float | str]:
     values = np.unique([panel.read(factor, rows) for factor in own])
     return (values if len(values) <= 2 else np.linspace(values[0], values[-1], points)).tolist()
 
-# %% ../../nbs/prediction/long_run.ipynb #f7a4a701
+# %% ../../nbs/prediction/long_run.ipynb #600c4904
 def curves(
     fit: Fit,
     data: Data | Panel,
     over: str,
     *,
-    at: Mapping[str, float | str] | None = None,
+    at: At = None,
     points: int = 50,
 ) -> pd.DataFrame:
     """Each move's probability and each state's long-run share against one input, with 95% bands.
 
     A row's `kind` is "move" or "share". A share's state is in `to`. The other inputs are as in
-    `at`, or else at their means and reference levels.
+    `at`, or else at their means and reference levels. Under a continuous clock, a probability is
+    that over one unit of time.
     """
     require_fit(fit)
     require_count("points", points, 2)
     require_type("at", at, Mapping | pd.Series | None, 'values by input, like {"hazard": 0.5}')
     model, coding, at = fit.model, fit.parameters.coding, {} if at is None else dict(at)
-    if not (names := coding.columns(fit.parameters.layout.transitions.terms)):
+    if not (names := [*coding.columns(move_terms(model)), *[DWELL] * bool(model.dwell)]):
         raise InputError("the model has no transition inputs, so there are no curves to draw.")
     require_choice("input of the moves:", over, names)
     if over in at:
         raise InputError(f"'{over}' runs along the curves, so it cannot also be held at a value.")
     grid = _grid(fit, panel_to_decode(data, model, coding, forecasting=True), over, points)
-    each = [inputs_at(fit, at | {over: value}) for value in grid]
-    inputs = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
-    initial = coding.columns(model.initial_inputs)  # these may decide where sequences end up
+    inputs, given = conditions_at(fit, [at | {over: value} for value in grid])
+    reach, initial = (
+        fit.parameters.layout.transitions.reach,
+        coding.columns(model.initial_inputs),
+    )  # these decide the end too
     warn_of_inputs(fit, inputs, {name: at[name] for name in at if name not in initial})
 
     def answer(parameters: FitParameters) -> Array:
-        p = _matrices(parameters, inputs, len(grid))
-        return np.hstack([p[:, model.mask], _long_run(parameters, inputs, p)]).T
+        p = _edges(parameters, given)
+        moves = _mean_moves(parameters, given, p)[reach]
+        return np.vstack([moves, _long_run(parameters, inputs, given, p)])
 
     estimate, error = answer(fit.parameters), standard_error(answer, fit.parameters, fit._root)
-    pairs, lost = [*map(tuple, np.argwhere(model.mask).tolist())], lost_moves(fit)
+    pairs, lost = [*map(tuple, np.argwhere(reach).tolist())], lost_moves(fit)
     error[[i for i, move in enumerate(pairs) if move in lost]] = np.nan
     rows = [("move", model.states[k], model.states[j]) for k, j in pairs]
     rows += [("share", "", state) for state in model.states]

@@ -71,7 +71,11 @@ def _feedback(scenario: Scenario, state: Array, county: Array, on_road: Array) -
 
 # %% ../../nbs/simulation/households.ipynb #fff7ab16
 def _evolve(
-    scenario: Scenario, inputs: dict[str, Array], county: Array, rng: np.random.Generator
+    scenario: Scenario,
+    inputs: dict[str, Array],
+    county: Array,
+    stays: Array,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """The states (hours, households) and the feedback terms (3, hours, households)."""
     truth, (hours, count) = scenario.parameters, inputs["hazard"].shape
@@ -88,6 +92,7 @@ def _evolve(
         terms[:, t] = _feedback(scenario, now, county, (terms[2, t - 1] + 1) * (now == ER))
         design = np.array([np.ones(count), *(inputs[n][t] for n in truth.model.transition_inputs)])
         logits = np.minimum(coefficients @ design + effects @ terms[:, t], 500)
+        logits[moves.index((AW, PR)), stays] = -np.inf
         odds = np.cumsum(np.exp(logits) * (origins[:, None] == now), axis=0)
         taken = (odds <= rng.random(count) * (1 + odds[-1])).sum(axis=0)
         states[t] = np.where(taken < len(moves), targets[taken % len(moves)], now)
@@ -111,7 +116,9 @@ def simulate(
     )
     county = np.arange(count) % scenario["storm"]["counties"]
     inputs = _inputs(scenario, county, rng)
-    states, terms = _evolve(scenario, inputs, county, rng)
+    share = scenario["households"]["never_leave"]
+    stays = np.random.default_rng([seed, 4]).random(count) < share  # which changes no other draw
+    states, terms = _evolve(scenario, inputs, county, stays, rng)
     hours, path = len(states), states.T.ravel()
     columns = {
         "household_id": np.repeat(np.arange(count), hours),
@@ -124,5 +131,6 @@ def simulate(
         draws = output.family.sample(eta, rng)
         columns[output.name] = draws.astype(np.int32) if output.family.discrete else draws
     columns["state"] = path
+    columns |= {"never_leave": np.repeat(stays.astype(np.int8), hours)} if share else {}
     columns |= {name: values.T.ravel() for name, values in zip(FEEDBACK_TERMS, terms, strict=True)}
     return Simulation(pd.DataFrame(columns, copy=False), truth, scenario, int(seed))

@@ -49,7 +49,7 @@ FEEDBACK_TERMS = ("peer_share", "congestion", "time_en_route")
 
 # %% ../../nbs/simulation/scenario.ipynb #3bb2ee5f
 MAX_SIMULATED_ROWS = 200_000_000
-_SHARES = ("mandatory_share", "voluntary_share", "vehicle_share", "persistence")
+_SHARES = ("mandatory_share", "voluntary_share", "vehicle_share", "never_leave", "persistence")
 _POSITIVE = ("hours", "counties", "rise", "count", "capacity", "delay_power")
 _NOT_NEGATIVE = ("seed", "noise", "ranking_noise", "lead_spread", "delay_factor")
 

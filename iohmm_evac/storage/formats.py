@@ -9,13 +9,14 @@ from __future__ import annotations
 __all__ = ['format_of', 'stored_coding', 'read_coding']
 
 # %% ../../nbs/storage/formats.ipynb #448ce130
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from ..data.coding import Coding
 from ..data.terms import is_plain
-from ..model.specification import Model, all_terms
+from ..model.specification import Model, all_terms, is_continuous
 
 # %% ../../nbs/storage/formats.ipynb #dd87ef58
 _FAMILIES_OF_FORMAT_1 = (
@@ -31,10 +32,12 @@ def _literal_in_format_1(model: Model) -> tuple[str, ...]:
 def format_of(model: Model, coding: Coding) -> int:
     """The earliest format that can hold a fit."""
     keys = model.step, model.known, model.tied, model.stationary, model.inputs_by_move
+    richer = model.dwell, is_continuous(model), model.classes.names, model.random
+    closed = -math.inf in model.fixed.values()
     families = _FAMILIES_OF_FORMAT_1.split()
     outputs = (o.family_name not in families or o.zeros or o.amount for o in model.outputs)
     terms = coding.literal != _literal_in_format_1(model)
-    return 2 if any(keys) or any(outputs) or terms or isinstance(model.id, tuple) else 1
+    return 2 if any([*keys, *richer, *outputs, closed, terms, isinstance(model.id, tuple)]) else 1
 
 # %% ../../nbs/storage/formats.ipynb #9aa34073
 def stored_coding(coding: Coding) -> dict[str, Any]:
@@ -58,4 +61,6 @@ def read_coding(manifest: Mapping[str, Any], model: Model) -> Coding:
         _literal_in_format_1(model) if first else tuple(stored.get("literal", ())),
         tuples(stored.get("knots", {})),
         tuple(stored.get("known", ())),
+        stored.get("longest_stay", 0),
+        stored.get("nodes", 0),
     )

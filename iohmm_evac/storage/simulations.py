@@ -68,6 +68,7 @@ def load_simulation(path: PathLike) -> Simulation:
     """Read a simulation bundle."""
     with reading(as_path("path", path), "a simulation bundle"):
         manifest = _manifest(path, "Only `simulate` writes the truth.")
+        manifest["scenario"]["households"].setdefault("never_leave", 0.0)  # release 1.0 lacks it
         scenario = Scenario(manifest["scenario_name"], manifest["scenario"])
         truth = FitParameters.from_values(Model(**manifest["model"]), scenario["parameters"])
         data = pd.read_parquet(path)

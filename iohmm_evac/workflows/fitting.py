@@ -51,6 +51,11 @@ def resolve_model(model: ModelSource, data: Data | Panel) -> Model:
     raise InputError("give a model. Only a simulation bundle carries its own.")
 
 
+def _differences(model: Model) -> object:
+    """How its sequences differ. An earlier fit is no guide to other classes or a new trait."""
+    return model.classes.names, set(model.classes.vary), bool(model.random)
+
+
 def count_starts(starts: int | None, effort: str) -> int:
     """The number of starts that was asked for, or else the effort's own."""
     require_type("effort", effort, str, 'a name, like "high"')
@@ -78,14 +83,15 @@ def fit(
 
     `effort` is low (5 starts), normal (10, with a local search from the fifth on) or high (30, with
     a wider one from the first). `starts` overrides that number. It is 1 by default with
-    `start_from`, whose parameters are matched by name.
+    `start_from`, whose parameters are matched by name, unless that has other classes or no trait.
     `se` is information, sandwich, naive or none: by default the sandwich if there are weights
     or a `cluster` column, and otherwise the information. `tolerance` is a gain in log-likelihood.
     """
     model = resolve_model(model, data)
     form = 'a Fit or its parameters, like ie.load_fit("folder")'
     require_type("start_from", start_from, Fit | FitParameters | None, form)
-    starts = count_starts(1 if start_from and starts is None else starts, effort)
+    alike = start_from and _differences(start_from.model) == _differences(model)
+    starts = count_starts(1 if alike and starts is None else starts, effort)
     require_count("max_iterations", max_iterations)
     require_count("threads", 1 if threads is None else threads)
     require_count("seed", seed, 0)

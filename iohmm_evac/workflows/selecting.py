@@ -9,6 +9,7 @@ from __future__ import annotations
 __all__ = ['select']
 
 # %% ../../nbs/workflows/selecting.ipynb #2221a4fc
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from ..inference.result import Settings
 from ..inference.totals import path_entropy
 from ..model.layout import Layout
 from ..model.preparation import make_panel
+from ..model.specification import Model
 from .fitting import ModelSource, count_starts, resolve_model
 
 # %% ../../nbs/workflows/selecting.ipynb #af76b26c
@@ -52,51 +54,81 @@ def _held_out(
     return [float(row_log_likelihoods(s.estimate, panel)[held] @ weights) for s in searches]
 
 # %% ../../nbs/workflows/selecting.ipynb #b9c99c78
+def _counts(what: str, counts: Collection[int]) -> list[int]:
+    require_type(what, counts, Collection, "a list of numbers, like [2, 3, 4]")
+    require_count("the count of candidates", len(counts))
+    for count in counts:
+        require_count(f"each number of {what}", count)
+    return sorted(set(counts))
+
+
+def _with_states(model: Model, counts: Collection[int]) -> list[Model]:
+    counts, content = _counts("states", counts), model.to_dict()
+    masks = any("allowed" in content.get(table, {}) for table in ("initial", "transitions"))
+    stated = model.fixed, model.start, model.tied, model.inputs_by_move, model.dwell
+    named = any([*stated, model.random.moves, *("[" in entry for entry in model.classes.vary)])
+    if not isinstance(content["states"], int) or masks or named:
+        raise InputError(
+            "select cannot change the number of states of a model whose states are named. "
+            "Give states as a number, with no allowed, inputs_by_move, tied, [fixed] or [start], "
+            "and no single state or move under dwell, [random] or [classes]."
+        )
+    if not model.outputs:
+        raise InputError("select needs an output. Known states alone cannot show a further state.")
+    return [model.replace(states=count) for count in counts]
+
+
+def _with_classes(model: Model, counts: Collection[int]) -> list[Model]:
+    for name in (*model.fixed, *model.start, *(name for tie in model.tied for name in tie)):
+        if {*re.split(r"[\[,\]]", name)} & {*model.classes.names}:
+            raise InputError(
+                f"select cannot change the number of classes, since '{name}' names one."
+            )
+    table = model.classes.to_dict()
+    each = (table | {"count": count} if count > 1 else {} for count in _counts("classes", counts))
+    return [model.replace(classes=own) for own in each]
+
+# %% ../../nbs/workflows/selecting.ipynb #d8e8a016
 def select(
     data: Data | Panel,
     model: ModelSource,
-    states: Sequence[int],
+    states: Sequence[int] | None = None,
     *,
+    classes: Sequence[int] | None = None,
     starts: int | None = None,
     effort: str = "normal",
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """AIC, BIC, ICL and the held-out log-likelihood, a row for each number of states."""
+    """AIC, BIC, ICL and the held-out log-likelihood, a row for each number of states.
+
+    With `classes`, there is a row for each number of those. Either list may be left out.
+    """
     model = resolve_model(model, data)
-    require_type("states", states, Collection, "a list of numbers, like [2, 3, 4]")
-    for count in states:
-        require_count("each number of states", count)
-    content = model.to_dict()
-    masks = any("allowed" in content.get(table, {}) for table in ("initial", "transitions"))
-    named = model.fixed or model.start or model.tied or model.inputs_by_move
-    if not isinstance(content["states"], int) or masks or named:
-        raise InputError(
-            "select cannot change the number of states of a model whose states are named. "
-            "Give states as a number, with no allowed, inputs_by_move, tied, [fixed] or [start]."
-        )
-    if not model.outputs:
-        raise InputError("select needs an output. Known states alone cannot show a further state.")
-    for what, value in {
-        "threads": 1 if threads is None else threads,
-        "the count of candidates": len(states),
-    }.items():
-        require_count(what, value)
+    if states is None and classes is None:
+        raise InputError("give the numbers of states to try, or of classes, or both.")
+    models = [model] if states is None else _with_states(model, states)
+    models = (
+        models if classes is None else [m for own in models for m in _with_classes(own, classes)]
+    )
+    require_count("threads", 1 if threads is None else threads)
     require_count("seed", seed, 0)
     settings = Settings(count_starts(starts, effort), seed, se="none", effort=effort)
-    panel, rows = make_panel(data, model.replace(states=min(states))).counted, []
+    panel, rows = make_panel(data, max(models, key=lambda own: len(own.classes.names))).counted, []
     panel = replace(panel, weights=panel.weights / panel.weights.mean())
-    layouts = [Layout(model.replace(states=count), panel.coding) for count in sorted(set(states))]
+    layouts = [Layout(own, panel.coding) for own in models]
     with using_threads(threads):
         searches = find_maxima(layouts, panel, settings, progress)
         held_out = _held_out(layouts, panel, settings, progress)
         for layout, search, score in zip(layouts, searches, held_out, strict=True):
             fit = fit_panel(panel, layout.model, settings, search=search)
+            size = {"states": fit.model.n_states}
+            size |= {} if classes is None else {"classes": len(layout.by_class)}
             for message in fit.warnings:
-                warn(f"{message} ({fit.model.n_states} states)")
+                warn(f"{message} ({', '.join(f'{n} {what}' for what, n in size.items())})")
             rows.append(
-                {"states": fit.model.n_states}
+                size
                 | {
                     key: getattr(fit, key)
                     for key in ("n_parameters", "log_likelihood", "aic", "bic")

@@ -15,13 +15,13 @@ import pandas as pd
 from ..data.errors import InputError, require_choice, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data, rereadable
+from ..inference.memberships import internal_path_table, sequence_columns, viterbi_table
 from iohmm_evac.inference.posterior import (
     Given,
     check_possible,
     row_log_likelihoods,
-    sampled_states,
+    sampled_paths,
     state_probabilities,
-    viterbi_states,
 )
 from ..inference.result import Fit, require_fit
 from ..model.preparation import make_panel, panel_to_decode
@@ -37,15 +37,20 @@ def _decoded(fit: Fit, panel: Panel, method: str, draws: int, seed: int) -> list
     if method in ("viterbi", "sample"):
         warn_if_boundary_decides(fit, panel, kind)
         if method == "viterbi":
-            return [path_table(panel, model, viterbi_states(parameters, panel))]
+            return [viterbi_table(parameters, panel)]
         rng = np.random.default_rng([seed, 2])  # apart from any stream that simulated the data
-        paths = sampled_states(parameters, panel, rng, draws).T
-        return [path_table(panel, model, path, draw=i) for i, path in enumerate(paths)]
+        paths = sampled_paths(parameters, panel, rng, draws).T
+        own = sequence_columns(parameters, panel, kind)
+        return [
+            internal_path_table(parameters, panel, path, own | {"draw": i})
+            for i, path in enumerate(paths)
+        ]
     probabilities = state_probabilities(parameters, panel, kind)
     warn_if_boundary_decides(fit, panel, kind, probabilities)
+    own = sequence_columns(parameters, panel, kind)
     if method == "mode":
-        return [path_table(panel, model, probabilities.argmax(axis=1))]
-    return [by_row(panel, model, probability_columns(model, probabilities))]
+        return [path_table(panel, model, probabilities.argmax(axis=1), **own)]
+    return [by_row(panel, model, probability_columns(model, probabilities) | own)]
 
 # %% ../../nbs/workflows/using.ipynb #e2aba860
 def decode(
@@ -62,6 +67,9 @@ def decode(
     The rows are sorted by id and time. With `join`, they are the data's own rows, in their own
     order and with all their columns. With `method="sample"` there are `draws` paths, one after
     another, numbered in `draw`.
+
+    Classes add `class` and `p_class_NAME`, and a random trait adds its posterior mean, `trait`.
+    Viterbi then gives the most probable path together with the class and the trait.
     """
     require_fit(fit)
     require_choice("method", method, ("viterbi", "mode", "smoothed", "filtered", "sample"))

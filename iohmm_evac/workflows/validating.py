@@ -47,6 +47,12 @@ def draw_storm(
     return make_panel(simulation.data, simulation.model, cluster=cluster), simulation.states.ravel()
 
 
+def _as_recorded(scenario: Scenario) -> dict[str, Any]:
+    """Its tables. Release 1.0 had no `never_leave`, and its studies must still resume."""
+    households = {k: v for k, v in scenario["households"].items() if v or k != "never_leave"}
+    return {**scenario.tables, "households": households}
+
+
 def _replication(
     draw: Callable[[np.random.Generator], tuple[Panel, Array]],
     truth: FitParameters,
@@ -105,7 +111,7 @@ def validate(
         scenario = load_scenario(
             source, households=households, feedback=1 if feedback is None else feedback
         )
-        truth, starts, identity = scenario.parameters, 10, {"scenario": scenario.tables}
+        truth, starts, identity = scenario.parameters, 10, {"scenario": _as_recorded(scenario)}
         draw, effort = partial(draw_storm, scenario, cluster), "normal"
     if (kind := choose_kind(se, truth.model.weights is not None, cluster)) == "none":
         raise InputError("a study of intervals needs standard errors, so se cannot be 'none'.")
