@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
-.PHONY: demo test test-full export docs chapter studies search-study feature-study bench
+.PHONY: demo test test-full export docs chapter studies search-study feature-study storm-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -42,6 +42,9 @@ search-study: .venv/dev.stamp
 
 feature-study: .venv/dev.stamp
 	$(BIN)/python -m studies.features
+
+storm-study: .venv/dev.stamp
+	$(BIN)/python -m studies.richer_storms
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

@@ -5,7 +5,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import peers, release, scaling
+from benchmarks import peers, release, richer, scaling
 from iohmm_evac.inference.executor import core_count
 from iohmm_evac.storage.files import write_toml
 
@@ -29,6 +29,7 @@ def main() -> None:
             "households": scaling.by_households,
             "states": lambda _: scaling.by_states(),
             "shapes": scaling.by_shape,
+            "richer": richer.compare,
         }.items():
             table = measure(Path(folder))
             table.to_csv(TABLES / f"{name}.csv", index=False, float_format="%.6g")

@@ -1,4 +1,4 @@
-"""Do the intervals cover, in the two models that use every feature?
+"""Do the intervals cover, in models that between them use every feature?
 
 `make feature-study` runs it. It resumes from the studies in output/studies/features.
 """
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import iohmm_evac as ie
-from studies.feature_models import CASES
+from studies import feature_models, richer_models
 from studies.search import TABLES
 
 LOGS, REPLICATIONS = Path("output/studies/features"), 200
@@ -17,7 +17,7 @@ LOGS, REPLICATIONS = Path("output/studies/features"), 200
 
 def main() -> None:
     rows = []
-    for name, draw in CASES.items():
+    for name, draw in (feature_models.CASES | richer_models.CASES).items():
         table, model, _ = draw(np.random.default_rng(0))
         fit = ie.fit(table, model)
         study = ie.validate(

@@ -20,7 +20,7 @@ class Run(NamedTuple):
 
     def settings(self) -> dict[str, Any]:
         """Everything that determines the run's results, apart from the code."""
-        return self._asdict() | {"scenario": self.scenario.tables}
+        return self._asdict() | {"scenario": recorded_tables(self.scenario)}
 
 
 def _storm(feedback: float, households: int = 2_000, only: str | None = None) -> Scenario:

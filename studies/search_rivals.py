@@ -67,7 +67,8 @@ def by_hmmlearn(case: Case, rng: Generator) -> Outcome | None:
     family = type(model.outputs[0].family).__name__
     if model.inputs or family not in _PEERS or case.table["y"].isna().any():
         return None
-    if model.known or model.outputs[0].amount:
+    richer = model.classes.names or model.random or model.dwell or model.clock != "discrete"
+    if model.known or model.outputs[0].amount or richer:
         return None
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     (kind, starts_itself, dtype), scores = _PEERS[family], [-np.inf]

@@ -29,7 +29,7 @@ from ..inference.coordinates import Standard
 from ..inference.differences import with_differences
 from ..inference.executor import using_threads
 from ..inference.flatness import spectrum, tempered_eigen
-from ..inference.health import Cause, causes, having
+from ..inference.health import Cause, causes, having, never_observed
 from ..inference.information import Information
 from ..inference.likelihood import Likelihood
 from ..inference.posterior import state_probabilities
@@ -46,7 +46,10 @@ def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[f
     """The smallest eigenvalue of the information per sequence, and its direction."""
     complete, tangent = known.complete, likelihood.constraints.tangent(x)
     flat = spectrum(likelihood, x, complete.gradient, complete.curvature).flat
-    if flat.shape[1] and not having(causes(likelihood, x, complete), Cause.EMPTY, Cause.FLAT):
+    unseen = never_observed(likelihood, complete)  # which are no parameters at all
+    if flat.shape[1] and {*having(causes(likelihood, x, complete), Cause.EMPTY, Cause.FLAT)} <= {
+        *unseen
+    }:
         tangent = tangent @ linalg.null_space(flat[likelihood.layout.free].T)
     if not tangent.shape[1]:
         return np.inf, np.zeros(len(x))
@@ -253,7 +256,8 @@ def diagnose_identifiability(
     least, direction = flattest(likelihood, x, known)
     found, values = causes(likelihood, x, known.complete), fit.parameters.to_dict()
     boundary = having(found, Cause.BOUNDARY, Cause.SEPARATED, Cause.COLLAPSED)
-    jacobian = pd.DataFrame(layout.link_jacobian(x), list(values)).drop([*layout.held, *boundary])
+    left_out = *layout.held, *boundary, *never_observed(likelihood, known.complete)
+    jacobian = pd.DataFrame(layout.link_jacobian(x), list(values)).drop(list(left_out))
     informed, flat, _ = spectrum(likelihood, x, known.complete.gradient, known.observed)
     errors = (((jacobian @ informed) ** 2).sum(axis=1) * panel.weights.mean()) ** 0.5
     errors[((jacobian @ flat) ** 2).sum(axis=1) > 4e-4] = np.inf

@@ -21,6 +21,7 @@ from .alignment import align_states
 from .identifiability import flattest
 from .monte_carlo import BELOW_TRUTH
 from ..inference.finding import find_maximum
+from ..inference.health import never_observed
 from ..inference.likelihood import Likelihood
 from ..inference.memberships import named_like
 from ..inference.posterior import viterbi_states
@@ -40,10 +41,14 @@ def replication_settings(
     return Settings(starts=1, tolerance=1e-4, start_from=truth.to_dict())
 
 
-def free_values(truth: FitParameters) -> dict[str, float]:
-    """The true values that a study judges: all but those that the model fixes."""
-    held = truth.layout.held
-    return {name: value for name, value in truth.to_dict().items() if name not in held}
+def free_values(truth: FitParameters, panel: Panel | None = None) -> dict[str, float]:
+    """The true values that a study judges: all but the fixed, and those `panel` never shows."""
+    left_out = truth.layout.held
+    if panel and truth.model.known:
+        likelihood = Likelihood(truth.layout, panel)
+        found = likelihood.evaluate(likelihood.coordinates.to_standard(truth))
+        left_out |= set(never_observed(likelihood, found))
+    return {name: value for name, value in truth.to_dict().items() if name not in left_out}
 
 # %% ../../nbs/diagnostics/refitting.ipynb #522c0d06
 def aligned_tables(

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Cause', 'having', 'empty_states', 'causes', 'ridge_warning', 'fit_warnings', 'mixture_warnings']
+__all__ = ['Cause', 'having', 'empty_states', 'never_observed', 'causes', 'ridge_warning', 'fit_warnings', 'mixture_warnings']
 
 # %% ../../nbs/inference/health.ipynb #ea7ffdd2
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,7 +19,6 @@ from .coordinates import Standard
 from .expectation import Expectation
 from .flatness import lost_parameters, spectrum
 from .likelihood import Likelihood
-from ..model.naming import Parameter
 
 # %% ../../nbs/inference/health.ipynb #ba073c33
 class Cause(Enum):
@@ -46,12 +45,22 @@ def empty_states(likelihood: Likelihood, result: Expectation) -> list[int]:
     return np.flatnonzero(result.occupancy < 0.5 * likelihood.mean_weight).tolist()
 
 
-def _unseen(p: Parameter, result: Expectation) -> bool:
-    """Whether it is the probability of a level in a state where no level is ever observed."""
-    rivals = [p.position, *(p.rivals or ())]
-    return (
-        p.kind == "emission" and len(rivals) > 1 and result.curvature[rivals, rivals].max() < 1e-50
-    )
+def never_observed(likelihood: Likelihood, result: Expectation) -> list[str]:
+    """The parameters of outputs that known states never let be seen, as a grade after death."""
+    layout, curvature = likelihood.layout, np.abs(result.curvature.diagonal())
+    largest: dict[object, float] = {}
+    own = {n: p for n, p in layout.named.items() if p.kind == "emission" and layout.model.known}
+    for p in own.values():
+        key = p.output, p.states, p.group
+        largest[key] = max(largest.get(key, 0), curvature[p.position])
+    held, few = layout.held, 0.5 * likelihood.mean_weight
+    return [
+        name
+        for name, p in own.items()
+        if largest[p.output, p.states, p.group] < 1e-50
+        and result.rows_behind(p, layout.model) >= few
+        and name not in held
+    ]
 
 
 def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str, Cause]:
@@ -69,10 +78,11 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
             found[name] = Cause.EMPTY
         elif p.predictor.collapses and (np.isinf(p.predictor.upper) or x[p.position] > 0):
             found[name] = Cause.COLLAPSED
-        elif p.predictor.role == "location" or not extreme[p.position] or _unseen(p, result):
+        elif p.predictor.role == "location" or not extreme[p.position]:
             found[name] = Cause.FLAT
         else:
             found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
+    found |= dict.fromkeys(never_observed(likelihood, result), Cause.FLAT)
     loadings = {n: p.position for n, p in layout.named.items() if p.kind == "trait"}
     if all(x[at] ** 2 * result.curvature[at, at] < 0.1 * few for at in loadings.values()):
         found = dict.fromkeys(loadings, Cause.BOUNDARY) | found  # the trait's variance is 0

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NO_PAIRS', 'CURVATURE', 'SQUARES', 'add_dots', 'add_edge_derivatives']
+__all__ = ['NO_PAIRS', 'CURVATURE', 'SQUARES', 'add_dots', 'add_edge_derivatives', 'add_outer_sums']
 
 # %% ../../nbs/kernels/edge_regression.ipynb #1f801e24
 from functools import partial
@@ -89,3 +89,21 @@ def add_edge_derivatives(
                             )
                     add_dots(by_pair, pair, left, products, size)
                     pair += 1
+
+# %% ../../nbs/kernels/edge_regression.ipynb #d656b284
+@compiled
+def add_outer_sums(weights: Array, design: Array, out: Array) -> None:
+    """Add to `out` (any, width, width) the sums for `weights` (any, rows)."""
+    width = len(design)
+    pairs = [(a, b) for a in range(width) for b in range(a, width)]
+    products, sums = np.empty((len(pairs), TILE + 8)), np.zeros((len(out), len(pairs)))
+    for start in range(0, design.shape[1], TILE):
+        low, size = np.uint64(start), np.uint64(min(TILE, design.shape[1] - start))
+        for column, (a, b) in enumerate(pairs):
+            for i in range(size):
+                products[column, i] = design[a, low + i] * design[b, low + i]
+        for m in range(len(out)):
+            add_dots(sums, m, weights[m, start:], products, size)
+    for column, (a, b) in enumerate(pairs):
+        for m in range(len(out)):
+            out[m, b, a] = out[m, a, b] = out[m, a, b] + sums[m, column]

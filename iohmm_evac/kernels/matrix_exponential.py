@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['WIDTH', 'Plan', 'plan_for', 'exponentials', 'gradients']
+__all__ = ['Plan', 'plan_for', 'exponentials', 'gradients']
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #2cdf99de
 import math
@@ -18,6 +18,7 @@ import numpy as np
 from ..data.values import Array
 from .compiling import compiled
 from .edges import Edges
+from .row_products import WIDTH, add_product, set_product
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #0d1e4a72
 class Plan(NamedTuple):
@@ -45,27 +46,28 @@ def plan_for(moves: tuple[tuple[int, int], ...], count: int) -> tuple[Edges, Pla
     return edges, Plan(edges.first, origins, *products)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #fcc29a2f
-WIDTH = 64
-
-
 @compiled
 def _shift(plan: Plan, rates: Array, low: int, b: Array, diagonal: Array) -> tuple[float, int, int]:
     """Fill B for the rows from `low` on. Gives its lambda, and the halvings and terms."""
-    size, largest = min(WIDTH, rates.shape[1] - low), 0.0
+    size, at = np.uint64(min(WIDTH, rates.shape[1] - low)), np.uint64(low)
     diagonal.fill(0.0)
     b.fill(0.0)
     for m in range(len(b)):
         for i in range(size):
-            b[m, i] = rates[m, low + i]
-            diagonal[plan.origins[m], i] += b[m, i]
-    for total in diagonal.ravel():
-        largest = max(largest, total)
+            b[m, i] = rates[m, at + i]
+        k = plan.origins[m]
+        for i in range(WIDTH):
+            diagonal[k, i] += b[m, i]
+    peak = diagonal[0].copy()
+    for k in range(len(diagonal)):
+        for i in range(WIDTH):
+            peak[i] = max(peak[i], diagonal[k, i])
+    largest = peak.max()
     halvings = max(math.frexp(largest)[1] + 1, 0) if largest > 0.5 else 0
     scale = 0.5**halvings
-    for i in range(WIDTH):
-        for m in range(len(b)):
-            b[m, i] *= scale
-        for k in range(len(diagonal)):
+    b *= scale
+    for k in range(len(diagonal)):
+        for i in range(WIDTH):
             diagonal[k, i] = (largest - diagonal[k, i]) * scale
     terms, term, far = 0, 1.0, len(diagonal) - 1
     while term > 1e-15:  # for the nearest entries; ten digits are enough for the furthest
@@ -77,117 +79,120 @@ def _shift(plan: Plan, rates: Array, low: int, b: Array, diagonal: Array) -> tup
 # %% ../../nbs/kernels/matrix_exponential.ipynb #47a58511
 @compiled
 def _stages(
-    plan: Plan, b: Array, diagonal: Array, shift: float, halvings: int, terms: int, stages: Array
+    plan: Plan, b: Array, diagonal: Array, shift: float, halvings: int, terms: int, x: Array
 ) -> None:
-    first, total = plan.first, np.empty(WIDTH)
-    stages[0].fill(0.0)
+    first, by_move, edges = plan.first, plan.by_move, plan.first[-1]
+    c = math.exp(-shift) / math.gamma(terms + 1.0)
+    x[:edges] = 0.0
     for s in range(terms + 1):
-        x, out = stages[max(s - 1, 0)], stages[s]
-        c = math.exp(-shift) / math.gamma(terms - s + 1.0)
+        now, before = s * edges, max(s - 1, 0) * edges
         for k in range(len(diagonal)):
             for e in range(first[k], first[k + 1]):
-                constant = c if e == first[k] else 0.0
-                for i in range(WIDTH):
-                    out[e, i] = constant + diagonal[k, i] * x[e, i]
-        for n in range(len(plan.by_move) if s else 0):
-            e, m, f = plan.by_move[n, 0], plan.by_move[n, 1], plan.by_move[n, 2]
+                set_product(x, now + e, diagonal, k, x, before + e)
+            stay = np.uint64(now + first[k])
             for i in range(WIDTH):
-                out[e, i] += b[m, i] * x[f, i]
-    for s in range(terms + 1, terms + 1 + halvings):
-        _square(plan, stages[s - 1], stages[s], total)
+                x[stay, i] += c
+        for n in range(len(by_move) if s else 0):
+            add_product(x, now + by_move[n, 0], b, by_move[n, 1], x, before + by_move[n, 2])
+        c *= terms - s
+    for s in range(terms, terms + halvings):
+        _square(plan, x[s * edges : (s + 1) * edges], x[(s + 1) * edges : (s + 2) * edges])
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #caaa8927
 @compiled
-def _square(plan: Plan, x: Array, out: Array, total: Array) -> None:
+def _square(plan: Plan, x: Array, out: Array) -> None:
     """out = x x, with each row rescaled to a sum of 1."""
+    first, by_edge, total = plan.first, plan.by_edge, np.empty((1, WIDTH))
     out.fill(0.0)
-    for n in range(len(plan.by_edge)):
-        e, f, g = plan.by_edge[n, 0], plan.by_edge[n, 1], plan.by_edge[n, 2]
-        for i in range(WIDTH):
-            out[e, i] += x[f, i] * x[g, i]
-    for k in range(len(plan.first) - 1):
+    for n in range(len(by_edge)):
+        add_product(out, by_edge[n, 0], x, by_edge[n, 1], x, by_edge[n, 2])
+    for k in range(len(first) - 1):
         total.fill(0.0)
-        for e in range(plan.first[k], plan.first[k + 1]):
+        for e in range(first[k], first[k + 1]):
             for i in range(WIDTH):
-                total[i] += out[e, i]
-        for e in range(plan.first[k], plan.first[k + 1]):
-            for i in range(WIDTH):
-                out[e, i] /= total[i]
+                total[0, i] += out[e, i]
+        for i in range(WIDTH):
+            total[0, i] = 1 / total[0, i]
+        for e in range(first[k], first[k + 1]):
+            set_product(out, e, out, e, total, 0)
 
 
 LARGEST = 1e15  # of a rate times an interval
 
 
 @compiled
+def _rows(count: int) -> Array:
+    """Room for some rows, which begins where a line of the processor's cache does."""
+    room = np.empty(count * WIDTH + 8)
+    skip = -np.int64(room.ctypes.data) % 64 // 8
+    return room[skip : skip + count * WIDTH].reshape(count, WIDTH)
+
+
+@compiled
 def _room(plan: Plan) -> tuple[Array, Array, Array]:
     """For B's moves, B's diagonal, and the stages of any rates up to `LARGEST`."""
     states, edges = len(plan.first) - 1, plan.first[-1]
-    stages = np.empty((states + 80, edges, WIDTH))
-    return np.empty((len(plan.origins), WIDTH)), np.empty((states, WIDTH)), stages
+    return _rows(len(plan.origins)), _rows(states), _rows((states + 80) * edges)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #e667a0f4
 @compiled
 def exponentials(plan: Plan, rates: Array, out: Array) -> None:
     """Fill `out` (copies, edges, rows) with P, for A's moves (copies, moves, rows)."""
-    b, diagonal, stages = _room(plan)
+    (b, diagonal, x), edges = _room(plan), plan.first[-1]
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
             shift, halvings, terms = _shift(plan, rates[c], low, b, diagonal)
-            _stages(plan, b, diagonal, shift, halvings, terms, stages)
-            for e in range(out.shape[1]):
-                for i in range(min(WIDTH, rates.shape[2] - low)):
-                    out[c, e, low + i] = stages[terms + halvings, e, i]
+            _stages(plan, b, diagonal, shift, halvings, terms, x)
+            size, at = np.uint64(min(WIDTH, rates.shape[2] - low)), np.uint64(low)
+            for e in range(edges):
+                last = (terms + halvings) * edges + e
+                for i in range(size):
+                    out[c, e, at + i] = x[last, i]
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #58cba465
 @compiled
-def _unsquare(plan: Plan, x: Array, w: Array, out: Array) -> None:
-    out.fill(0.0)
-    for n in range(len(plan.by_edge)):
-        e, f, g = plan.by_edge[n, 0], plan.by_edge[n, 1], plan.by_edge[n, 2]
-        for i in range(WIDTH):
-            out[f, i] += w[e, i] * x[g, i]
-        for i in range(WIDTH):
-            out[g, i] += w[e, i] * x[f, i]
-
-
-@compiled
-def _unstep(
-    plan: Plan, b: Array, diagonal: Array, x: Array, w: Array, out: Array, g: Array
+def _unwind(
+    plan: Plan, b: Array, diagonal: Array, halvings: int, terms: int, x: Array, w: Array, g: Array
 ) -> None:
-    for k in range(len(diagonal)):
-        for e in range(plan.first[k], plan.first[k + 1]):
-            for i in range(WIDTH):
-                g[len(b) + k, i] += w[e, i] * x[e, i]
-                out[e, i] = diagonal[k, i] * w[e, i]
-    for n in range(len(plan.by_move)):
-        e, m, f = plan.by_move[n, 0], plan.by_move[n, 1], plan.by_move[n, 2]
-        for i in range(WIDTH):
-            g[m, i] += w[e, i] * x[f, i]
-            out[f, i] += b[m, i] * w[e, i]
+    """Add the gradient in B to `g`. `w` has the weights, and as much room again."""
+    first, by_move, by_edge, edges = plan.first, plan.by_move, plan.by_edge, plan.first[-1]
+    now, before = 0, edges
+    for s in range(terms + halvings - 1, terms - 1, -1):
+        w[before : before + edges].fill(0.0)
+        for n in range(len(by_edge)):
+            e, left, right = by_edge[n, 0], by_edge[n, 1], by_edge[n, 2]
+            add_product(w, before + left, w, now + e, x, s * edges + right)
+            add_product(w, before + right, w, now + e, x, s * edges + left)
+        now, before = before, now
+    for s in range(terms - 1, -1, -1):
+        for k in range(len(diagonal)):
+            for e in range(first[k], first[k + 1]):
+                add_product(g, len(b) + k, w, now + e, x, s * edges + e)
+                set_product(w, before + e, diagonal, k, w, now + e)
+        for n in range(len(by_move)):
+            e, m, right = by_move[n, 0], by_move[n, 1], by_move[n, 2]
+            add_product(g, m, w, now + e, x, s * edges + right)
+            add_product(w, before + right, b, m, w, now + e)
+        now, before = before, now
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #47ff5feb
 @compiled
 def gradients(plan: Plan, rates: Array, weights: Array, out: Array) -> None:
     """Fill `out` (copies, moves + states, rows): the gradient in A's moves, then its diagonal."""
-    b, diagonal, stages = _room(plan)
-    w, other = np.empty_like(stages[0]), np.empty_like(stages[0])
-    g = np.empty((out.shape[1], WIDTH))
+    (b, diagonal, x), edges = _room(plan), plan.first[-1]
+    w, g = _rows(2 * edges), _rows(out.shape[1])
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
             shift, halvings, terms = _shift(plan, rates[c], low, b, diagonal)
-            _stages(plan, b, diagonal, shift, halvings, terms, stages)
-            size, scale = min(WIDTH, rates.shape[2] - low), 0.5**halvings
+            _stages(plan, b, diagonal, shift, halvings, terms, x)
+            size, at = np.uint64(min(WIDTH, rates.shape[2] - low)), np.uint64(low)
+            scale = 0.5**halvings
             w.fill(0.0)
             g.fill(0.0)
-            for e in range(len(w)):
+            for e in range(edges):
                 for i in range(size):
-                    w[e, i] = weights[c, e, low + i] * scale
-            for s in range(terms + halvings - 1, -1, -1):
-                if s >= terms:
-                    _unsquare(plan, stages[s], w, other)
-                else:
-                    _unstep(plan, b, diagonal, stages[s], w, other, g)
-                w, other = other, w
+                    w[e, i] = weights[c, e, at + i] * scale
+            _unwind(plan, b, diagonal, halvings, terms, x, w, g)
             for m in range(len(g)):
                 for i in range(size):
-                    out[c, m, low + i] = g[m, i]
+                    out[c, m, at + i] = g[m, i]

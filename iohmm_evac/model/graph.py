@@ -167,7 +167,7 @@ def _block(
     rows = template.moves if template else slice(None)
     copied = np.array([own.of(np.arange(size))[rows] for own in owners])
     places = np.arange(copied.size).reshape(copied.shape)
-    entries = [np.broadcast_arrays(template.factors if template else 1.0, places, copied)]
+    entries = [np.broadcast_arrays(template.multipliers if template else 1.0, places, copied)]
     if loadings and nodes is not None:
         shifts = nodes[:, None, None] * loadings.shifts()[rows]
         entries.append(np.broadcast_arrays(shifts, places[:, :, :1], loadings.intercepts))

@@ -17,6 +17,7 @@ from ..data.coding import Coding
 from ..data.errors import InputError
 from ..data.panel import Panel
 from ..data.values import Array
+from ..kernels.edge_regression import add_outer_sums
 from ..kernels.exponentials import FLOOR
 from ..kernels.matrix_exponential import LARGEST, exponentials, gradients, plan_for
 from .component import Derivatives, outer_sums
@@ -63,8 +64,8 @@ class _Exponentials(Transitions):
 
     def _rates(self, passage: Passage) -> Array:
         """The moves' entries of A, shape (copies, moves, rows)."""
-        intervals = np.asarray(passage.spans)[0]
-        rates = np.exp(np.minimum(passage.coefficients @ passage.design, 200)) * intervals
+        logs, intervals = passage.coefficients @ passage.design, np.asarray(passage.spans)[0]
+        rates = np.exp(np.minimum(logs, 200, out=logs), out=logs) * intervals
         copies = passage.edges.n_states // self.model.n_states
         return np.minimum(rates, LARGEST, out=rates).reshape(copies, -1, rates.shape[1])
 
@@ -181,7 +182,8 @@ class Rates(_Counts):
         if curvature == "exact":
             return self._by_pair(passage, self._falls(rates, spans, weights), gradient)
         sums = np.zeros((len(made), self.width, self.width))
-        sums = sums if curvature == "none" else outer_sums(predicted, design)
+        if curvature == "step":
+            add_outer_sums(np.ascontiguousarray(predicted), np.ascontiguousarray(design), sums)
         return Derivatives(gradient, (np.arange(len(made)),) * 2, sums)
 
     def edge_scores(self, passage: Passage, p: Array, weights: Array) -> tuple[Array, Derivatives]:

@@ -33,7 +33,7 @@ class Template(NamedTuple):
     ages: Array  # (states,) the rows spent there, if they are counted, and else 1
     edges: Edges
     moves: Array  # (rows of coefficients,) the move that each row copies
-    factors: Array  # (rows of coefficients, width) and what it multiplies the copy by
+    multipliers: Array  # (rows of coefficients, width) and what it multiplies the copy by
 
 # %% ../../nbs/model/transitions.ipynb #044a9b00
 class Moves(Component):

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['EVACUATION', 'UA', 'AW', 'PR', 'ER', 'SH', 'FEEDBACK_TERMS', 'MAX_SIMULATED_ROWS', 'Scenario', 'load_scenario']
+__all__ = ['EVACUATION', 'UA', 'AW', 'PR', 'ER', 'SH', 'FEEDBACK_TERMS', 'MAX_SIMULATED_ROWS', 'Scenario', 'recorded_tables',
+           'load_scenario']
 
 # %% ../../nbs/simulation/scenario.ipynb #b6dce304
 import math
@@ -104,6 +105,12 @@ class Scenario:
     def parameters(self) -> FitParameters:
         """The true parameters: those with every feedback term at 0."""
         return FitParameters.from_values(EVACUATION, self["parameters"])
+
+
+def recorded_tables(scenario: Scenario) -> dict[str, Any]:
+    """What a study records of it. Release 1.0 had no `never_leave`, and its studies must resume."""
+    households = {k: v for k, v in scenario["households"].items() if v or k != "never_leave"}
+    return {**scenario.tables, "households": households}
 
 # %% ../../nbs/simulation/scenario.ipynb #c6d0dc9d
 def _shipped() -> dict[str, Path]:

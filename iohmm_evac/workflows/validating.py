@@ -34,7 +34,7 @@ from ..model.parameters import FitParameters
 from ..model.preparation import cluster_of, make_panel
 from ..model.sampling import sample_with_states
 from ..simulation.households import simulate
-from ..simulation.scenario import Scenario, load_scenario
+from ..simulation.scenario import Scenario, load_scenario, recorded_tables
 from ..storage.files import PathLike
 from ..storage.studies import extend_study, study_log
 
@@ -47,23 +47,18 @@ def draw_storm(
     return make_panel(simulation.data, simulation.model, cluster=cluster), simulation.states.ravel()
 
 
-def _as_recorded(scenario: Scenario) -> dict[str, Any]:
-    """Its tables. Release 1.0 had no `never_leave`, and its studies must still resume."""
-    households = {k: v for k, v in scenario["households"].items() if v or k != "never_leave"}
-    return {**scenario.tables, "households": households}
-
-
 def _replication(
     draw: Callable[[np.random.Generator], tuple[Panel, Array]],
     truth: FitParameters,
     settings: Settings,
+    names: list[str],
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     with using_threads(1):
         panel, states = draw(rng)
         seeded = replace(settings, seed=int(rng.integers(2**62)))
         (table,) = aligned_tables(truth, panel, states, seeded, [settings.se])
-    return as_record(table, list(free_values(truth)))
+    return as_record(table, names)
 
 # %% ../../nbs/workflows/validating.ipynb #6718cf3f
 def validate(
@@ -111,7 +106,7 @@ def validate(
         scenario = load_scenario(
             source, households=households, feedback=1 if feedback is None else feedback
         )
-        truth, starts, identity = scenario.parameters, 10, {"scenario": _as_recorded(scenario)}
+        truth, starts, identity = scenario.parameters, 10, {"scenario": recorded_tables(scenario)}
         draw, effort = partial(draw_storm, scenario, cluster), "normal"
     if (kind := choose_kind(se, truth.model.weights is not None, cluster)) == "none":
         raise InputError("a study of intervals needs standard errors, so se cannot be 'none'.")
@@ -120,13 +115,13 @@ def validate(
     check_estimable(truth.layout, trial)
     for message in check_clusters(trial, kind):
         warn(message)
-    if not (values := free_values(truth)):
+    if not (values := free_values(truth, trial)):
         raise InputError("the model fixes every parameter, so there is no interval to check.")
     identity |= {"start": start, "se": kind, "cluster": cluster or "", "starts": settings.starts}
     identity |= {"effort": settings.effort, "clusters": digest(pd.factorize(trial.clusters)[0])}
     recorded = {"seed": int(seed), **identity}
     records = replicate(
-        partial(_replication, draw, truth, settings),
+        partial(_replication, draw, truth, settings, list(values)),
         replications,
         seed=seed,
         workers=workers,
