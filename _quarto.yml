@@ -44,6 +44,15 @@ website:
           - nbs/guide/files.qmd
           - nbs/guide/cluster.qmd
           - nbs/guide/other-packages.qmd
+          - nbs/guide/survey.ipynb
+          - nbs/guide/clinic.qmd
+          - nbs/guide/track.ipynb
+      - section: When the plain model misleads
+        contents:
+          - nbs/guide/classes.ipynb
+          - nbs/guide/trait.ipynb
+          - nbs/guide/dwell.ipynb
+          - nbs/guide/continuous.ipynb
       - section: Chapter
         contents:
           - nbs/chapter/1-problem.ipynb
@@ -262,6 +271,7 @@ website:
         contents:
           - nbs/reference/commands.qmd
           - nbs/reference/model-file.qmd
+          - nbs/reference/richer-models.qmd
           - nbs/reference/warnings.qmd
           - nbs/reference/bundles.qmd
           - nbs/reference/python.ipynb

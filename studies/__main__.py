@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from iohmm_evac.diagnostics.replication import replicate
+from iohmm_evac.simulation.scenario import recorded_tables
 from iohmm_evac.storage.files import write_toml
 from studies import tasks
 from studies.plan import RUNS, TABLES
@@ -25,7 +26,7 @@ def main() -> None:
             run.replications,
             seed=run.seed,
             log=LOGS / f"{name.replace(' ', '-')}.jsonl",
-            identity={"scenario": run.scenario.tables, "options": run.options},
+            identity={"scenario": recorded_tables(run.scenario), "options": run.options},
             progress=True,
         )
         good = [record for record in records if "failure" not in record]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from iohmm_evac.simulation.scenario import FEEDBACK_TERMS, Scenario, load_scenario
+from iohmm_evac.simulation.scenario import FEEDBACK_TERMS, Scenario, load_scenario, recorded_tables
 
 TABLES = Path(__file__).parents[1] / "nbs" / "chapter" / "tables"
 
