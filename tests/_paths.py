@@ -102,7 +102,13 @@ class Person:
         if self.model.known and row.seen and state not in row.seen:
             return 0
         mean = self[f"mu[y,{state}]"] + self[f"slope[y,{state},x]"] * row.x
-        p = stats.norm.pdf(row.y, mean + self["loading[y]"] * self.trait, self[f"sigma[y,{state}]"])
+        p = (
+            1
+            if np.isnan(row.y)
+            else stats.norm.pdf(
+                row.y, mean + self["loading[y]"] * self.trait, self[f"sigma[y,{state}]"]
+            )
+        )
         rate = self[f"lambda[n,{state}]"] * np.exp(self["loading[n]"] * self.trait)
         return p * (1 if np.isnan(row.n) else stats.poisson.pmf(row.n, rate))
 
@@ -137,3 +143,8 @@ def every_path(parameters, table, observed=True):
                 age = age + 1 if path[t] == path[t - 1] else 1
             found.append((person.group, person.trait, path, joint))
     return pd.DataFrame(found, columns=["class", "trait", "path", "joint"])
+
+
+def by_row(paths):
+    """The probability of each state in each row."""
+    return np.tensordot(paths["joint"] / paths["joint"].sum(), np.eye(3)[[*paths["path"]]], 1)

@@ -36,6 +36,18 @@ def test_standard_errors_match_depmixs4(reference, case):
     assert np.isnan(table.loc["pi[S1]", "se"]) and "boundary" in table.loc["pi[S1]", "note"]
 
 
+@pytest.mark.parametrize("case", ["psor", "cav_visits"])
+def test_a_continuous_clock_reaches_msms_maximum(reference, case):
+    fit, expected = fitted(reference / case)
+    assert fit.converged and not fit.warnings
+    assert fit.log_likelihood == pytest.approx(expected["log_likelihood"], abs=1e-3)
+    assert fit.n_parameters == expected["n_parameters"]
+    table = fit.summary().set_index("name")
+    for column, tolerance in {"estimate": {"abs": 5e-3}, "se": {"rel": 0.02}}.items():
+        found = table.loc[list(expected[column]), column].to_dict()
+        assert found == pytest.approx(expected[column], **tolerance)
+
+
 def test_the_elk_reach_movehmms_maximum(reference):
     fit, expected = fitted(reference / "elk")
     assert fit.converged and not fit.warnings

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from _paths import KEYS, every_path, tiny
+from _paths import KEYS, by_row, every_path, tiny
 
 import iohmm_evac as ie
 from iohmm_evac.inference import blocks
@@ -18,11 +18,6 @@ from iohmm_evac.inference.totals import occupancy
 from iohmm_evac.model.examples import random_example
 from iohmm_evac.model.parameters import relabel
 from iohmm_evac.model.sampling import sample_with_states
-
-
-def by_row(paths):
-    """The probability of each state in each row."""
-    return np.tensordot(paths["joint"] / paths["joint"].sum(), np.eye(3)[[*paths["path"]]], 1)
 
 
 def at(parameters, table):
