@@ -8,6 +8,9 @@ import pytest
 from scipy import linalg, stats
 
 import iohmm_evac as ie
+from iohmm_evac.inference.collapse import maximise
+from iohmm_evac.inference.em import climb
+from iohmm_evac.inference.likelihood import Likelihood
 from iohmm_evac.kernels.matrix_exponential import exponentials, gradients, plan_for
 from iohmm_evac.model.sampling import sample_panel
 from studies.richer_models import clinic
@@ -159,3 +162,41 @@ def test_a_discrete_clock_refuses_irregular_times_and_offers_the_remedy(times):
         ie.make_panel(
             pd.DataFrame({"t": times, "y": 1}), ie.Model(2, time="t", emissions={"y": "poisson"})
         )
+
+
+def test_an_empty_last_row_is_not_silently_dropped(lives):
+    with pytest.warns(ie.FitWarning, match="open_ended: .* 'alive'"):
+        ie.fit(lives.replace("alive", ""), SURVIVAL)
+    after_death = lives[lives["status"] == "dead"].assign(t=9, status="")
+    assert not ie.fit(pd.concat([lives, after_death]), SURVIVAL).warnings
+
+
+def test_a_whatif_says_when_an_age_stands_still(lives):
+    moves = SURVIVAL.to_dict()["transitions"] | {"inputs": ["age", "x"]}
+    table = lives.assign(age=lives["id"] % 7 + lives["t"], x=lives["id"] % 2)
+    fit = ie.fit(table, SURVIVAL.replace(transitions=moves))
+    assert any(
+        w.startswith("held_input: 'age' c") for w in ie.whatif(fit, table, set={"x": 1}).warnings
+    )
+    later = table[table["status"] == "dead"].assign(t=2, status="", age=lambda t: t["id"] % 7 + 2)
+    answer = ie.whatif(fit, pd.concat([table, later]), set={"x": 1})
+    assert not any(w.startswith("held_input") for w in answer.warnings)
+
+
+def test_a_start_in_another_unit_of_time_or_far_too_fast_reaches_the_maximum():
+    table, model, _ = clinic(np.random.default_rng(1))
+    yearly, daily = ie.fit(table, model, starts=2), model.replace(step=1 / 365)
+    best = yearly.log_likelihood - (table["status"] == "dead").sum() * np.log(365)
+    carried = ie.fit(table, daily, start_from=yearly)
+    assert carried.log_likelihood == pytest.approx(best, abs=1e-3) and carried.iterations < 3
+    closed = yearly.parameters.to_dict() | {"alpha[well->dead]": -60}
+    likelihood = Likelihood(yearly.parameters.layout, ie.make_panel(table, model))
+    x = likelihood.coordinates.to_standard(ie.FitParameters.from_values(model, closed))
+    assert climb(likelihood, x).objectives[-1] < yearly.log_likelihood - 1
+    assert maximise(likelihood, x, 1e-6, 500).objectives[-1] == pytest.approx(yearly.log_likelihood)
+
+
+def test_densities_are_not_compared_with_probabilities(lives):
+    undated = SURVIVAL.replace(transitions=SURVIVAL.to_dict()["transitions"] | {"exact": []})
+    with pytest.raises(ie.InputError, match="nor their AIC"):
+        ie.compare(ie.fit(lives, SURVIVAL), ie.fit(lives, undated))

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,10 @@ from _paths import KEYS, by_row, every_path, people, tiny
 from scipy import integrate, special, stats
 
 import iohmm_evac as ie
+from iohmm_evac.data.coding import Coding
 from iohmm_evac.model import graph
+from iohmm_evac.model.layout import Layout
+from iohmm_evac.model.sampling import sample_panel
 from iohmm_evac.simulation.scenario import load_scenario
 from studies import hard_designs, richer_models
 
@@ -156,6 +160,53 @@ def test_a_trait_on_a_gaussian_is_the_random_intercept_model():
     np.testing.assert_allclose(ie.decode(fit, table)["trait"][::25], shrunk, atol=5e-3)
 
 
+def test_longer_sequences_than_the_fitted_ones_get_more_nodes():
+    rng, ids = np.random.default_rng(0), np.arange(200).repeat(2)
+    model = ie.Model(1, id="id", emissions={"y": "gaussian"}, random={"outputs": ["y"]})
+    fit = ie.fit(pd.DataFrame({"id": ids, "y": rng.normal(rng.normal(size=200)[ids])}), model)
+    (mu, sigma, loading), y = fit.summary()["estimate"][1:], rng.normal(0.3, 1, 300)
+    exact = stats.multivariate_normal(np.full(300, mu), sigma**2 * np.eye(300) + loading**2)
+    found = ie.score(fit, pd.DataFrame({"id": 0, "y": y}))["log_likelihood"][0]
+    assert found == pytest.approx(exact.logpdf(y), abs=0.01)
+
+
+def test_a_closed_move_survives_the_bundle_the_bootstrap_and_a_study(tmp_path):
+    table, model, _ = hard_designs.movers_and_stayers(np.random.default_rng(0))
+    ie.save_fit(ie.fit(table, model), tmp_path / "fit")
+    fit, closed = ie.load_fit(tmp_path / "fit"), "alpha[S2->S3,C2]"
+    assert fit.parameters.to_dict()[closed] == -np.inf and fit.n_parameters == 11
+    found = ie.bootstrap(fit, table, replications=39, workers=1).table.set_index("name")
+    assert found["se"].isna().tolist() == (found.index == closed).tolist()
+    for count in (2, 3):  # the second resumes the first
+        study = ie.validate(fit, table, replications=count, workers=1, output=tmp_path / "study")
+    assert study.failures.empty and len(ie.load_study(tmp_path / "study").table) == 13
+    stays = [ie.sojourn(fit, at)["estimate"][1] for at in ({}, {"class": "C1"})]
+    assert stays == [np.inf, pytest.approx(1 + np.exp(-found["estimate"]["alpha[S2->S3,C1]"]))]
+
+
+@pytest.mark.parametrize("keys", [{"classes": {"count": 2}}, {"random": {"outputs": ["y"]}}])
+def test_lagged_outputs_are_fed_back_within_each_class_and_node(keys):
+    model = ie.Model(
+        2, id="id", transitions={"inputs": ["lag(y)"]}, emissions={"y": "bernoulli"}, **keys
+    )
+    layout = Layout(model, Coding(nodes=8))
+    vector = np.random.default_rng(0).normal(0, 1.5, layout.size)
+    truth = ie.FitParameters(layout, layout.assign(vector, {}))
+    fit = replace(as_fit("trait")[0], parameters=truth, _root=np.zeros((layout.size, 0)))
+    fit = replace(fit, data_summary=replace(fit.data_summary, ranges={"y": [0, 0.5, 1]}))
+    every = pd.DataFrame({"id": np.arange(24) // 3, "y": np.ravel([*product([0, 1], repeat=3)])})
+    chances = np.exp(ie.score(fit, every)["log_likelihood"].to_numpy())
+    blank = ie.make_panel(pd.DataFrame({"id": np.arange(30_000) // 3, "y": 0}), model)
+    drawn = sample_panel(truth, blank, np.random.default_rng(0)).outputs["y"].reshape(-1, 3)
+    np.testing.assert_allclose(
+        np.bincount((drawn @ [4, 2, 1]).astype(int), minlength=8) / 1e4, chances, atol=4 * 0.005
+    )
+    ahead = ie.forecast(fit, pd.DataFrame({"id": 0, "y": [1, None, None]}), simulations=10_000)
+    assert ahead["expected_y"].iloc[-1] == pytest.approx(
+        chances[[5, 7]].sum() / chances[4:].sum(), abs=4 * 0.005
+    )
+
+
 def test_a_trait_on_an_ordinal_output_raises_the_level():
     model = ie.Model(
         1, emissions={"y": {"family": "ordinal", "levels": [0, 1, 2]}}, random={"outputs": ["y"]}
@@ -229,6 +280,17 @@ def test_those_who_never_leave_change_no_other_household():
     stays = after.data["never_leave"].to_numpy()[::121] == 1
     assert abs(stays.mean() - 0.3) < 4 * (0.21 / 400) ** 0.5 and "never_leave" not in before.data
     assert after.states[stays].max() == 1 and (after.states == before.states)[~stays].all()
+
+
+def test_an_age_beyond_every_stay_is_an_extrapolation():
+    _, table, _ = fitted("dwell")
+    moves = {"dwell": {"S2": 60}, "inputs_by_move": {"S2->S1": ["spline(dwell, 2)"]}}
+    fit = ie.fit(table, ie.Model(2, id="id", transitions=moves, emissions={"y": "gaussian"}))
+    assert "spline(dwell, 2) has knots at 1, 7.746, 60" in repr(fit)
+    with pytest.warns(ie.FitWarning, match="extrapolation: 'dwell'"):
+        ie.transition_probabilities(fit, {"dwell": 50})
+    with warnings.catch_warnings(action="error"):
+        assert 8 < ie.curves(fit, table, "dwell")["dwell"].max() < 40
 
 
 MOVES = {"dwell": {"A": 5}, "inputs_by_move": {"A->B": ["dwell"]}}

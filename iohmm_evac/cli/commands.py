@@ -25,6 +25,7 @@ from ..data.clock import in_words
 from ..data.display import readable
 from ..data.errors import InputError
 from ..diagnostics.comparison import wald_for_dropped
+from ..inference.result import unit_of_rates
 from ..model.specification import is_continuous, move_terms
 from ..prediction.conditions import inputs_at
 from ..report.tables import check_table_path, write_table
@@ -260,18 +261,14 @@ def _table_or_figure(table: pd.DataFrame, output: str | None) -> None:
     _show(table, output)
 
 
-def _of_step(fit: ie.Fit) -> str:
-    return (
-        f" of {in_words(step)}" if (step := fit.parameters.coding.step) and fit.model.time else ""
-    )
-
-
 def _print_inputs(fit: ie.Fit, at: dict[str, Any], but: str = "") -> None:
     coding, inputs = fit.parameters.coding, inputs_at(fit, at)
     terms = *move_terms(fit.model), *fit.model.classes.inputs
     for name in (name for name in coding.columns(terms) if name != but):
         (value,), levels = inputs[name], coding.levels.get(name)
         print(name, "=", levels[int(value)] if levels else f"{value:.4g}")
+    if "class" in at and "class" not in inputs:
+        print("class =", at["class"])
 
 
 def report_transitions(
@@ -284,20 +281,25 @@ def report_transitions(
     if result.model.dwell:
         print("dwell =", at.get("dwell", 1))
     if is_continuous(result.model):
-        print(f"After a time of {horizon or 1:g}, in units{_of_step(result)}")
+        print(f"After {horizon or 1:g} times {unit_of_rates(result)}")
     _table_or_figure(table, output)
 
 
 def report_rates(fit: str, at: Any = None, output: str | None = None) -> None:
     table = ie.rates(result := ie.load_fit(fit), at := _once_each(at))
     _print_inputs(result, at)
-    print(f"Rates, per unit{_of_step(result)}")
+    print(f"Rates, per {unit_of_rates(result)}")
     _show(table, output)
 
 
 def report_sojourn(fit: str, at: Any = None, output: str | None = None) -> None:
     _print_inputs(result := ie.load_fit(fit), at := _once_each(at))
-    print(f"Mean stays, in {'units' if is_continuous(result.model) else 'steps'}{_of_step(result)}")
+    step = result.parameters.coding.step
+    unit = f" of {in_words(step)}" if step and result.model.time else ""
+    print(
+        "Mean stays, in steps"
+        + (f" of {unit_of_rates(result)}" if is_continuous(result.model) else unit)
+    )
     _show(ie.sojourn(result, at), output)
 
 

@@ -101,6 +101,11 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
             "does not hold. Use select."
         )
     _require_same_data(small, large)
+    if small.model.exact != large.model.exact:
+        raise InputError(
+            "the fits have different exact states, so one holds densities where the other holds "
+            "probabilities. Neither their likelihoods nor their AIC or BIC can be compared."
+        )
     reason = not_nested(small.parameters, large.parameters)
     if reason := reason or "they have as many parameters" * (
         small.n_parameters == large.n_parameters

@@ -69,8 +69,8 @@ def _structure(small: Model, large: Model) -> Iterator[str]:
 # %% ../../nbs/diagnostics/nesting.ipynb #f5296ccf
 def _hidden_structure(small: Layout, large: Layout) -> Iterator[str]:
     ours, theirs = small.model, large.model
-    if (ours.clock, ours.exact) != (theirs.clock, theirs.exact):
-        yield "their clocks or exact states differ"
+    if ours.clock != theirs.clock:
+        yield "their clocks differ"
     if ours.dwell.items() - theirs.dwell.items():
         yield "dwell counts to different limits, or only in the smaller"
     if len(small.by_class) > len(large.by_class):

@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['pseudo_residuals', 'Residuals', 'diagnose_residuals']
 
 # %% ../../nbs/diagnostics/residuals.ipynb #803982af
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from ..data.reading import Data
 from ..data.values import Array
 from .observation import Forecasts, forecasts, uneven_observation
 from ..inference.posterior import sampled_paths
+from ..inference.quadrature import refined
 from ..inference.result import Fit, require_fit
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
@@ -235,6 +236,7 @@ def diagnose_residuals(
     require_count("simulations", simulations)
     require_count("seed", seed, 0)
     panel = make_panel(data, fit.model, fit.parameters.coding).counted
+    fit = replace(fit, parameters=refined(fit.parameters, panel))
     # Not default_rng(seed) itself: if the data were simulated from that, the draws would echo them.
     rng = np.random.default_rng([seed, 1])
     found = forecasts(fit.parameters, panel)

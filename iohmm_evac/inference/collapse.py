@@ -35,6 +35,17 @@ def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
 _FURTHEST = np.log(1e12)
 
 
+def _stranded(likelihood: Likelihood, run: Climb) -> bool:
+    """Whether a move that is all but closed would be made more often than it predicts."""
+    layout, result = likelihood.layout, run.expectation
+    at = [
+        p.position for p in layout.named.values() if p.symbol == "alpha" and layout.free[p.position]
+    ]
+    predicted = result.curvature[at, at]
+    closed = (run.x[at] < -9) & (predicted < 1e-6 * likelihood.mean_weight)
+    return bool((closed & (result.gradient[at] > 0.05 * predicted)).any())
+
+
 def maximise(
     likelihood: Likelihood, start: Standard, tolerance: float, max_iterations: int, **options: Any
 ) -> Climb:
@@ -43,6 +54,9 @@ def maximise(
         climb(likelihood, start, tolerance, max_iterations, **options),
         likelihood.constraints,
     )
+    if run.stop_reason == "tolerance" and _stranded(likelihood, run):
+        again = climb(likelihood, likelihood.interior(run.x), tolerance, max_iterations)
+        run = max(run, again, key=lambda own: own.objectives[-1])
     narrow = near_collapse(likelihood, run)[1] & (bounds.clearance(run.x) <= 0)
     while narrow.any() and run.stop_reason == "tolerance":
         widened = likelihood.with_bounds(

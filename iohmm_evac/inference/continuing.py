@@ -19,7 +19,7 @@ from ..model.families import FAMILIES
 from ..model.layout import Layout
 from ..model.outputs import Output
 from ..model.parameters import FitParameters
-from ..model.specification import output_columns
+from ..model.specification import is_continuous, output_columns
 
 # %% ../../nbs/inference/continuing.ipynb #aee65aae
 def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
@@ -53,6 +53,10 @@ def earlier_values(earlier: Fit | FitParameters, layout: Layout) -> dict[str, fl
         old, values = earlier.parameters.layout, _carried_over(earlier, layout)
     else:
         old, values = earlier.layout, earlier.to_dict()
+    if is_continuous(old.model) and is_continuous(layout.model):  # whose units may differ
+        (theirs, _), (ours, _) = (own.coding.step or (np.nan, "") for own in (old, layout))
+        rates = (name for name, p in old.named.items() if p.symbol == "alpha")
+        values |= {name: values[name] + np.nan_to_num(np.log(ours / theirs)) for name in rates}
     before, now = (
         {n: _scale(output) for n, output in output_columns(own.model).items()}
         for own in (old, layout)

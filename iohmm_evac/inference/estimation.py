@@ -33,7 +33,7 @@ from .uncertainty import check_clusters, uncertainty
 from ..model.class_labels import with_classes, with_sign
 from ..model.layout import Layout
 from ..model.parameters import FitParameters, exchanged
-from ..model.rates import entries_are_labelled
+from ..model.rates import entries_are_labelled, entry_rows
 from ..model.specification import Model
 from ..model.symmetry import best_symmetry
 
@@ -77,8 +77,23 @@ def _reference_warnings(layout: Layout) -> list[str]:
 
 
 def _entry_warnings(estimate: FitParameters, panel: Panel) -> Iterator[str]:
-    model = estimate.model
-    if model.exact and not entries_are_labelled(model, estimate.coding):
+    if not (model := estimate.model).exact:
+        return
+    ends, seen = panel.offsets[1:] - 1, panel.observed_lengths
+    going = ~entry_rows(panel, model, estimate.coding)[0][
+        panel.offsets[:-1] + np.maximum(seen - 1, 0)
+    ]
+    if not entries_are_labelled(model, estimate.coding):
+        going = quickly_smoothed(estimate, panel)[ends][:, model.exact].sum(axis=1) < 1 - 1e-9
+    if (unsaid := going & (seen < panel.lengths)).any():
+        others = "|".join(np.delete(model.states, model.exact))
+        yield (
+            f"open_ended: {panel.source}, row {panel.source_rows[ends[unsaid][0]]} "
+            f"({unsaid.sum():,} such in all): a sequence ends in a row with nothing observed, so "
+            "that time was not counted. If it was known to be in no exact state then, give it the "
+            f"known state '{others}', or the rates of entry are too high."
+        )
+    if not entries_are_labelled(model, estimate.coding):
         entered = quickly_smoothed(estimate, panel)[panel.observed][:, model.exact].sum(axis=1)
         if doubtful := int((np.abs(entered - 0.5) < 0.49).sum()):
             yield (

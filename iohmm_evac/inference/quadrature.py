@@ -6,18 +6,23 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'plan_nodes', 'quadrature_warnings']
+__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'plan_nodes', 'quadrature_warnings', 'refined']
 
 # %% ../../nbs/inference/quadrature.ipynb #f47fba4a
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from ..data.errors import warn
+from ..data.panel import Panel
 from .coordinates import Standard
 from .em import climb
+from .executor import using_threads
 from .likelihood import Likelihood
+from .posterior import check_possible
 from ..model.graph import FEWEST_NODES, most_nodes
 from ..model.layout import Layout
+from ..model.parameters import FitParameters
 
 # %% ../../nbs/inference/quadrature.ipynb #031d15f4
 NODE_TOLERANCE = 0.01
@@ -65,3 +70,17 @@ def quadrature_warnings(likelihood: Likelihood, x: Standard) -> Iterator[str]:
                 f"doubling them still moves the log-likelihood by {change:.3g}. The estimates and "
                 "their intervals may be off. Use fewer states or classes, or a lower dwell."
             )
+
+# %% ../../nbs/inference/quadrature.ipynb #0b138965
+def refined(parameters: FitParameters, panel: Panel) -> FitParameters:
+    """The same parameters, with enough nodes for this panel."""
+    if not parameters.layout.loadings:
+        return parameters
+    check_possible(parameters, panel)
+    with using_threads(None):
+        likelihood = Likelihood(parameters.layout, panel)
+        x, least = likelihood.coordinates.to_standard(parameters), parameters.layout.n_nodes
+        likelihood = with_nodes(likelihood, enough_nodes(likelihood, x, NODE_TOLERANCE, least))
+        for message in quadrature_warnings(likelihood, x):
+            warn(message)
+    return FitParameters(likelihood.layout, parameters.vector)

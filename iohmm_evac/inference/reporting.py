@@ -23,6 +23,8 @@ def z_tests(table: pd.DataFrame, layout: Layout, df: float) -> dict[str, pd.Seri
     estimate, se = table["estimate"], table["se"]
     rho = estimate.where(layout.links == "correlation")
     z = (estimate / se).where(layout.links == "identity", np.arctanh(rho) * (1 - rho**2) / se)
+    loadings = [p.kind == "trait" and n not in layout.model.fixed for n, p in layout.named.items()]
+    z = z.mask(loadings) if sum(loadings) == 1 else z  # 0 is then a boundary, and needs `compare`
     tail = special.stdtr(df, -z.abs()) if np.isfinite(df) else special.ndtr(-z.abs())
     return {"z": z, "p_value": 2 * tail}
 

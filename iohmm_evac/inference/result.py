@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Settings', 'Fit', 'require_fit', 'warn_of_ridge', 'require_same_data']
+__all__ = ['Settings', 'Fit', 'unit_of_rates', 'require_fit', 'warn_of_ridge', 'require_same_data']
 
 # %% ../../nbs/inference/result.ipynb #c902a654
 from collections.abc import Iterator, Mapping
@@ -24,6 +24,7 @@ from ..data.values import Array
 from .health import Cause, having, ridge_warning
 from .reporting import as_ratios, z_tests
 from .uncertainty import critical_value, natural_derivatives
+from ..model.dwell import age_knots
 from ..model.parameters import FitParameters
 from ..model.specification import Model, is_continuous
 from ..model.symmetry import best_symmetry
@@ -135,6 +136,10 @@ class Fit:
         if hazard_ratios and not is_continuous(self.model):
             raise InputError("hazard ratios need a continuous clock. This fit has odds ratios.")
         table, layout = self._tables["parameters"].copy(), self.parameters.layout
+        if odds_ratios and is_continuous(self.model):
+            warn(
+                "unused_setting: a continuous clock's moves have hazard ratios, and no odds ratios."
+            )
         more = z_tests(table, layout, self._df) if tests else {}
         for kind in (what.removesuffix("s") for what, wanted in ratios.items() if wanted):
             more |= as_ratios(table, layout, kind)
@@ -183,12 +188,18 @@ def _headlines(fit: Fit) -> list[str]:
     ]
 
 
+def unit_of_rates(fit: Fit) -> str:
+    """Under a continuous clock, in words."""
+    size, unit = step = fit.parameters.coding.step or (1, "")
+    return in_words(step) if unit else f"{size:g} unit{'s' * (size != 1)} of '{fit.model.time}'"
+
+
 def _remarks(fit: Fit) -> Iterator[str]:
     model, layout, coding = fit.model, fit.parameters.layout, fit.parameters.coding
     if model.gaps == "fill" and model.time and coding.step:
         yield f"gaps in '{model.time}' are filled at a step of {in_words(coding.step)}"
-    if is_continuous(model) and coding.step:
-        yield f"the clock is continuous, with rates per {in_words(coding.step)} of '{model.time}'"
+    if is_continuous(model):
+        yield f"the clock is continuous, with rates per {unit_of_rates(fit)}"
     if layout.membership:
         yield f"{len(model.classes.names)} classes, which differ in {listing(model.classes.vary)}"
     if layout.loadings:
@@ -197,7 +208,11 @@ def _remarks(fit: Fit) -> Iterator[str]:
         for name, levels in unseen.items():
             never = f"[{regression}] never meets {name} = {listing(levels)}"
             yield f"{never}; its reference is {coding.reference(regression, name)}"
-    for name, knots in coding.knots.items():
+    splines = (f for t in coding.terms(layout.transitions.terms) for f in t if f.basis == "spline")
+    timed = {
+        f.text: age_knots(f, coding.longest_stay) for f in splines if f.text not in coding.knots
+    }
+    for name, knots in {**coding.knots, **timed}.items():
         yield f"{name} has knots at {listing((f'{knot:.4g}' for knot in knots), 12)}"
     if fit._uninformed:
         yield f"parameters that no row can inform, not counted: {fit._uninformed}"

@@ -6,14 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['age_factors', 'TimedTransitions']
+__all__ = ['age_knots', 'age_factors', 'TimedTransitions']
 
 # %% ../../nbs/model/dwell.ipynb #51fa95c2
 from functools import cached_property
 
 import numpy as np
 
-from ..data.bases import basis, place_knots, transformed
+from ..data.bases import basis, transformed
 from ..data.coding import DWELL, Coding
 from ..data.errors import InputError
 from ..data.terms import Factor
@@ -23,11 +23,11 @@ from .scaling import Scaling
 from .transitions import Template, Transitions
 
 # %% ../../nbs/model/dwell.ipynb #064e9b36
-def _by_age(factor: Factor, ages: Array) -> Array:
-    knots = place_knots(transformed(factor, ages), factor.size)
-    if factor.basis == "spline" and not knots:
+def age_knots(factor: Factor, longest: int) -> tuple[float, ...]:
+    """The knots of a spline in `dwell`."""
+    if factor.basis == "spline" and factor.size >= longest:
         raise InputError(f"{factor.text} needs [transitions] dwell to count past {factor.size}.")
-    return basis(factor, ages, knots)
+    return tuple(transformed(factor, np.geomspace(1, longest, factor.size + 1)).tolist())
 
 
 def age_factors(coding: Coding, terms: tuple[str, ...]) -> Array:
@@ -36,7 +36,7 @@ def age_factors(coding: Coding, terms: tuple[str, ...]) -> Array:
     factors = np.ones((len(ages), 1 + len(products)))
     for column, chosen in zip(factors.T[1:], products, strict=True):
         for factor, i in (each for each in chosen if each[0].column == DWELL):
-            column *= _by_age(factor, ages)[i]
+            column *= basis(factor, ages, age_knots(factor, len(ages)))[i]
     return factors
 
 # %% ../../nbs/model/dwell.ipynb #5b92eed5

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['At', 'hold', 'met_levels', 'inputs_at', 'warn_of_inputs', 'read_horizon', 'conditions_at']
+__all__ = ['At', 'hold', 'met_levels', 'inputs_at', 'warn_of_inputs', 'longest_stay', 'read_horizon', 'conditions_at']
 
 # %% ../../nbs/prediction/conditions.ipynb #8e9b2a82
 import re
@@ -28,7 +28,7 @@ from iohmm_evac.data.errors import (
 )
 from ..data.values import Array
 from ..inference.result import Fit
-from ..model.specification import all_terms, is_continuous, move_terms
+from ..model.specification import all_terms, id_columns, is_continuous, move_terms
 from .averaging import Conditions
 from .interventions import input_value
 from .overlap import warn_if_beyond
@@ -98,6 +98,14 @@ def _ages(fit: Fit, value: float | str) -> Array:
     return ages == np.minimum(float(value), [fit.model.dwell.get(k, 1) for k in labels])
 
 
+def longest_stay(fit: Fit) -> int:
+    """The most rows that the fit's own path spends in a state that `dwell` counts."""
+    path = fit.posterior_states
+    keys = path[[*path.columns[: len(id_columns(fit.model))], "state"]]
+    spells = (keys != keys.shift()).any(axis=1).cumsum()[path["state"].isin(fit.model.dwell)]
+    return int(spells.value_counts().to_numpy().max(initial=1))
+
+
 def read_horizon(fit: Fit, horizon: float | None) -> float | None:
     if not is_continuous(fit.model):
         if horizon is not None:
@@ -117,6 +125,9 @@ def conditions_at(
     given = [{} if at is None else dict(at) for at in each]
     hidden = [{n: v for n, v in at.items() if n not in _of_columns(fit, at)} for at in given]
     ages, group = np.transpose([_ages(fit, own.get(DWELL, 1)) for own in hidden]), None
+    oldest = min(max(float(own.get(DWELL, 1)) for own in hidden), layout.coding.longest_stay)
+    if oldest > 1 and oldest > 1.1 * (longest := longest_stay(fit)):
+        warn(f"extrapolation: 'dwell' is above {longest}, the longest stay in the fitted data.")
     if "class" in hidden[0]:
         require_choice("class", hidden[0]["class"], fit.model.classes.names)
         group = fit.model.classes.names.index(hidden[0]["class"])

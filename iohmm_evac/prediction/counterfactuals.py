@@ -34,7 +34,7 @@ from ..model.specification import is_continuous, move_terms, opening_terms
 from .boundaries import lost_slopes
 from .delta_method import nudged, standard_error
 from .feedback import run_ahead
-from .follow_up import follow_up_times, shares_at
+from .follow_up import follow_up_times, held_inputs, shares_at
 from .interventions import change_inputs
 from .overlap import extrapolations
 
@@ -46,6 +46,7 @@ def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iter
     driving = tuple(before.inputs) if moves_follow_outputs(fit.parameters.layout) else driving
     if all(np.array_equal(before.inputs[name], after.inputs[name]) for name in driving):
         yield "no_change: the inputs that act on the states are as they were."
+    yield from held_inputs(fit.parameters, before) if is_continuous(fit.model) else ()
     yield from lost_slopes(fit)
     if penalised := fit._lacking(Cause.PENALISED):
         ending = ". The answer rests on that choice, and its intervals do not allow for it."

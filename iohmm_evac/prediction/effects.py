@@ -87,7 +87,8 @@ def transition_probabilities(
     table = _effect_table(fit, _mean_probabilities(fit, given, np.ones(1)))
     p, se = table[["estimate", "se"]].to_numpy().T
     lower, upper = share_interval(p, se, fit._critical_value)
-    return explained(fit, table.assign(ci_lower=lower, ci_upper=upper))
+    table = table.assign(ci_lower=lower, ci_upper=upper)
+    return explained(fit, table.assign(horizon=given.horizon) if given.horizon else table)
 
 # %% ../../nbs/prediction/effects.ipynb #21701880
 def _contrasts(

@@ -6,11 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['follow_up_times', 'shares_at']
+__all__ = ['follow_up_times', 'shares_at', 'held_inputs']
 
 # %% ../../nbs/prediction/follow_up.ipynb #21ed98ac
+from collections.abc import Iterator
+
 import numpy as np
 
+from ..data.errors import listing
 from ..data.panel import Panel
 from ..data.values import Array
 from ..model.parameters import FitParameters
@@ -55,3 +58,20 @@ def shares_at(parameters: FitParameters, panel: Panel, times: Array) -> Array:
         ending = live[time[at] >= 0]
         np.add.at(totals, time[at][time[at] >= 0], (shares[:, ending] * panel.weights[ending]).T)
     return layout.graph.merge(totals.T).T / panel.weights.sum()
+
+# %% ../../nbs/prediction/follow_up.ipynb #1498b1f5
+def held_inputs(parameters: FitParameters, panel: Panel) -> Iterator[str]:
+    """A warning, if an input that changes is held after some sequences' last rows."""
+    ends, later = _elapsed(panel)[panel.offsets[1:] - 1], panel.steps[1:] > 1
+    changing = [
+        f"'{name}'"
+        for name in panel.coding.columns(parameters.layout.transitions.terms)
+        if np.diff(panel.inputs[name])[later].any() or name == parameters.model.time
+    ]
+    if changing and (short := ends < 0.99 * ends.max()).any():
+        yield (
+            f"held_input: {listing(changing)} changes with time, but stands still after a "
+            f"sequence's last row, which comes early in {short.sum():,} of {len(ends):,}. The "
+            f"shares after {ends.min():.3g} may be far off. Add empty rows with its later values, "
+            "also after a death."
+        )

@@ -19,6 +19,7 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from ..inference.posterior import quickly_smoothed, state_probabilities
+from ..inference.quadrature import refined
 from ..inference.result import Fit, require_fit, warn_of_ridge
 from ..model.levels import require_seen
 from ..model.needs import past_lengths
@@ -113,6 +114,7 @@ def forecast(
     require_count("seed", seed, 0)
     panel = panel_to_decode(data, fit.model, fit.parameters.coding, forecasting=True)
     panel = panel if panel.weights.all() else replace(panel, weights=np.ones(panel.n_sequences))
+    fit = replace(fit, parameters=refined(fit.parameters, panel))
     rows, shares, errors, expected = _predictions(
         fit, panel, intervals, simulations, seed, progress
     )

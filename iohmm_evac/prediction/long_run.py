@@ -33,7 +33,13 @@ from ..model.preparation import panel_to_decode
 from ..model.sampling import moves_follow_outputs
 from ..model.specification import is_continuous, move_terms
 from .averaging import Conditions
-from .conditions import At, conditions_at, met_levels, warn_of_inputs
+from iohmm_evac.prediction.conditions import (
+    At,
+    conditions_at,
+    longest_stay,
+    met_levels,
+    warn_of_inputs,
+)
 from .delta_method import share_interval, standard_error
 from iohmm_evac.prediction.effects import (
     explained,
@@ -171,7 +177,7 @@ def _mean_moves(parameters: FitParameters, given: Conditions, by_edge: Array) ->
 # %% ../../nbs/prediction/long_run.ipynb #1a1b2883
 def _grid(fit: Fit, panel: Panel, over: str, points: int) -> list[float | str]:
     if over == DWELL and fit.model.dwell:
-        return list(range(1, panel.coding.longest_stay + 1))
+        return list(range(1, min(panel.coding.longest_stay, longest_stay(fit)) + 1))
     if levels := panel.coding.levels.get(over):
         return [levels[code] for code in met_levels(fit, over)]
     moves = fit.parameters.layout.transitions

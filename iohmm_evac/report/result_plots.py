@@ -53,7 +53,8 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
         ax.remove()
     measure = "Average change in probability" if effects else "Probability"
     key = " (hollow: no interval)" if table["ci_lower"].isna().any() else ""
-    fig.supxlabel(f"{measure} per step{key}", fontsize=10)
+    span = f"after a time of {table['horizon'].iloc[0]:g}" if "horizon" in table else "per step"
+    fig.supxlabel(f"{measure} {span}{key}", fontsize=10)
     return fig
 
 # %% ../../nbs/report/result_plots.ipynb #0a00c1d5

@@ -9,6 +9,8 @@ from __future__ import annotations
 __all__ = ['decode', 'score']
 
 # %% ../../nbs/workflows/using.ipynb #d8efc0dd
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -23,6 +25,7 @@ from iohmm_evac.inference.posterior import (
     sampled_paths,
     state_probabilities,
 )
+from ..inference.quadrature import refined
 from ..inference.result import Fit, require_fit
 from ..model.preparation import make_panel, panel_to_decode
 from ..model.row_tables import by_row, path_table, probability_columns
@@ -84,6 +87,7 @@ def decode(
         raise InputError("join needs the table itself, since a panel has lost its rows' order.")
     data = data if isinstance(data, Panel) else rereadable(data)
     panel = panel_to_decode(data, fit.model, fit.parameters.coding)
+    fit = replace(fit, parameters=refined(fit.parameters, panel))
     tables = _decoded(fit, panel, method, draws, seed)
     if join and not isinstance(data, Panel):
         return joined(data, panel, fit.model, tables)
@@ -95,6 +99,7 @@ def score(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     require_fit(fit)
     panel = make_panel(data, fit.model, fit.parameters.coding)
     check_possible(fit.parameters, panel)
+    fit = replace(fit, parameters=refined(fit.parameters, panel))
     warn_if_boundary_decides(fit, panel, "filtered")
     opening, logs = panel.offsets[:-1], row_log_likelihoods(fit.parameters, panel)
     columns = {
