@@ -113,6 +113,7 @@ website:
           - section: The model
             contents:
               - nbs/model/keys.ipynb
+              - nbs/model/chain_keys.ipynb
               - nbs/model/outputs.ipynb
               - nbs/model/extensions.ipynb
               - nbs/model/specification.ipynb
@@ -213,6 +214,7 @@ website:
               - nbs/prediction/averaging.ipynb
               - nbs/prediction/conditions.ipynb
               - nbs/prediction/effects.ipynb
+              - nbs/prediction/stays.ipynb
               - nbs/prediction/long_run.ipynb
           - section: Simulation
             contents:

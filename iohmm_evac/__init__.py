@@ -43,8 +43,8 @@ if TYPE_CHECKING:
     from iohmm_evac.workflows.using import decode as decode
     from iohmm_evac.workflows.using import score as score
     from iohmm_evac.prediction.long_run import curves as curves
-    from iohmm_evac.prediction.long_run import rates as rates
-    from iohmm_evac.prediction.long_run import sojourn as sojourn
+    from iohmm_evac.prediction.stays import rates as rates
+    from iohmm_evac.prediction.stays import sojourn as sojourn
     from iohmm_evac.prediction.forecasts import forecast as forecast
     from iohmm_evac.workflows.validating import validate as validate
 
@@ -73,7 +73,8 @@ _HOMES = {
     "workflows.scoring": "diagnose_recovery",
     "workflows.selecting": "select",
     "workflows.using": "decode score",
-    "prediction.long_run": "curves rates sojourn",
+    "prediction.long_run": "curves",
+    "prediction.stays": "rates sojourn",
     "prediction.forecasts": "forecast",
     "workflows.validating": "validate",
 }

@@ -102,7 +102,7 @@ def test_a_bundle_gives_the_same_fit_on_part_of_the_data(case, fit, tmp_path):
     np.testing.assert_allclose(both["log_likelihood_x"], both["log_likelihood_y"], rtol=1e-10)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [*CASES, "mixture", "clinic"])
 def test_a_stored_fit_of_format_2_opens_and_scores_its_data(name):
     fit = ie.load_fit(FORMAT_2 / name)
     total = ie.score(fit, FORMAT_2 / f"{name}.csv")["log_likelihood"].sum()

@@ -6,15 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_STATES', 'Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'is_continuous',
-           'coding_for', 'require_model']
+__all__ = ['Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'is_continuous', 'coding_for',
+           'require_model']
 
 # %% ../../nbs/model/specification.ipynb #4a3926b2
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -26,11 +25,11 @@ from iohmm_evac.data.errors import (
     as_path,
     reading,
     require_choice,
-    require_count,
     require_type,
 )
 from ..data.grid import read_step
 from ..data.values import Array
+from .chain_keys import read_id, read_inputs_by_move, read_moves, read_states
 from iohmm_evac.model.extensions import (
     Classes,
     Trait,
@@ -47,53 +46,12 @@ from iohmm_evac.model.keys import (
     read_groups,
     read_inputs,
     read_keys,
-    read_move,
     read_names,
     read_values,
 )
 from .outputs import Output, read_output
 
 # %% ../../nbs/model/specification.ipynb #b70ea886
-MAX_STATES = 50
-
-
-def _states(states: Any) -> tuple[str, ...]:
-    count = len(states) if isinstance(states, list | tuple) else states
-    require_count("the number of states", count)
-    if count > MAX_STATES:
-        raise InputError(f"the model has {count:,} states, and the limit is {MAX_STATES}.")
-    if isinstance(states, Integral):
-        return tuple(f"S{i + 1}" for i in range(count))
-    if any("->" in name or name != name.strip() for name in read_names(states, "states")):
-        raise InputError("a state's name cannot contain '->', or begin or end with a space.")
-    return tuple(states)
-
-
-def _moves(allowed: Any, states: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
-    if allowed is None:
-        pairs = {(k, j) for k in range(len(states)) for j in range(len(states))}
-    else:
-        pairs = {read_move(move, states) for move in read_names(allowed, "[transitions] allowed")}
-    return tuple(sorted((k, j) for k, j in pairs if k != j))
-
-
-def _inputs_by_move(
-    table: Any, states: tuple[str, ...], moves: tuple[tuple[int, int], ...]
-) -> Mapping[tuple[int, int], tuple[str, ...]]:
-    what, found = "[transitions] inputs_by_move", {}
-    for text, terms in read_keys(table, what).items():
-        if (move := read_move(text, states)) not in moves or move in found:
-            raise InputError(f"{what}: '{text}' is not an allowed move, or is listed twice.")
-        found[move] = read_inputs(terms, f"{what} '{text}'")
-    return Frozen(sorted(found.items()))
-
-
-def _id(value: Any) -> Any:
-    if not isinstance(value := listed(value), list | tuple):
-        return value
-    return names if len(names := read_names(value, "id")) > 1 else next(iter(names), None)
-
-# %% ../../nbs/model/specification.ipynb #7f907905
 _KEYS = (
     "states",
     "id",
@@ -160,17 +118,17 @@ class Model:
         classes: Mapping[str, Any] | None = None,
         random: Mapping[str, Any] | None = None,
     ) -> None:
-        names = _states(listed(states))
+        names = read_states(listed(states))
         initial = read_keys(initial, "[initial]", ("allowed", "inputs", "stationary"))
         keys = ("allowed", "inputs", "inputs_by_move", "ridge", "dwell", "clock", "exact")
         transitions = read_keys(transitions, "[transitions]", keys)
         first = read_names(initial.get("allowed", names), "[initial] allowed")
         for name in first:
             require_choice("state in [initial] allowed:", name, names)
-        moves = _moves(transitions.get("allowed"), names)
+        moves = read_moves(transitions.get("allowed"), names)
         vars(self).update(
             states=names,
-            id=_id(id),
+            id=read_id(id),
             time=time,
             gaps=gaps,
             weights=weights,
@@ -190,7 +148,7 @@ class Model:
             known=known,
             tied=read_groups(tied, "tied"),
             stationary=read_flag(initial, "stationary", "[initial]"),
-            inputs_by_move=_inputs_by_move(transitions.get("inputs_by_move"), names, moves),
+            inputs_by_move=read_inputs_by_move(transitions.get("inputs_by_move"), names, moves),
             dwell=read_dwell(transitions.get("dwell"), names),
             clock=transitions.get("clock", "discrete"),
             exact=read_exact(transitions.get("exact", ()), names, moves),
@@ -220,7 +178,7 @@ class Model:
 
     def to_dict(self) -> dict[str, Any]:
         """The model as a model file would hold it, without the keys that are at their default."""
-        numbered = self.states == _states(self.n_states)
+        numbered = self.states == read_states(self.n_states)
         initial: dict[str, Any] = {"inputs": [*self.initial_inputs], "stationary": self.stationary}
         transitions: dict[str, Any] = {"inputs": list(self.transition_inputs), "ridge": self.ridge}
         transitions["inputs_by_move"] = {

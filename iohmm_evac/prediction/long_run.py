@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['sojourn', 'rates', 'curves']
+__all__ = ['curves']
 
 # %% ../../nbs/prediction/long_run.ipynb #88ef3bef
 from collections.abc import Mapping
@@ -17,21 +17,18 @@ import pandas as pd
 from ..data.coding import DWELL
 from iohmm_evac.data.errors import (
     InputError,
-    listing,
     require_choice,
     require_count,
     require_type,
-    warn,
 )
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
-from ..inference.result import Fit, require_fit, warn_of_ridge
+from ..inference.result import Fit, require_fit
 from ..model.graph import add_up
 from ..model.parameters import FitParameters
 from ..model.preparation import panel_to_decode
-from ..model.sampling import moves_follow_outputs
-from ..model.specification import is_continuous, move_terms
+from ..model.specification import move_terms
 from .averaging import Conditions
 from iohmm_evac.prediction.conditions import (
     At,
@@ -45,106 +42,7 @@ from iohmm_evac.prediction.effects import (
     explained,
     lost_moves,
 )
-
-# %% ../../nbs/prediction/long_run.ipynb #477680c5
-def _edges(parameters: FitParameters, given: Conditions) -> Array:
-    """The probabilities of the template's edges, shape (copies, edges, columns)."""
-    logs = parameters.layout.transitions.probabilities(given.passage(parameters), logs=True)
-    return np.exp(logs).reshape(parameters.layout.graph.copies, -1, logs.shape[1])
-
-
-def _rates(parameters: FitParameters, given: Conditions) -> Array:
-    """Under a continuous clock, shape (copies, moves), in the first column."""
-    logs = given.passage(parameters).coefficients @ given.design[:, 0]
-    return np.exp(logs).reshape(parameters.layout.graph.copies, -1)
-
-
-def _warn_if_held(fit: Fit, what: str) -> None:
-    if moves_follow_outputs(fit.parameters.layout):
-        warn(f"held_output: {what} hold a lagged output still, though it follows the state.")
-
-# %% ../../nbs/prediction/long_run.ipynb #dfe6046f
-def _mean_stays(parameters: FitParameters, given: Conditions) -> Array:
-    model, (labels, ages, edges, *_) = parameters.model, parameters.layout.graph.template
-    if is_continuous(model):
-        origins = np.eye(model.n_states)[[k for k, _ in model.moves]]
-        stays = 1 / (_rates(parameters, given) @ origins)
-    else:
-        p = _edges(parameters, given)[:, :, 0]
-        leaving = p[:, edges.by_row] @ np.eye(len(labels))[edges.origin[edges.by_row]]
-        stays, older = 1 / leaving, edges.target[edges.first[:-1]]
-        for k in (k for k in np.argsort(-ages) if older[k] != k):
-            stays[:, k] = 1 + (1 - leaving[:, k]) * stays[:, older[k]]
-    weights = given.of_copies(parameters)
-    return (weights * np.where(weights > 0, stays[:, : model.n_states], 0)).sum(axis=0)
-
-# %% ../../nbs/prediction/long_run.ipynb #b28427ad
-def _rate_interval(fit: Fit, rate: Array, error: Array) -> tuple[Array, Array]:
-    if not is_continuous(fit.model):
-        return share_interval(rate, error, fit._critical_value)
-    with np.errstate(over="ignore"):
-        factor = np.exp(fit._critical_value * error / np.maximum(rate, 1e-300))
-    return rate / factor, rate * factor
-
-# %% ../../nbs/prediction/long_run.ipynb #f7a4a701
-def sojourn(fit: Fit, at: At = None) -> pd.DataFrame:
-    """Each state's mean stay in steps, or units of time, at the inputs `at`, with 95% intervals.
-
-    An input that `at` does not name is at its mean, or at its reference level. A state that
-    cannot be left has an infinite stay.
-    """
-    require_fit(fit)
-    (inputs, given), states = conditions_at(fit, [at]), np.array(fit.model.states)
-    if fit.model.dwell and at is not None and DWELL in at:
-        raise InputError(
-            "a stay passes through every value of dwell, so `at` cannot hold it still."
-        )
-    warn_of_inputs(fit, inputs, at)
-
-    def leaving(parameters: FitParameters) -> Array:
-        with np.errstate(divide="ignore", over="ignore"):
-            return 1 / _mean_stays(parameters, given)
-
-    q, error = leaving(fit.parameters), standard_error(leaving, fit.parameters, fit._root)
-    unknown = np.array([(k, k) in lost_moves(fit) for k in range(len(states))])
-    error[unknown | (q == 0)] = np.nan
-    lower, upper = _rate_interval(fit, q, error)
-    warn_of_ridge(fit, "and so the stays in those states")
-    _warn_if_held(fit, "the stays")
-    if unknown.any():
-        warn(
-            f"lost_parameters: no interval for {listing(states[unknown])}. The fit's notes say why."
-        )
-    with np.errstate(divide="ignore", over="ignore"):
-        found = {
-            "estimate": 1 / q,
-            "se": error / q / q,
-            "ci_lower": 1 / upper,
-            "ci_upper": 1 / lower,
-        }
-    return pd.DataFrame({"state": states, **found})
-
-# %% ../../nbs/prediction/long_run.ipynb #a481330e
-def rates(fit: Fit, at: At = None) -> pd.DataFrame:
-    """Each move's rate per unit of time under a continuous clock, with 95% intervals.
-
-    The inputs `at` are read as in `transition_probabilities`.
-    """
-    require_fit(fit)
-    if not is_continuous(model := fit.model):
-        raise InputError("rates need a continuous clock. This fit has transition probabilities.")
-    inputs, given = conditions_at(fit, [at])
-    warn_of_inputs(fit, inputs, at)
-
-    def mean(parameters: FitParameters) -> Array:
-        return given.of_copies(parameters)[:, 0] @ _rates(parameters, given)
-
-    estimate, error = mean(fit.parameters), standard_error(mean, fit.parameters, fit._root)
-    error[[move in lost_moves(fit) for move in model.moves]] = np.nan
-    ends = [[model.states[k] for k in move] for move in model.moves]
-    table = pd.DataFrame(ends, columns=["from", "to"]).assign(estimate=estimate, se=error)
-    lower, upper = _rate_interval(fit, estimate, error)
-    return explained(fit, table.assign(ci_lower=lower, ci_upper=upper))
+from .stays import copy_probabilities, warn_if_held
 
 # %% ../../nbs/prediction/long_run.ipynb #79da2a95
 def _long_run(
@@ -187,7 +85,7 @@ def _grid(fit: Fit, panel: Panel, over: str, points: int) -> list[float | str]:
     values = np.unique([panel.read(factor, rows) for factor in own])
     return (values if len(values) <= 2 else np.linspace(values[0], values[-1], points)).tolist()
 
-# %% ../../nbs/prediction/long_run.ipynb #600c4904
+# %% ../../nbs/prediction/long_run.ipynb #477680c5
 def curves(
     fit: Fit,
     data: Data | Panel,
@@ -220,7 +118,7 @@ def curves(
     warn_of_inputs(fit, inputs, {name: at[name] for name in at if name not in initial})
 
     def answer(parameters: FitParameters) -> Array:
-        p = _edges(parameters, given)
+        p = copy_probabilities(parameters, given)
         moves = _mean_moves(parameters, given, p)[reach]
         return np.vstack([moves, _long_run(parameters, inputs, given, p)])
 
@@ -235,5 +133,5 @@ def curves(
     table = table.assign(**{name: values.ravel() for name, values in found.items()})
     table.insert(0, over + "_" * (over in table), grid * len(rows))
     explained(fit, table[table["kind"] == "move"])
-    _warn_if_held(fit, "the long-run shares")
+    warn_if_held(fit, "the long-run shares")
     return table
