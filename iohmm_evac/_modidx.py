@@ -2520,6 +2520,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                              'iohmm_evac/prediction/effects.py'),
                                                'iohmm_evac.prediction.effects._effect_table': ( 'prediction/effects.html#_effect_table',
                                                                                                 'iohmm_evac/prediction/effects.py'),
+                                               'iohmm_evac.prediction.effects._lost_in': ( 'prediction/effects.html#_lost_in',
+                                                                                           'iohmm_evac/prediction/effects.py'),
                                                'iohmm_evac.prediction.effects._mean_probabilities': ( 'prediction/effects.html#_mean_probabilities',
                                                                                                       'iohmm_evac/prediction/effects.py'),
                                                'iohmm_evac.prediction.effects.explained': ( 'prediction/effects.html#explained',

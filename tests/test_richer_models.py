@@ -170,6 +170,19 @@ def test_longer_sequences_than_the_fitted_ones_get_more_nodes():
     assert found == pytest.approx(exact.logpdf(y), abs=0.01)
 
 
+def test_a_mean_over_a_class_that_never_gets_there_has_no_interval():
+    table, model, _ = hard_designs.movers_and_stayers(np.random.default_rng(0))
+    keys = {"initial": {"allowed": ["S1"]}, "fixed": {"alpha[S1->S2,C2]": -np.inf}}
+    model = model.replace(classes={"count": 2}, **keys)
+    values = {"alpha[S1->S2,C1]": -1, "alpha[S2->S3,C1]": -2, "mu[y,S2]": 3, "mu[y,S3]": 6}
+    fit = ie.fit(
+        hard_designs.drawn_case(np.random.default_rng(0), table, model, values).table, model
+    )
+    with pytest.warns(ie.FitWarning, match="no interval for S2->S2, S2->S3"):
+        ie.transition_probabilities(fit)
+    assert ie.transition_probabilities(fit, {"class": "C1"})["se"].notna().all()
+
+
 def test_a_closed_move_survives_the_bundle_the_bootstrap_and_a_study(tmp_path):
     table, model, _ = hard_designs.movers_and_stayers(np.random.default_rng(0))
     ie.save_fit(ie.fit(table, model), tmp_path / "fit")

@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['lost_moves', 'explained', 'transition_probabilities', 'marginal_effects']
 
 # %% ../../nbs/prediction/effects.ipynb #96be7061
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.terms import LOG
 from ..data.values import Array
+from ..inference.health import Cause
 from ..inference.posterior import state_probabilities
 from ..inference.result import Fit, require_fit, warn_of_ridge
 from ..model.preparation import make_panel
@@ -43,21 +44,30 @@ def _mean_probabilities(fit: Fit, given: Conditions, weights: Array) -> Array:
     return np.column_stack([found[:, 0], found[:, 1:] @ fit._root])
 
 
-def lost_moves(fit: Fit) -> set[tuple[int, ...]]:
-    """The moves with a parameter that has no standard error, and the stays with only such moves."""
+def _lost_in(fit: Fit, group: str, causes: Collection[Cause]) -> set[tuple[int, ...]]:
     named = fit.parameters.layout.named
-    unknown = [named[name] for name in fit._causes if name not in fit.model.fixed]
-    pairs = {(p.states, p.group) for p in unknown if p.kind == "transition"}
-    classes = fit.model.classes.names or ("",)  # a mean over classes needs only one of them
-    lost = {m for m, group in pairs if not group or all((m, c) in pairs for c in classes)}
+    unknown = [named[name] for name in fit._lacking(*causes) if name not in fit.model.fixed]
+    lost = {p.states for p in unknown if p.kind == "transition" and p.group in ("", group)}
     return lost | {(k, k) for k, *_ in lost if all(m in lost for m in fit.model.moves if m[0] == k)}
 
 
-def _effect_table(fit: Fit, values: Array) -> pd.DataFrame:
+def lost_moves(fit: Fit, group: int | None = None, in_any: bool = False) -> set[tuple[int, ...]]:
+    """The moves with a parameter that has no standard error, and the stays with only such moves.
+
+    A mean over the classes survives a probability of 0 in some of them, unless `in_any`.
+    """
+    names = fit.model.classes.names or ("",)
+    names = names if group is None else names[group : group + 1]
+    causes = set(Cause) if in_any else set(Cause) - {Cause.BOUNDARY}
+    everywhere = set.intersection(*(_lost_in(fit, name, Cause) for name in names))
+    return everywhere.union(*(_lost_in(fit, name, causes) for name in names))
+
+
+def _effect_table(fit: Fit, values: Array, group: int | None = None) -> pd.DataFrame:
     """Estimates with standard errors. A lost move gets none."""
     origin, target = np.nonzero(fit.parameters.layout.transitions.reach)
     states = np.array(fit.model.states)
-    errors, lost = np.linalg.norm(values[:, 1:], axis=1), lost_moves(fit)
+    errors, lost = np.linalg.norm(values[:, 1:], axis=1), lost_moves(fit, group)
     errors[[move in lost for move in zip(origin.tolist(), target.tolist(), strict=True)]] = np.nan
     errors = errors if values.shape[1] > 1 else np.nan
     columns = {"from": states[origin], "to": states[target], "estimate": values[:, 0], "se": errors}
@@ -68,7 +78,10 @@ def explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     """The table, after a warning for any move in it that has no standard error."""
     warn_of_ridge(fit, "and so the probabilities of those moves")
     if len(moves := (table["from"] + "->" + table["to"])[table["se"].isna()].unique()):
-        warn(f"lost_parameters: no interval for {listing(moves)}. The fit's notes say why.")
+        advice = " If one class is the cause, `at` can pick another." * bool(
+            fit.model.classes.names
+        )
+        warn(f"lost_parameters: no interval for {listing(moves)}. The fit's notes say why.{advice}")
     return table
 
 # %% ../../nbs/prediction/effects.ipynb #4b0d76cb
@@ -84,7 +97,7 @@ def transition_probabilities(
     require_fit(fit)
     inputs, given = conditions_at(fit, [at], horizon)
     warn_of_inputs(fit, inputs, at)
-    table = _effect_table(fit, _mean_probabilities(fit, given, np.ones(1)))
+    table = _effect_table(fit, _mean_probabilities(fit, given, np.ones(1)), given.group)
     p, se = table[["estimate", "se"]].to_numpy().T
     lower, upper = share_interval(p, se, fit._critical_value)
     table = table.assign(ci_lower=lower, ci_upper=upper)

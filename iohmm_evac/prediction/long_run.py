@@ -123,7 +123,7 @@ def curves(
         return np.vstack([moves, _long_run(parameters, inputs, given, p)])
 
     estimate, error = answer(fit.parameters), standard_error(answer, fit.parameters, fit._root)
-    pairs, lost = [*map(tuple, np.argwhere(reach).tolist())], lost_moves(fit)
+    pairs, lost = [*map(tuple, np.argwhere(reach).tolist())], lost_moves(fit, given.group)
     error[[i for i, move in enumerate(pairs) if move in lost]] = np.nan
     rows = [("move", model.states[k], model.states[j]) for k, j in pairs]
     rows += [("share", "", state) for state in model.states]

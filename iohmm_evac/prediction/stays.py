@@ -95,7 +95,8 @@ def sojourn(fit: Fit, at: At = None) -> pd.DataFrame:
             return 1 / _mean_stays(parameters, given)
 
     q, error = leaving(fit.parameters), standard_error(leaving, fit.parameters, fit._root)
-    unknown = np.array([(k, k) in lost_moves(fit) for k in range(len(states))])
+    lost = lost_moves(fit, given.group, in_any=True)
+    unknown = np.array([(k, k) in lost for k in range(len(states))])
     error[unknown | (q == 0)] = np.nan
     lower, upper = _rate_interval(fit, q, error)
     warn_of_ridge(fit, "and so the stays in those states")
@@ -129,7 +130,7 @@ def rates(fit: Fit, at: At = None) -> pd.DataFrame:
         return given.of_copies(parameters)[:, 0] @ _rates(parameters, given)
 
     estimate, error = mean(fit.parameters), standard_error(mean, fit.parameters, fit._root)
-    error[[move in lost_moves(fit) for move in model.moves]] = np.nan
+    error[[move in lost_moves(fit, given.group) for move in model.moves]] = np.nan
     ends = [[model.states[k] for k in move] for move in model.moves]
     table = pd.DataFrame(ends, columns=["from", "to"]).assign(estimate=estimate, se=error)
     lower, upper = _rate_interval(fit, estimate, error)
