@@ -59,7 +59,7 @@ def lost_moves(fit: Fit, group: int | None = None, in_any: bool = False) -> set[
     names = fit.model.classes.names or ("",)
     names = names if group is None else names[group : group + 1]
     causes = set(Cause) if in_any else set(Cause) - {Cause.BOUNDARY}
-    everywhere = set.intersection(*(_lost_in(fit, name, Cause) for name in names))
+    everywhere = set.intersection(*(_lost_in(fit, name, set(Cause)) for name in names))
     return everywhere.union(*(_lost_in(fit, name, causes) for name in names))
 
 
