@@ -1332,6 +1332,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                           'iohmm_evac/kernels/matrix_exponential.py'),
                                                        'iohmm_evac.kernels.matrix_exponential.exponentials': ( 'kernels/matrix_exponential.html#exponentials',
                                                                                                                'iohmm_evac/kernels/matrix_exponential.py'),
+                                                       'iohmm_evac.kernels.matrix_exponential.fill_rates': ( 'kernels/matrix_exponential.html#fill_rates',
+                                                                                                             'iohmm_evac/kernels/matrix_exponential.py'),
                                                        'iohmm_evac.kernels.matrix_exponential.gradients': ( 'kernels/matrix_exponential.html#gradients',
                                                                                                             'iohmm_evac/kernels/matrix_exponential.py'),
                                                        'iohmm_evac.kernels.matrix_exponential.plan_for': ( 'kernels/matrix_exponential.html#plan_for',

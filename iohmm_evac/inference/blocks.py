@@ -47,8 +47,8 @@ BLOCK_CELLS = 400_000  # rows times edges
 
 
 def block_rows(n_edges: int, scores: int = 0) -> int:
-    """How many rows a block should hold. Standard errors may need `scores` numbers per edge."""
-    rows = BLOCK_CELLS // int(np.clip(n_edges, 10, 100))
+    """How many rows a block should hold. A continuous clock has `scores` numbers per edge."""
+    rows = BLOCK_CELLS // int(np.clip(n_edges * (2 if scores else 1), 10, 200))
     while rows > 1 and rows * n_edges * max(scores, 1) > 25 * BLOCK_CELLS:
         rows //= 2
     return rows

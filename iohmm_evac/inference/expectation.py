@@ -64,13 +64,14 @@ def _block_sums(factors: Factors, exact: bool, of_moves: Curvature, block: Packe
     found = {"transitions": layout.transitions.derivatives(factors.passage(block), p, xi, of_moves)}
     del xi, p  # the outputs can then work in memory that is already in the cache
     found |= _of_first_rows(factors, block, gamma[:, : block.n_lanes], exact)
-    occupancy, gamma = gamma.sum(axis=1), add_up(gamma, layout.graph.emitters)
+    by_state, gamma = gamma, add_up(gamma, layout.graph.emitters)
     for i, seen in block.outputs.items():
         emission = layout.emissions[i]
         found[emission.key] = emission.derivatives(coefficients.emissions[i], seen, gamma, exact)
     counts = np.zeros_like(factors.table)
     if block.codes is not None:
         tally(counts, gamma, block.codes)
+    occupancy = (counts if counts.ndim and gamma is by_state else by_state).sum(axis=1)
     log_likelihood = float(log_scale @ block.row_weights + block.log_jacobian)
     return _Sums(log_likelihood, found, counts, occupancy)
 

@@ -63,8 +63,8 @@ class Factors:
     def log_emissions(self, block: PackedBlock) -> Array:
         """Shape (emitters, rows)."""
         pieces = (self._log_densities(*item) for item in block.outputs.items())
-        shape = self.layout.graph.emitters.max() + 1, len(block.rows)
-        logs = next(pieces) if block.outputs else np.zeros(shape)
+        emitters = self.layout.graph.emitters
+        logs = next(pieces) if block.outputs else np.zeros((emitters.max() + 1, len(block.rows)))
         for piece in pieces:
             logs += piece
         logs = np.ascontiguousarray(logs)

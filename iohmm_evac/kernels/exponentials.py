@@ -38,7 +38,7 @@ _EXP_TERMS = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
 @compiled
 def fast_exp(x: float) -> float:
-    """max(exp(x), FLOOR) for x of at most 0."""
+    """max(exp(x), FLOOR) for x of at most 700."""
     x = x if x > _LOG_FLOOR else _LOG_FLOOR
     rounded = x * 1.4426950408889634 + _ROUNDER
     n = rounded - _ROUNDER

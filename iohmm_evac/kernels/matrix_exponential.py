@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Plan', 'plan_for', 'exponentials', 'gradients']
+__all__ = ['LARGEST', 'Plan', 'plan_for', 'fill_rates', 'exponentials', 'gradients']
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #2cdf99de
 import math
@@ -17,7 +17,8 @@ import numpy as np
 
 from ..data.values import Array
 from .compiling import compiled
-from .edges import Edges
+from .edges import TILE, Edges
+from .exponentials import fast_exp
 from .row_products import WIDTH, add_product, set_product
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #0d1e4a72
@@ -44,6 +45,26 @@ def plan_for(moves: tuple[tuple[int, int], ...], count: int) -> tuple[Edges, Pla
     edges, origins = Edges.of(onward), np.array([k for k, _ in moves], np.int64)
     products = (np.array(own, np.int64).reshape(-1, 3) for own in (by_move, by_edge))
     return edges, Plan(edges.first, origins, *products)
+
+# %% ../../nbs/kernels/matrix_exponential.ipynb #47a58511
+LARGEST = 1e15  # of a rate times an interval
+
+
+@compiled
+def fill_rates(coefficients: Array, design: Array, intervals: Array, out: Array) -> None:
+    """Fill `out` (rows of coefficients, rows). A design with no inputs may have one column."""
+    logs = np.empty(TILE)
+    for start in range(0, len(intervals), TILE):
+        low, size = np.uint64(start), np.uint64(min(TILE, len(intervals) - start))
+        for m in range(len(coefficients)):
+            logs.fill(coefficients[m, 0])
+            for d in range(1, len(design)):
+                slope = coefficients[m, d]
+                for i in range(size):
+                    logs[i] += slope * design[d, low + i]
+            for i in range(size):
+                rate = fast_exp(min(logs[i], 200.0)) * (logs[i] > -200)
+                out[m, low + i] = min(rate * intervals[low + i], LARGEST)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #fcc29a2f
 @compiled
@@ -76,16 +97,23 @@ def _shift(plan: Plan, rates: Array, low: int, b: Array, diagonal: Array) -> tup
         far += term > 1e-10
     return largest * scale, halvings, max(terms, far)
 
-# %% ../../nbs/kernels/matrix_exponential.ipynb #47a58511
+# %% ../../nbs/kernels/matrix_exponential.ipynb #47ff5feb
 @compiled
 def _stages(
-    plan: Plan, b: Array, diagonal: Array, shift: float, halvings: int, terms: int, x: Array
+    plan: Plan,
+    b: Array,
+    diagonal: Array,
+    shift: float,
+    halvings: int,
+    terms: int,
+    x: Array,
+    kept: int,
 ) -> None:
     first, by_move, edges = plan.first, plan.by_move, plan.first[-1]
     c = math.exp(-shift) / math.gamma(terms + 1.0)
     x[:edges] = 0.0
     for s in range(terms + 1):
-        now, before = s * edges, max(s - 1, 0) * edges
+        now, before = s % kept * edges, max(s - 1, 0) % kept * edges
         for k in range(len(diagonal)):
             for e in range(first[k], first[k + 1]):
                 set_product(x, now + e, diagonal, k, x, before + e)
@@ -96,7 +124,8 @@ def _stages(
             add_product(x, now + by_move[n, 0], b, by_move[n, 1], x, before + by_move[n, 2])
         c *= terms - s
     for s in range(terms, terms + halvings):
-        _square(plan, x[s * edges : (s + 1) * edges], x[(s + 1) * edges : (s + 2) * edges])
+        now, before = (s + 1) % kept * edges, s % kept * edges
+        _square(plan, x[before : before + edges], x[now : now + edges])
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #caaa8927
 @compiled
@@ -117,9 +146,6 @@ def _square(plan: Plan, x: Array, out: Array) -> None:
             set_product(out, e, out, e, total, 0)
 
 
-LARGEST = 1e15  # of a rate times an interval
-
-
 @compiled
 def _rows(count: int) -> Array:
     """Room for some rows, which begins where a line of the processor's cache does."""
@@ -134,7 +160,7 @@ def _room(plan: Plan) -> tuple[Array, Array, Array]:
     states, edges = len(plan.first) - 1, plan.first[-1]
     return _rows(len(plan.origins)), _rows(states), _rows((states + 80) * edges)
 
-# %% ../../nbs/kernels/matrix_exponential.ipynb #e667a0f4
+# %% ../../nbs/kernels/matrix_exponential.ipynb #69478110
 @compiled
 def exponentials(plan: Plan, rates: Array, out: Array) -> None:
     """Fill `out` (copies, edges, rows) with P, for A's moves (copies, moves, rows)."""
@@ -142,10 +168,10 @@ def exponentials(plan: Plan, rates: Array, out: Array) -> None:
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
             shift, halvings, terms = _shift(plan, rates[c], low, b, diagonal)
-            _stages(plan, b, diagonal, shift, halvings, terms, x)
+            _stages(plan, b, diagonal, shift, halvings, terms, x, 2)
             size, at = np.uint64(min(WIDTH, rates.shape[2] - low)), np.uint64(low)
             for e in range(edges):
-                last = (terms + halvings) * edges + e
+                last = (terms + halvings) % 2 * edges + e
                 for i in range(size):
                     out[c, e, at + i] = x[last, i]
 
@@ -175,7 +201,7 @@ def _unwind(
             add_product(w, before + right, b, m, w, now + e)
         now, before = before, now
 
-# %% ../../nbs/kernels/matrix_exponential.ipynb #47ff5feb
+# %% ../../nbs/kernels/matrix_exponential.ipynb #0e7f848c
 @compiled
 def gradients(plan: Plan, rates: Array, weights: Array, out: Array) -> None:
     """Fill `out` (copies, moves + states, rows): the gradient in A's moves, then its diagonal."""
@@ -184,7 +210,7 @@ def gradients(plan: Plan, rates: Array, weights: Array, out: Array) -> None:
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
             shift, halvings, terms = _shift(plan, rates[c], low, b, diagonal)
-            _stages(plan, b, diagonal, shift, halvings, terms, x)
+            _stages(plan, b, diagonal, shift, halvings, terms, x, len(x))
             size, at = np.uint64(min(WIDTH, rates.shape[2] - low)), np.uint64(low)
             scale = 0.5**halvings
             w.fill(0.0)

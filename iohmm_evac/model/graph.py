@@ -75,7 +75,7 @@ class _States:
 
 def add_up(values: Array, groups: Array) -> Array:
     """The sum of each group, along the first axis."""
-    if np.array_equal(groups, np.arange(len(groups))):
+    if groups.tolist() == [*range(len(groups))]:
         return values
     if values.size < 200 * len(groups) and groups.max() < 50:  # a loop would cost more than this
         return np.tensordot(np.eye(groups.max() + 1)[:, groups], values, 1)

@@ -96,7 +96,8 @@ class Components:
     def log_first(self, coefficients: Coefficients, initial: Array, membership: Array) -> Array:
         """The log probability of beginning in each internal state, at these two designs."""
         logs = self.initial.log_probabilities(coefficients.initial, initial)
-        logs = logs[self.graph.beginnings] + self.graph.log_weights[:, None]
+        if len(logs) < len(self.graph.labels):
+            logs = logs[self.graph.beginnings] + self.graph.log_weights[:, None]
         if self.membership:
             by_class = self.membership.log_probabilities(coefficients.membership, membership)
             logs = logs + by_class[self.graph.classes]

@@ -19,7 +19,12 @@ from ..data.panel import Panel
 from ..data.values import Array
 from ..kernels.edge_regression import add_outer_sums
 from ..kernels.exponentials import FLOOR
-from ..kernels.matrix_exponential import LARGEST, exponentials, gradients, plan_for
+from iohmm_evac.kernels.matrix_exponential import (
+    exponentials,
+    fill_rates,
+    gradients,
+    plan_for,
+)
 from .component import Derivatives, outer_sums
 from .family import Predictor
 from .scaling import Unit
@@ -64,10 +69,10 @@ class _Exponentials(Transitions):
 
     def _rates(self, passage: Passage) -> Array:
         """The moves' entries of A, shape (copies, moves, rows)."""
-        logs, intervals = passage.coefficients @ passage.design, np.asarray(passage.spans)[0]
-        rates = np.exp(np.minimum(logs, 200, out=logs), out=logs) * intervals
-        copies = passage.edges.n_states // self.model.n_states
-        return np.minimum(rates, LARGEST, out=rates).reshape(copies, -1, rates.shape[1])
+        (coefficients, design, edges, _), intervals = passage, np.asarray(passage.spans)[0]
+        rates = np.empty((len(coefficients), len(intervals)))
+        fill_rates(np.array(coefficients), np.ascontiguousarray(design), intervals, rates)
+        return rates.reshape(edges.n_states // self.model.n_states, -1, len(intervals))
 
     def _exponentials(self, rates: Array) -> Array:
         p = np.empty((len(rates), len(self.edges.target), rates.shape[2]))
@@ -138,11 +143,11 @@ class Rates(_Counts):
 
     def spans(self, panel: Panel, rows: Array, unit: float = 1, seen: bool = False) -> Array:
         """Each row's interval in `unit`s and, for rows as they were `seen`, how entries count."""
-        intervals = np.where(panel.opening, 0, np.asarray(panel.intervals))[rows]
+        intervals = np.where(panel.opening, unit, np.asarray(panel.intervals))[rows]  # any will do
         if not (seen and self.model.exact):
             return intervals[None] / unit
         dated, undated = (own[rows] for own in entry_rows(panel, self.model, self.coding))
-        return np.array([intervals / unit, dated / np.where(intervals, intervals, 1), undated])
+        return np.array([intervals / unit, dated / intervals, undated])
 
     def probabilities(self, passage: Passage, logs: bool = False) -> Array:
         p = self._carried(self._rates(passage), spans := np.asarray(passage.spans))
@@ -167,7 +172,7 @@ class Rates(_Counts):
         """The rates, spans, p and weights by copy, with no floor under a p that has weight."""
         rates, spans = self._rates(passage), np.asarray(passage.spans)
         p, weights = (own.reshape(len(rates), -1, rates.shape[2]) for own in (p, weights))
-        if weights.max(where=p <= FLOOR, initial=0) > 1e-30:
+        if p.min() <= FLOOR and weights[p <= FLOOR].max() > 1e-30:
             p = np.maximum(self._carried(rates, spans), _TINY)
         return rates, spans, p, weights
 
@@ -178,7 +183,7 @@ class Rates(_Counts):
         design = np.broadcast_to(passage.design, (self.width, rates.shape[2]))
         counts = self._counts(rates, spans, p, weights)
         made, predicted = (own.reshape(-1, rates.shape[2]) for own in counts)
-        gradient = (made - predicted) @ design.T
+        gradient = np.subtract(made, predicted, out=made) @ design.T
         if curvature == "exact":
             return self._by_pair(passage, self._falls(rates, spans, weights), gradient)
         sums = np.zeros((len(made), self.width, self.width))
