@@ -93,7 +93,7 @@ website:
               - nbs/kernels/exponentials.ipynb
               - nbs/kernels/edges.ipynb
               - nbs/kernels/edge_regression.ipynb
-              - nbs/kernels/row_products.ipynb
+              - nbs/kernels/vectors.ipynb
               - nbs/kernels/matrix_exponential.ipynb
               - nbs/kernels/densities.ipynb
           - section: Families

@@ -64,8 +64,20 @@ def test_the_gradient_is_scipys_in_rows_of_every_size():
             weights[copy, :, row],
         )
         g = linalg.expm_frechet((a - np.diag(a.sum(axis=1))).T, w)[1]
-        expected = [*g[*np.transpose(moves)], *g.diagonal()]
+        expected = [*g[*np.transpose(moves)], *g.diagonal()[[0, 1, 1]]]
         np.testing.assert_allclose(found[copy, :, row], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("rate", [1e-7, 0.3, 4.0, 300.0])
+def test_the_gradient_of_the_least_likely_entry_keeps_its_digits(rate):
+    """Given ten moves in an interval, each was made once, and eleven states shared the time."""
+    edges, plan = plan_for(tuple((k, k + 1) for k in range(11)), 12)
+    weights = ((edges.origin == 0) & (edges.target == 10)) / stats.poisson.pmf(10, rate)
+    found = np.empty((1, 22, 1))
+    gradients(plan, np.full((1, 11, 1), rate), weights.reshape(1, -1, 1), found)
+    made, predicted = rate * found.reshape(2, 11)
+    np.testing.assert_allclose(made, [1] * 10 + [0], rtol=1e-8)
+    np.testing.assert_allclose(predicted, rate / 11, rtol=1e-8)
 
 
 @pytest.fixture(scope="module")

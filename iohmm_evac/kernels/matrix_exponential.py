@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LARGEST', 'Plan', 'plan_for', 'fill_rates', 'exponentials', 'gradients']
+__all__ = ['B_X', 'BT_X', 'X_BT', 'X_Y', 'XT_Y', 'X_YT', 'LARGEST', 'ZERO', 'IDENTITY', 'B', 'W', 'P', 'V', 'G', 'Plan',
+           'plan_for', 'fill_rates', 'exponentials', 'gradients']
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #2cdf99de
 import math
@@ -19,18 +20,42 @@ from ..data.values import Array
 from .compiling import compiled
 from .edges import TILE, Edges
 from .exponentials import fast_exp
-from .row_products import WIDTH, add_product, set_product
+from iohmm_evac.kernels.vectors import (
+    WIDTH,
+    largest_of,
+    load,
+    minus,
+    over,
+    plus,
+    repeated,
+    store,
+    times,
+)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #0d1e4a72
+B_X, BT_X, X_BT, X_Y, XT_Y, X_YT = range(6)  # T is for a transpose
+
+
 class Plan(NamedTuple):
-    """The products in B X and in X X, for matrices X that live on the edges."""
+    """How to multiply matrices that live on the edges."""
 
-    first: Array  # as in Edges
-    origins: Array  # (moves,)
-    by_move: Array  # (products, 3) an edge of B X, a move of B, and an edge of X
-    by_edge: Array  # (products, 3) an edge of X X, and two edges of X
+    first: Array  # as in Edges, so each state's diagonal entry
+    places: Array  # (moves,) each move's edge
+    stays: Array  # (moves,) the diagonal entry in its row
+    begins: Array  # (7,) where each list begins
+    products: Array  # (products, 3) the two factors' edges, and 1 if that ends an entry's sum
 
 
+def _lists(products: Array, in_b: Array) -> tuple[Array, Array]:
+    """A plan's last two arrays, from the products of X Y and whether each edge is in B."""
+    left, right = (products[in_b[products[:, factor]]] for factor in (1, 2))
+    orders = [0, 1, 2], [2, 1, 0], [1, 0, 2]
+    sources = zip((left, left, right, *[products] * 3), orders * 2, strict=True)
+    lists = [np.unique(own[:, order], axis=0) for own, order in sources]
+    marked = [np.c_[own[:, 1:], np.diff(own[:, 0], append=-1) != 0] for own in lists]
+    return np.cumsum([0, *map(len, lists)]), np.concatenate(marked).astype(np.int32)
+
+# %% ../../nbs/kernels/matrix_exponential.ipynb #b98da6b2
 @cache
 def plan_for(moves: tuple[tuple[int, int], ...], count: int) -> tuple[Edges, Plan]:
     """The edges of a chain with these moves among `count` states, and their plan."""
@@ -40,11 +65,10 @@ def plan_for(moves: tuple[tuple[int, int], ...], count: int) -> tuple[Edges, Pla
     reaches = np.linalg.matrix_power(mask, count) & ~np.eye(count, dtype=bool)
     onward = [[k, *np.flatnonzero(own).tolist()] for k, own in enumerate(reaches)]
     edge = {pair: e for e, pair in enumerate((k, j) for k in range(count) for j in onward[k])}
-    by_move = [(edge[k, j], m, edge[i, j]) for m, (k, i) in enumerate(moves) for j in onward[i]]
-    by_edge = [(edge[k, j], e, edge[i, j]) for (k, i), e in edge.items() for j in onward[i]]
-    edges, origins = Edges.of(onward), np.array([k for k, _ in moves], np.int64)
-    products = (np.array(own, np.int64).reshape(-1, 3) for own in (by_move, by_edge))
-    return edges, Plan(edges.first, origins, *products)
+    products = [(edge[k, j], e, edge[i, j]) for (k, i), e in edge.items() for j in onward[i]]
+    edges, places = Edges.of(onward), np.array([edge[move] for move in moves], np.int64)
+    lists = _lists(np.array(products), mask[edges.origin, edges.target])
+    return edges, Plan(edges.first, places, edges.first[edges.origin[places]], *lists)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #47a58511
 LARGEST = 1e15  # of a rate times an interval
@@ -67,158 +91,163 @@ def fill_rates(coefficients: Array, design: Array, intervals: Array, out: Array)
                 out[m, low + i] = min(rate * intervals[low + i], LARGEST)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #fcc29a2f
+ZERO, IDENTITY, B, W, P, V, G = 0, 1, 2, 3, 4, 6, 8
+
+
 @compiled
-def _shift(plan: Plan, rates: Array, low: int, b: Array, diagonal: Array) -> tuple[float, int, int]:
-    """Fill B for the rows from `low` on. Gives its lambda, and the halvings and terms."""
-    size, at = np.uint64(min(WIDTH, rates.shape[1] - low)), np.uint64(low)
-    diagonal.fill(0.0)
-    b.fill(0.0)
-    for m in range(len(b)):
-        for i in range(size):
-            b[m, i] = rates[m, at + i]
-        k = plan.origins[m]
-        for i in range(WIDTH):
-            diagonal[k, i] += b[m, i]
-    peak = diagonal[0].copy()
-    for k in range(len(diagonal)):
-        for i in range(WIDTH):
-            peak[i] = max(peak[i], diagonal[k, i])
-    largest = peak.max()
-    halvings = max(math.frexp(largest)[1] + 1, 0) if largest > 0.5 else 0
-    scale = 0.5**halvings
-    b *= scale
-    for k in range(len(diagonal)):
-        for i in range(WIDTH):
-            diagonal[k, i] = (largest - diagonal[k, i]) * scale
-    terms, term, far = 0, 1.0, len(diagonal) - 1
-    while term > 1e-15:  # for the nearest entries; ten digits are enough for the furthest
-        terms += 1
-        term *= largest * scale / terms
-        far += term > 1e-10
-    return largest * scale, halvings, max(terms, far)
+def _multiply(
+    plan: Plan, kind: int, x: Array, out: int, start: int, c: float, left: int, right: int
+) -> None:
+    """x[out] = x[start] + c x[left] x[right], by the plan's list of that `kind`."""
+    products, n = plan.products, np.uint64(plan.begins[kind])
+    for e in range(x.shape[1]):
+        total, ended = repeated(0.0), 0
+        while not ended:
+            a, b, ended = products[n, 0], products[n, 1], products[n, 2]
+            total = plus(total, times(load(x, left, a, 0), load(x, right, b, 0)))
+            n += np.uint64(1)
+        store(x, out, e, 0, plus(load(x, start, e, 0), times(repeated(c), total)))
+
+
+@compiled
+def _scale(x: Array, matrix: int, c: float) -> None:
+    for e in range(x.shape[1]):
+        store(x, matrix, e, 0, times(repeated(c), load(x, matrix, e, 0)))
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #47ff5feb
 @compiled
-def _stages(
-    plan: Plan,
-    b: Array,
-    diagonal: Array,
-    shift: float,
-    halvings: int,
-    terms: int,
-    x: Array,
-    kept: int,
-) -> None:
-    first, by_move, edges = plan.first, plan.by_move, plan.first[-1]
-    c = math.exp(-shift) / math.gamma(terms + 1.0)
-    x[:edges] = 0.0
-    for s in range(terms + 1):
-        now, before = s % kept * edges, max(s - 1, 0) % kept * edges
-        for k in range(len(diagonal)):
-            for e in range(first[k], first[k + 1]):
-                set_product(x, now + e, diagonal, k, x, before + e)
-            stay = np.uint64(now + first[k])
+def _room(plan: Plan) -> Array:
+    room = np.zeros((G + 2) * plan.first[-1] * WIDTH + 8)
+    skip = -np.int64(room.ctypes.data) % 64 // 8
+    x = room[skip : skip - 8].reshape(G + 2, -1, WIDTH)
+    for e in plan.first[:-1]:
+        store(x, IDENTITY, e, 0, repeated(1.0))
+    return x
+
+# %% ../../nbs/kernels/matrix_exponential.ipynb #1a9d7fb7
+@compiled
+def _take(array: Array, c: int, low: int, x: Array, matrix: int, places: Array) -> None:
+    """x[matrix, places] = array[c, :, low : low + WIDTH]"""
+    rows = array.shape[2] - low
+    for j in range(len(places)):
+        if rows >= WIDTH:
+            store(x, matrix, places[j], 0, load(array, c, j, low))
+        else:
             for i in range(WIDTH):
-                x[stay, i] += c
-        for n in range(len(by_move) if s else 0):
-            add_product(x, now + by_move[n, 0], b, by_move[n, 1], x, before + by_move[n, 2])
-        c *= terms - s
-    for s in range(terms, terms + halvings):
-        now, before = (s + 1) % kept * edges, s % kept * edges
-        _square(plan, x[before : before + edges], x[now : now + edges])
+                x[matrix, places[j], i] = array[c, j, low + i] if i < rows else 0.0
+
+
+@compiled
+def _give(array: Array, c: int, low: int, x: Array, matrix: int, places: Array) -> None:
+    """array[c, :, low : low + WIDTH] = x[matrix, places]"""
+    rows = array.shape[2] - low
+    for j in range(len(places)):
+        if rows >= WIDTH:
+            store(array, c, j, low, load(x, matrix, places[j], 0))
+        else:
+            for i in range(rows):
+                array[c, j, low + i] = x[matrix, places[j], i]
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #caaa8927
 @compiled
-def _square(plan: Plan, x: Array, out: Array) -> None:
-    """out = x x, with each row rescaled to a sum of 1."""
-    first, by_edge, total = plan.first, plan.by_edge, np.empty((1, WIDTH))
-    out.fill(0.0)
-    for n in range(len(by_edge)):
-        add_product(out, by_edge[n, 0], x, by_edge[n, 1], x, by_edge[n, 2])
+def _shift(plan: Plan, rates: Array, c: int, low: int, x: Array) -> float:
+    """Fill B for copy `c`'s rows from `low` on, and return its lambda."""
+    first, shift = plan.first, 0.0
+    _take(rates, c, low, x, B, plan.places)
     for k in range(len(first) - 1):
-        total.fill(0.0)
-        for e in range(first[k], first[k + 1]):
-            for i in range(WIDTH):
-                total[0, i] += out[e, i]
-        for i in range(WIDTH):
-            total[0, i] = 1 / total[0, i]
-        for e in range(first[k], first[k + 1]):
-            set_product(out, e, out, e, total, 0)
-
-
-@compiled
-def _rows(count: int) -> Array:
-    """Room for some rows, which begins where a line of the processor's cache does."""
-    room = np.empty(count * WIDTH + 8)
-    skip = -np.int64(room.ctypes.data) % 64 // 8
-    return room[skip : skip + count * WIDTH].reshape(count, WIDTH)
-
-
-@compiled
-def _room(plan: Plan) -> tuple[Array, Array, Array]:
-    """For B's moves, B's diagonal, and the stages of any rates up to `LARGEST`."""
-    states, edges = len(plan.first) - 1, plan.first[-1]
-    return _rows(len(plan.origins)), _rows(states), _rows((states + 80) * edges)
+        store(x, B, first[k], 0, repeated(0.0))
+    for m in range(rates.shape[1]):
+        e, stay = plan.places[m], plan.stays[m]
+        total = plus(load(x, B, stay, 0), load(x, B, e, 0))
+        store(x, B, stay, 0, total)
+        shift = max(shift, largest_of(total))
+    for k in range(len(first) - 1):
+        store(x, B, first[k], 0, minus(repeated(shift), load(x, B, first[k], 0)))
+    return shift
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #69478110
 @compiled
+def _halve(x: Array, shift: float, states: int) -> tuple[float, int, int]:
+    """Halve B until its lambda is small. Gives that lambda, the halvings and the terms."""
+    halvings = math.frexp(shift)[1] + 1 if shift > 0.5 else 0
+    if halvings:
+        _scale(x, B, 0.5**halvings)
+        shift *= 0.5**halvings
+    terms, term, far = 0, 1.0, states - 1
+    while term > 1e-15:  # for the nearest entries; ten digits are enough for the furthest
+        terms += 1
+        term *= shift / terms
+        far += term > 1e-10
+    return shift, halvings, max(terms, far)
+
+# %% ../../nbs/kernels/matrix_exponential.ipynb #5b4d5b84
+@compiled
+def _series(plan: Plan, x: Array, shift: float, terms: int) -> int:
+    p = IDENTITY
+    for n in range(terms, 0, -1):
+        _multiply(plan, B_X, x, P + n % 2, IDENTITY, 1 / n, B, p)
+        p = P + n % 2
+    _scale(x, p, math.exp(-shift))
+    return p
+
+
+@compiled
+def _square(plan: Plan, x: Array, p: int) -> int:
+    out = p ^ 1
+    _multiply(plan, X_Y, x, out, ZERO, 1.0, p, p)
+    for k in range(len(plan.first) - 1):
+        total = repeated(0.0)
+        for e in range(plan.first[k], plan.first[k + 1]):
+            total = plus(total, load(x, out, e, 0))
+        inverse = over(repeated(1.0), total)
+        for e in range(plan.first[k], plan.first[k + 1]):
+            store(x, out, e, 0, times(inverse, load(x, out, e, 0)))
+    return out
+
+# %% ../../nbs/kernels/matrix_exponential.ipynb #a3e487fe
+@compiled
 def exponentials(plan: Plan, rates: Array, out: Array) -> None:
     """Fill `out` (copies, edges, rows) with P, for A's moves (copies, moves, rows)."""
-    (b, diagonal, x), edges = _room(plan), plan.first[-1]
+    x, states, every = _room(plan), len(plan.first) - 1, np.arange(plan.first[-1])
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
-            shift, halvings, terms = _shift(plan, rates[c], low, b, diagonal)
-            _stages(plan, b, diagonal, shift, halvings, terms, x, 2)
-            size, at = np.uint64(min(WIDTH, rates.shape[2] - low)), np.uint64(low)
-            for e in range(edges):
-                last = (terms + halvings) % 2 * edges + e
-                for i in range(size):
-                    out[c, e, at + i] = x[last, i]
+            shift, halvings, terms = _halve(x, _shift(plan, rates, c, low, x), states)
+            p = _series(plan, x, shift, terms)
+            for _ in range(halvings):
+                p = _square(plan, x, p)
+            _give(out, c, low, x, p, every)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #58cba465
 @compiled
-def _unwind(
-    plan: Plan, b: Array, diagonal: Array, halvings: int, terms: int, x: Array, w: Array, g: Array
-) -> None:
-    """Add the gradient in B to `g`. `w` has the weights, and as much room again."""
-    first, by_move, by_edge, edges = plan.first, plan.by_move, plan.by_edge, plan.first[-1]
-    now, before = 0, edges
-    for s in range(terms + halvings - 1, terms - 1, -1):
-        w[before : before + edges].fill(0.0)
-        for n in range(len(by_edge)):
-            e, left, right = by_edge[n, 0], by_edge[n, 1], by_edge[n, 2]
-            add_product(w, before + left, w, now + e, x, s * edges + right)
-            add_product(w, before + right, w, now + e, x, s * edges + left)
-        now, before = before, now
-    for s in range(terms - 1, -1, -1):
-        for k in range(len(diagonal)):
-            for e in range(first[k], first[k + 1]):
-                add_product(g, len(b) + k, w, now + e, x, s * edges + e)
-                set_product(w, before + e, diagonal, k, w, now + e)
-        for n in range(len(by_move)):
-            e, m, right = by_move[n, 0], by_move[n, 1], by_move[n, 2]
-            add_product(g, m, w, now + e, x, s * edges + right)
-            add_product(w, before + right, b, m, w, now + e)
-        now, before = before, now
+def _series_gradient(plan: Plan, x: Array, terms: int) -> int:
+    v = g = W
+    for n in range(terms, 1, -1):
+        _multiply(plan, X_BT, x, V + n % 2, W, 1 / n, v, B)
+        v = V + n % 2
+        _multiply(plan, BT_X, x, G + n % 2, v, 1 / n, B, g)
+        g = G + n % 2
+    return g
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #0e7f848c
 @compiled
+def _gradient(plan: Plan, x: Array, shift: float, halvings: int, terms: int) -> int:
+    g = _series_gradient(plan, x, terms)
+    _scale(x, g, math.ldexp(math.exp(-shift), -halvings))
+    p = _series(plan, x, shift, terms) if halvings else ZERO
+    for _ in range(halvings):
+        _multiply(plan, XT_Y, x, V, ZERO, 1.0, p, g)
+        _multiply(plan, X_YT, x, g ^ 1, V, 1.0, g, p)
+        g, p = g ^ 1, _square(plan, x, p)
+    return g
+
+
+@compiled
 def gradients(plan: Plan, rates: Array, weights: Array, out: Array) -> None:
-    """Fill `out` (copies, moves + states, rows): the gradient in A's moves, then its diagonal."""
-    (b, diagonal, x), edges = _room(plan), plan.first[-1]
-    w, g = _rows(2 * edges), _rows(out.shape[1])
+    """Fill `out` (copies, 2 * moves, rows): the gradient in A at each move, then at its stay."""
+    x, states, every = _room(plan), len(plan.first) - 1, np.arange(plan.first[-1])
+    wanted = np.concatenate((plan.places, plan.stays))
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
-            shift, halvings, terms = _shift(plan, rates[c], low, b, diagonal)
-            _stages(plan, b, diagonal, shift, halvings, terms, x, len(x))
-            size, at = np.uint64(min(WIDTH, rates.shape[2] - low)), np.uint64(low)
-            scale = 0.5**halvings
-            w.fill(0.0)
-            g.fill(0.0)
-            for e in range(edges):
-                for i in range(size):
-                    w[e, i] = weights[c, e, at + i] * scale
-            _unwind(plan, b, diagonal, halvings, terms, x, w, g)
-            for m in range(len(g)):
-                for i in range(size):
-                    out[c, m, at + i] = g[m, i]
+            _take(weights, c, low, x, W, every)
+            g = _gradient(plan, x, *_halve(x, _shift(plan, rates, c, low, x), states))
+            _give(out, c, low, x, g, wanted)

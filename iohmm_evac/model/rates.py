@@ -98,12 +98,12 @@ class _Counts(_Exponentials):
                 last.append((m, (share := w[:, e] * spans[1] * rates[:, m]) * p[:, before]))
                 w[:, before] += share
             w[:, self.entering] *= spans[2]
-        g = np.empty((len(rates), len(self.moves) + self.model.n_states, rates.shape[2]))
-        gradients(self.plan, rates, w, g)
-        made = rates * g[:, : len(self.moves)]
+        g = np.empty((len(rates), 2 * len(self.moves), rates.shape[2]))
+        gradients(self.plan, rates, np.ascontiguousarray(w), g)
+        made, predicted = (np.multiply(own, rates, out=own) for own in np.split(g, 2, axis=1))
         for m, count in last:
             made[:, m] += count
-        return made, rates * g[:, len(self.moves) + self.plan.origins]
+        return made, predicted
 
     def _gradient(self, rates: Array, spans: Array, xi: Array, p: Array | None = None) -> Array:
         p = np.maximum(self._carried(rates, spans), _TINY) if p is None else p
