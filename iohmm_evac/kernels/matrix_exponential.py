@@ -233,11 +233,12 @@ def _series_gradient(plan: Plan, x: Array, terms: int) -> int:
 def _gradient(plan: Plan, x: Array, shift: float, halvings: int, terms: int) -> int:
     g = _series_gradient(plan, x, terms)
     _scale(x, g, math.ldexp(math.exp(-shift), -halvings))
-    p = _series(plan, x, shift, terms) if halvings else ZERO
-    for _ in range(halvings):
+    p = ZERO
+    for s in range(halvings):
+        p = _square(plan, x, p) if s else _series(plan, x, shift, terms)
         _multiply(plan, XT_Y, x, V, ZERO, 1.0, p, g)
         _multiply(plan, X_YT, x, g ^ 1, V, 1.0, g, p)
-        g, p = g ^ 1, _square(plan, x, p)
+        g ^= 1
     return g
 
 
