@@ -154,6 +154,7 @@ website:
               - nbs/kernels/sweeps.ipynb
               - nbs/kernels/log_sweeps.ipynb
               - nbs/kernels/score_variance.ipynb
+              - nbs/kernels/path_sums.ipynb
               - nbs/inference/packing.ipynb
               - nbs/inference/executor.ipynb
               - nbs/inference/coordinates.ipynb
@@ -165,7 +166,9 @@ website:
               - nbs/inference/likelihood.ipynb
               - nbs/inference/posterior.ipynb
               - nbs/inference/totals.ipynb
+              - nbs/inference/histories.ipynb
               - nbs/inference/memberships.ipynb
+              - nbs/model/widening.ipynb
           - section: Fitting
             contents:
               - nbs/inference/em.ipynb
@@ -207,10 +210,12 @@ website:
               - nbs/prediction/delta_method.ipynb
               - nbs/prediction/feedback.ipynb
               - nbs/prediction/interventions.ipynb
+              - nbs/prediction/questions.ipynb
               - nbs/prediction/overlap.ipynb
               - nbs/prediction/forecasts.ipynb
               - nbs/prediction/follow_up.ipynb
               - nbs/prediction/counterfactuals.ipynb
+              - nbs/prediction/peers.ipynb
               - nbs/prediction/averaging.ipynb
               - nbs/prediction/conditions.ipynb
               - nbs/prediction/effects.ipynb
@@ -238,6 +243,17 @@ website:
               - nbs/diagnostics/residuals.ipynb
               - nbs/diagnostics/nesting.ipynb
               - nbs/diagnostics/comparison.ipynb
+          - section: Catching a wrong model
+            contents:
+              - nbs/diagnostics/score_tests.ipynb
+              - nbs/diagnostics/alternatives.ipynb
+              - nbs/diagnostics/explanations.ipynb
+              - nbs/diagnostics/remedies.ipynb
+              - nbs/diagnostics/inquiry.ipynb
+              - nbs/diagnostics/findings.ipynb
+              - nbs/diagnostics/specification.ipynb
+              - nbs/diagnostics/sensitivity.ipynb
+              - nbs/diagnostics/assessment.ipynb
           - section: Storage
             contents:
               - nbs/storage/files.ipynb
@@ -254,7 +270,10 @@ website:
               - nbs/report/check_plots.ipynb
               - nbs/report/result_plots.ipynb
               - nbs/report/curve_plots.ipynb
+              - nbs/report/specification_plots.ipynb
               - nbs/report/tables.ipynb
+              - nbs/report/markup.ipynb
+              - nbs/report/page.ipynb
           - section: Workflows
             contents:
               - nbs/workflows/fitting.ipynb
@@ -263,6 +282,8 @@ website:
               - nbs/workflows/selecting.ipynb
               - nbs/workflows/scoring.ipynb
               - nbs/workflows/validating.ipynb
+              - nbs/workflows/asking.ipynb
+              - nbs/workflows/checking.ipynb
               - nbs/workflows/demonstration.ipynb
           - section: Command line
             contents:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from iohmm_evac.diagnostics.comparison import compare as compare
     from iohmm_evac.diagnostics.comparison import wald_test as wald_test
     from iohmm_evac.diagnostics.residuals import diagnose_residuals as diagnose_residuals
+    from iohmm_evac.diagnostics.specification import diagnose_specification as diagnose_specification
     from iohmm_evac.prediction.effects import marginal_effects as marginal_effects
     from iohmm_evac.prediction.effects import transition_probabilities as transition_probabilities
     from iohmm_evac.inference.result import Fit as Fit
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
     from iohmm_evac.storage.simulations import save_simulation as save_simulation
     from iohmm_evac.storage.studies import load_study as load_study
     from iohmm_evac.storage.studies import save_study as save_study
-    from iohmm_evac.prediction.counterfactuals import whatif as whatif
+    from iohmm_evac.workflows.asking import whatif as whatif
+    from iohmm_evac.workflows.checking import check as check
     from iohmm_evac.workflows.demonstration import demo as demo
     from iohmm_evac.workflows.fitting import fit as fit
     from iohmm_evac.workflows.scoring import diagnose_recovery as diagnose_recovery
@@ -57,6 +59,7 @@ _HOMES = {
     "diagnostics.monte_carlo": "Study run_monte_carlo",
     "diagnostics.comparison": "compare wald_test",
     "diagnostics.residuals": "diagnose_residuals",
+    "diagnostics.specification": "diagnose_specification",
     "prediction.effects": "marginal_effects transition_probabilities",
     "inference.result": "Fit",
     "model.parameters": "FitParameters",
@@ -67,7 +70,8 @@ _HOMES = {
     "storage.fits": "load_fit save_fit",
     "storage.simulations": "load_simulation save_simulation",
     "storage.studies": "load_study save_study",
-    "prediction.counterfactuals": "whatif",
+    "workflows.asking": "whatif",
+    "workflows.checking": "check",
     "workflows.demonstration": "demo",
     "workflows.fitting": "fit",
     "workflows.scoring": "diagnose_recovery",

@@ -60,7 +60,7 @@ def test_a_layer_imports_only_from_below(layer):
 
 def test_only_the_likelihoods_own_modules_touch_blocks():
     inside = inference("packing factors smoothing expectation information likelihood")
-    inside |= inference("posterior totals")
+    inside |= inference("posterior totals histories")
     assert importers(*inference("blocks factors smoothing")) <= inside
     assert importers("inference.packing") - inside == inference("estimability")  # for the scalings
     for name in MODULES.keys() - inside:

@@ -10,6 +10,7 @@ __all__ = ['COMMANDS', 'build_parser']
 
 # %% ../../nbs/cli/arguments.ipynb #87afc2a1
 import argparse
+import re
 from typing import Any, NoReturn
 
 from .. import __version__
@@ -23,11 +24,28 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def _shift(text: str) -> tuple[str, int]:
-    name, steps = _assignment(text)
-    if not steps.lstrip("+-").isdigit():
-        raise argparse.ArgumentTypeError(f"'{text}' must shift by a whole number of time steps")
-    return name, int(steps)
+def _shift(text: str) -> tuple[str, int | str]:
+    name, by = _assignment(text)
+    return name, int(by) if re.fullmatch(r"[+-]?[0-9]+", by) else by
+
+
+def _amount(text: str) -> tuple[str, float]:
+    name, amount = _assignment(text)
+    try:
+        return name, float(amount)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' must add a number, like hazard=0.1") from None
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in re.split(r",(?![^(]*\))", text)]  # not within lag(x, 2)
+
+
+def _sum_of_states(text: str) -> tuple[str, list[str]]:
+    if "=" not in text:
+        raise argparse.ArgumentTypeError(f"'{text}' must name a sum of states, like left=ER,SH")
+    name, states = _assignment(text)
+    return name, _names(states)
 
 
 def _counts(text: str) -> list[int]:
@@ -37,7 +55,9 @@ def _counts(text: str) -> list[int]:
 
 
 _OPTIONS: dict[str, tuple[str, Any, str]] = {
+    "add": ("INPUT=AMOUNT", _amount, "add to an input in every row; repeatable"),
     "at": ("INPUT=VALUE", _assignment, "the value of an input (default: its mean); repeatable"),
+    "candidates": ("A,B", _names, "columns or terms that the model leaves out, to be tested"),
     "classes": ("1,2,3", _counts, "the numbers of classes to try"),
     "cluster": ("COLUMN", str, "a column that groups sequences that may depend on each other"),
     "draws": ("N", int, "paths to draw with --method sample (default 1)"),
@@ -45,6 +65,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "feedback": ("X", float, "scales the feedback effects: 1 by default, 0 is exactly the model"),
     "figure": ("FILE", str, "where to draw the checks (default: beside the TOML file)"),
     "fit": ("FOLDER", str, "a fit bundle"),
+    "group": ("COLUMN", str, "a column whose sequences may be peers (default: the fit's cluster)"),
     "horizon": ("TIME", float, "under a continuous clock, the time that passes (default 1)"),
     "households": ("N", int, "the number of households (default: the scenario's)"),
     "id": ("ID", str, "the sequence to draw (default: the first); join several columns' by commas"),
@@ -54,7 +75,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "model": ("FILE", str, "a model file; a simulation bundle needs none"),
     "over": ("INPUT", str, "the input that runs along the curves"),
     "points": ("N", int, "the points on each curve (default 50)"),
-    "replications": ("N", int, "by default 199 for bootstrap and 200 for validate"),
+    "replications": ("N", int, "by default 199 for bootstrap, 200 for validate and 100 for check"),
     "scenario": (
         "NAME|FILE",
         str,
@@ -68,7 +89,11 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     ),
     "seed": ("N", int, "the random seed (default 0)"),
     "set": ("INPUT=VALUE", _assignment, "hold an input at a value; repeatable"),
-    "shift": ("INPUT=STEPS", _shift, "move an input in time, negative for earlier; repeatable"),
+    "shift": (
+        "INPUT=STEPS",
+        _shift,
+        "move an input in time, by steps or a duration like -12h (earlier); repeatable",
+    ),
     "simulations": (
         "N",
         int,
@@ -80,6 +105,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "states": ("2,3,4", _counts, "the numbers of states to try"),
     "study": ("FOLDER", str, "a study bundle, from validate"),
     "threads": ("N", int, "threads to use (default: all cores)"),
+    "together": ("NAME=STATES", _sum_of_states, "also report a sum, like left=ER,SH; repeatable"),
     "tolerance": ("X", float, "stop at this gain in log-likelihood (default 1e-6)"),
     "truth": ("FILE", str, "the simulation bundle that was fitted"),
     "workers": ("N", int, "local processes to use (default: all cores)"),
@@ -92,6 +118,7 @@ _SWITCHES = {
     "no-fixed": "leave out the values that the model fixes",
     "no-intervals": "skip the intervals, which take a pass over the data for each parameter",
     "odds-ratios": "add odds ratios, with their intervals",
+    "sensitivity": "answer again under peers, dwell and hidden differences",
     "tests": "add z and p-values",
 }
 _FIGURE, _TABLE = "a .png, .pdf or .svg file", "a .csv, .parquet, .md or .tex file"
@@ -149,16 +176,22 @@ COMMANDS = {
         "",
     ),
     "validate": (
-        "Check by simulation that the intervals cover, on a scenario or a fit.",
+        "Check by simulation that the intervals cover, assuming that the model is right.",
         "output",
         "scenario households feedback fit input replications start se cluster seed "
         "workers scheduler",
         "a folder; the same command resumes an interrupted study",
     ),
+    "check": (
+        "Can this fit be believed? Run every check, and write a page with the verdict.",
+        "fit input output",
+        "group candidates replications seed workers scheduler",
+        "an .html file; the same command resumes an interrupted run",
+    ),
     "whatif": (
         "Run a fit forward on changed inputs.",
         "fit input output",
-        "shift set seed",
+        "shift set add together sensitivity group seed",
         "a folder",
     ),
     "diagnose recovery": (
@@ -177,6 +210,12 @@ COMMANDS = {
         "Check a fit without the truth.",
         "fit input",
         "output figure simulations seed",
+        _TOML,
+    ),
+    "diagnose specification": (
+        "Test a fit against peers, dwell, hidden differences, curves, drift and other columns.",
+        "fit input",
+        "group candidates output",
         _TOML,
     ),
     "report recovery-confusion": (
@@ -256,9 +295,8 @@ def build_parser() -> argparse.ArgumentParser:
                 leaf.add_argument(f"--{option}", dest=key, action=action, help=_SWITCHES[option])
                 continue
             metavar, kind, text = _OPTIONS.get(option, ("PATH", str, output))
-            action = (
-                "append" if option in ("at", "set", "shift") or command == "compare" else "store"
-            )
+            action = "append" if "=" in metavar or command == "compare" else "store"
+            action = "extend" if option == "candidates" else action
             needed = option in required.split()
             leaf.add_argument(
                 f"--{option}", metavar=metavar, type=kind, help=text, action=action, required=needed

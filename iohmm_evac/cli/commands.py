@@ -7,10 +7,10 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['protect_inputs', 'demo', 'simulate', 'fit', 'decode', 'forecast', 'score', 'whatif', 'select', 'compare', 'bootstrap',
-           'validate', 'diagnose_recovery', 'diagnose_identifiability', 'diagnose_residuals',
-           'report_recovery_confusion', 'report_parameter_recovery', 'report_ll_trace', 'report_fit_summary',
-           'report_coverage', 'report_transitions', 'report_rates', 'report_sojourn', 'report_curves', 'report_effects',
-           'report_sequence']
+           'validate', 'check', 'diagnose_recovery', 'diagnose_identifiability', 'diagnose_specification',
+           'diagnose_residuals', 'report_recovery_confusion', 'report_parameter_recovery', 'report_ll_trace',
+           'report_fit_summary', 'report_coverage', 'report_transitions', 'report_rates', 'report_sojourn',
+           'report_curves', 'report_effects', 'report_sequence']
 
 # %% ../../nbs/cli/commands.ipynb #a342b3c3
 from contextlib import nullcontext
@@ -62,7 +62,7 @@ def protect_inputs(options: dict[str, Any]) -> None:
 
 def _once_each(pairs: list[tuple[str, Any]] | None) -> dict[str, Any]:
     if len(dict(pairs or ())) < len(pairs or ()):
-        raise InputError("an input is named twice. Give each input one value.")
+        raise InputError("a name is given twice. Give each one value.")
     return dict(pairs or ())
 
 # %% ../../nbs/cli/commands.ipynb #c51a6eb7
@@ -125,25 +125,25 @@ def score(fit: str, input: str, output: str | None = None) -> None:
     )
 
 
-def whatif(
-    fit: str, input: str, output: str, shift: Any = None, set: Any = None, seed: int = 0
-) -> None:
-    bundle = Bundle("whatif.toml", ("occupancy.csv", "occupancy.png"))
+def whatif(fit: str, input: str, output: str, sensitivity: bool = False, **options: Any) -> None:
+    plain, more = ("occupancy.csv", "occupancy.png"), ("sensitivity.csv", "sensitivity.png")
+    bundle = Bundle("whatif.toml", *((plain + more, ()) if sensitivity else (plain, more)))
     bundle.check_room(output)
-    result = ie.whatif(
-        ie.load_fit(fit),
-        input,
-        shift=_once_each(shift),
-        set=_once_each(set),
-        seed=seed,
-        progress=True,
-    )
-    table, settings = result.occupancy, {"shift": result.shift, "set": result.set}
-    with bundle.write(output, {"warnings": result.warnings} | settings) as folder:
-        write_table(table, folder / "occupancy.csv")
+    options |= {key: _once_each(options.get(key)) for key in ("shift", "set", "add", "together")}
+    result = ie.whatif(ie.load_fit(fit), input, sensitivity=sensitivity, progress=True, **options)
+    settings = {key: getattr(result, key) for key in ("warnings", "notes", "shift", "set", "add")}
+    with bundle.write(output, settings | {"together": options["together"]}) as folder:
+        write_table(table := result.occupancy, folder / "occupancy.csv")
         report.save_figure(report.plot_whatif(result), folder / "occupancy.png")
+        if result.sensitivity is not None:
+            write_table(result.sensitivity, folder / "sensitivity.csv")
+            report.save_figure(report.plot_sensitivity(result), folder / "sensitivity.png")
     print(f"The shares at the last time, with {result.change}:")
     _show(table.tail(table["label"].nunique()))
+    if result.sensitivity is not None:
+        print("The same differences under other models:")
+        _show(result.sensitivity)
+        print(*result.notes, sep="\n")
     print(f"The whole table and its figure are in {output}")
 
 # %% ../../nbs/cli/commands.ipynb #f043a0f9
@@ -179,6 +179,11 @@ def validate(
     print(ie.validate(ie.load_fit(fit) if fit else str(scenario), input, progress=True, **options))
 
 # %% ../../nbs/cli/commands.ipynb #b6618ede
+def check(fit: str, input: str, output: str, **options: Any) -> None:
+    result = ie.check(ie.load_fit(fit), input, output=output, progress=True, **options)
+    print(result, f"The figures and details are in {output}", sep="\n\n")
+
+
 def _toml_path(name: str, fit: str, output: str | None) -> Path:
     path = Path(output or fit)
     if path.suffix.lower() == ".toml":
@@ -208,6 +213,11 @@ def diagnose_recovery(fit: str, truth: str, output: str | None = None) -> None:
 def diagnose_identifiability(fit: str, input: str, output: str | None = None) -> None:
     path, fitted = _toml_path("identifiability", fit, output), ie.load_fit(fit)
     _record(ie.diagnose_identifiability(fitted, input, progress=True), fitted, fit, path)
+
+
+def diagnose_specification(fit: str, input: str, output: str | None = None, **options: Any) -> None:
+    path, fitted = _toml_path("specification", fit, output), ie.load_fit(fit)
+    _record(ie.diagnose_specification(fitted, input, progress=True, **options), fitted, fit, path)
 
 
 def diagnose_residuals(

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['readable', 'as_html']
+__all__ = ['readable', 'as_html', 'p_in_words']
 
 # %% ../../nbs/data/display.ipynb #28a6dfb9
 import html
@@ -32,3 +32,7 @@ def as_html(text: object, table: pd.DataFrame) -> str:
     lines = "<br>".join(html.escape(str(text)).splitlines())
     grid = readable(table).to_html(index=False, border=0, max_rows=200)
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{grid}</div>'
+
+# %% ../../nbs/data/display.ipynb #3c7e99da
+def p_in_words(p: float) -> str:
+    return f"p = {p:.2g}" if p > 1e-9 else "p < 1e-9"

@@ -86,6 +86,15 @@ class Study:
             )
         return lines
 
+    @property
+    def _assumption(self) -> str:
+        """What `validate` takes for granted. A study of a user's own estimator says nothing."""
+        advice = "To test a model against data, use check or diagnose specification."
+        if "model" in self.settings:
+            return f"This study assumes that the model is right, since it draws from it. {advice}"
+        simulated = "scenario" in self.settings
+        return f"This study assumes that the simulator is right. {advice}" * simulated
+
     def __repr__(self) -> str:
         head = f"{self.replications} replications, {len(self.failures)} failed"
         if self.settings.get("start") == "blind":
@@ -97,7 +106,7 @@ class Study:
             lines.append(f"      RMSE: median {rmse.median():.3g}, {worst}")
         elif len(rmse):
             lines.append(f"      RMSE {rmse.iloc[0]:.3g}")
-        return "\n".join(lines + self._cautions())
+        return "\n".join(filter(None, [*lines, *self._cautions(), self._assumption]))
 
     def _repr_html_(self) -> str:
         shown = ["name", "n", "bias", "empirical_se", "rmse", "se_ratio", "coverage"]

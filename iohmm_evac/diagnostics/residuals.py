@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['pseudo_residuals', 'Residuals', 'diagnose_residuals']
+__all__ = ['ADVICE', 'cumulative', 'pseudo_residuals', 'Residuals', 'diagnose_residuals']
 
 # %% ../../nbs/diagnostics/residuals.ipynb #803982af
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +18,7 @@ import pandas as pd
 from scipy import special
 from tqdm import trange
 
-from ..data.display import as_html
+from ..data.display import as_html, p_in_words
 from ..data.errors import require_count, warn
 from ..data.panel import Panel
 from ..data.reading import Data
@@ -32,25 +33,34 @@ from ..model.row_tables import by_row, times
 from ..model.sampling import sample_with_states
 
 # %% ../../nbs/diagnostics/residuals.ipynb #185508b4
-def pseudo_residuals(
-    parameters: FitParameters, found: Forecasts, rng: np.random.Generator
-) -> dict[str, Array]:
-    """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
-    panel, residuals = found.checked, {}
+def cumulative(
+    parameters: FitParameters, panel: Panel, states: Mapping[str, Array]
+) -> Iterator[tuple[str, Array | None, Array]]:
+    """P(Y < y), if it differs, and P(Y <= y), for each column in `states` (rows, emitters)."""
     coefficients = parameters.layout.graph.coefficients(parameters.vector).emissions
     for emission, own in zip(parameters.layout.emissions, coefficients, strict=True):
         alike = not (emission.has_inputs or emission.output.amount)
         for name, family, eta in emission.margins(own, panel, np.arange(panel.n_rows)):
-            y, predicted = family.transform(panel.outputs[name]), found.states[name].T
+            if name not in states:
+                continue
+            y, shares = family.transform(panel.outputs[name]), states[name].T
             values, back = np.where(np.isnan(y), family.placeholder, y), np.arange(len(y))
             if alike:  # the distribution function is needed once per distinct value
                 back, values = pd.factorize(values)
-            level = (predicted * family.cdf(values, eta)[:, back]).sum(axis=0)
-            if (less := family.below(values, eta)) is not None:
-                below = (predicted * less[:, back]).sum(axis=0)
-                level = below + rng.random(len(y)) * (level - below)
-            normal = special.ndtri(level.clip(1e-15, 1 - 1e-15))
-            residuals[name] = np.where(np.isnan(y), np.nan, normal)
+            less, level = family.below(values, eta), family.cdf(values, eta)
+            below = None if less is None else (shares * less[:, back]).sum(axis=0)
+            yield name, below, np.where(np.isnan(y), np.nan, (shares * level[:, back]).sum(axis=0))
+
+
+def pseudo_residuals(
+    parameters: FitParameters, found: Forecasts, rng: np.random.Generator
+) -> dict[str, Array]:
+    """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
+    residuals = {}
+    for name, below, level in cumulative(parameters, found.checked, found.states):
+        if below is not None:
+            level = below + rng.random(len(level)) * (level - below)
+        residuals[name] = special.ndtri(level.clip(1e-15, 1 - 1e-15))
     return residuals
 
 # %% ../../nbs/diagnostics/residuals.ipynb #61583d5e
@@ -190,18 +200,17 @@ class Residuals:
         scale = " Under a right model each statistic is near 0." * bool(len(flagged))
         lines = [f"{len(flagged)} of {len(self.checks)} checks are flagged.{scale}"]
         for row in flagged.itertuples():
-            p = f"p = {row.p_value:.1g}" if row.p_value > 1e-9 else "p < 1e-9"
+            p = p_in_words(row.p_value)
             evidence = f"{row.subject}, {row.check}: {row.statistic:+.3f} ({p})."
-            lines.append(
-                f"{evidence} {_ADVICE.get(row.check, 'Try another family or more states.')}"
-            )
+            lines.append(f"{evidence} {ADVICE[row.check]}")
         return "\n".join([*lines, *self.notes])
 
     def _repr_html_(self) -> str:
         return as_html(self, self.checks)
 
 
-_ADVICE = {
+ADVICE = {
+    **dict.fromkeys(("mean", "spread", "skewness", "tails"), "Try another family or more states."),
     "autocorrelation": "The output has memory that the states lack. Try its lag, or a trait on it.",
     "drift": "The fit is off at some times. An input that varies with time may be missing.",
     "dwell": "Leaving depends on the time spent. Try [transitions] dwell, classes or a trait.",

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['COVERAGE_BAND', 'SE_RATIO_BAND', 'LEAST_EIGENVALUE', 'chance_in_band', 'replications_needed', 'Verdict', 'judge']
+__all__ = ['COVERAGE_BAND', 'SE_RATIO_BAND', 'LEAST_EIGENVALUE', 'chance_in_band', 'replications_needed', 'Verdict',
+           'clearly_outside', 'judge']
 
 # %% ../../nbs/diagnostics/verdicts.ipynb #4070b918
 from typing import NamedTuple
@@ -49,7 +50,7 @@ class Verdict(NamedTuple):
         return f"{word}  {self.check} {value} (passing range {self.band}): {self.reason}"
 
 
-def _clearly_outside(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+def clearly_outside(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Whether each coverage, and each SE ratio, is outside its band beyond reasonable doubt."""
     level, count = 0.025 / len(table), table["n"].astype(int)
     hits, (low, high) = (table["coverage"] * count).round(), COVERAGE_BAND
@@ -114,7 +115,7 @@ def judge(table: pd.DataFrame, min_eigenvalue: float | None = None) -> tuple[Ver
             Verdict("coverage", False, np.nan, "93-97%", "too few replications gave intervals"),
         )
     pooled = float(np.average(table["coverage"], weights=table["n"]))
-    coverage, ratio = _clearly_outside(table)
+    coverage, ratio = clearly_outside(table)
     verdicts = [
         _banded("coverage", table, pooled, coverage, weak),
         _banded("SE ratio", table, float(table["se_ratio"].median()), ratio, weak),

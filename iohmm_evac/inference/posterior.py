@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Given', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed', 'viterbi_path',
-           'viterbi_states', 'sampled_paths']
+__all__ = ['Given', 'collect_rows', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed',
+           'viterbi_path', 'viterbi_states', 'sampled_paths']
 
 # %% ../../nbs/inference/posterior.ipynb #da7632e4
 from collections.abc import Callable
@@ -36,7 +36,8 @@ def _with_rows(task: _Task, factors: Factors, block: PackedBlock) -> tuple[Array
     return block.rows, task(factors, block)
 
 
-def _by_row(task: _Task, parameters: FitParameters, panel: Panel, out: Array) -> Array:
+def collect_rows(task: _Task, parameters: FitParameters, panel: Panel, out: Array) -> Array:
+    """Fill `out` (rows, any) with a task's results (any, rows) on every block."""
     with using_threads(None):
         likelihood = Likelihood(parameters.layout, panel)
         factors = likelihood.factors(likelihood.coordinates.to_standard(parameters))
@@ -56,7 +57,7 @@ def _log_scale(factors: Factors, block: PackedBlock) -> Array:
 
 def row_log_likelihoods(parameters: FitParameters, panel: Panel) -> Array:
     """log P(y_t | the sequence's earlier outputs), unweighted. Shape (rows,)."""
-    logs = _by_row(_log_scale, parameters, panel, np.empty(panel.n_rows))
+    logs = collect_rows(_log_scale, parameters, panel, np.empty(panel.n_rows))
     for emission in parameters.layout.emissions:
         logs += emission.log_jacobian(panel, emission.unit(panel))
     return logs
@@ -100,7 +101,7 @@ def state_probabilities(
     """Predicted, filtered or smoothed probabilities, shape (rows, states or results)."""
     check_possible(parameters, panel)
     out = np.empty((panel.n_rows, parameters.model.n_states if readout is None else len(readout)))
-    return _by_row(partial(_probabilities, kind, readout), parameters, panel, out)
+    return collect_rows(partial(_probabilities, kind, readout), parameters, panel, out)
 
 # %% ../../nbs/inference/posterior.ipynb #9bdf8811
 def _scaled_smoothed(readout: Array | None, factors: Factors, block: PackedBlock) -> Array:
@@ -114,7 +115,7 @@ def quickly_smoothed(
 ) -> Array:
     """The same smoothed probabilities, of possible data with positive weights."""
     out = np.empty((panel.n_rows, parameters.model.n_states if readout is None else len(readout)))
-    return _by_row(partial(_scaled_smoothed, readout), parameters, panel, out)
+    return collect_rows(partial(_scaled_smoothed, readout), parameters, panel, out)
 
 # %% ../../nbs/inference/posterior.ipynb #1d70b65b
 def _best_path(factors: Factors, block: PackedBlock) -> Array:
@@ -124,7 +125,7 @@ def _best_path(factors: Factors, block: PackedBlock) -> Array:
 def viterbi_path(parameters: FitParameters, panel: Panel) -> Array:
     """The most probable internal path of each sequence, shape (rows,)."""
     check_possible(parameters, panel)
-    return _by_row(_best_path, parameters, panel, np.empty(panel.n_rows, np.int64))
+    return collect_rows(_best_path, parameters, panel, np.empty(panel.n_rows, np.int64))
 
 
 def viterbi_states(parameters: FitParameters, panel: Panel) -> Array:
@@ -145,4 +146,4 @@ def sampled_paths(
     """Internal paths drawn from the posterior, shape (rows, draws)."""
     check_possible(parameters, panel)
     task = partial(_drawn_paths, rng.random((draws, panel.n_rows)))
-    return _by_row(task, parameters, panel, np.empty((panel.n_rows, draws), np.int64))
+    return collect_rows(task, parameters, panel, np.empty((panel.n_rows, draws), np.int64))

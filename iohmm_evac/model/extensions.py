@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_CLASSES', 'Move', 'Classes', 'read_classes', 'Trait', 'read_trait', 'read_dwell', 'reads_dwell', 'check_dwell',
-           'read_exact']
+__all__ = ['MAX_CLASSES', 'Move', 'WITHOUT_ONE_MEAN', 'Classes', 'read_classes', 'Trait', 'read_trait', 'read_dwell',
+           'reads_dwell', 'check_dwell', 'read_exact']
 
 # %% ../../nbs/model/extensions.ipynb #4b8f7ac3
 from collections.abc import Mapping, Sequence
@@ -55,7 +55,7 @@ def read_classes(value: Any) -> Classes:
 
 # %% ../../nbs/model/extensions.ipynb #ff700d3f
 Move: TypeAlias = tuple[int, int]
-_WITHOUT_ONE_MEAN = ("categorical", "von_mises", "multivariate_gaussian")
+WITHOUT_ONE_MEAN = ("categorical", "von_mises", "multivariate_gaussian")
 
 
 class Trait(NamedTuple):
@@ -83,7 +83,7 @@ def read_trait(
     families = {output.name: output.family_name for output in outputs}
     for name in (names := read_names(table.get("outputs", ()), "[random] outputs")):
         require_choice("output in [random] outputs:", name, families)
-        if families[name] in _WITHOUT_ONE_MEAN:
+        if families[name] in WITHOUT_ONE_MEAN:
             raise InputError(
                 f"[random] outputs: a random trait is not supported on '{name}', a "
                 f"{families[name]} output. Let it differ by class instead, with [classes] vary."

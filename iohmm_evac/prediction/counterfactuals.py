@@ -6,27 +6,24 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['WhatIf', 'whatif']
+__all__ = ['WhatIf', 'with_interval', 'answer']
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #ceadc047
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from ..data.display import as_html
-from ..data.errors import InputError, require_count, require_type, warn
-from ..data.panel import Panel
-from ..data.reading import Data
+from ..data.errors import InputError
 from ..data.values import Array
 from ..inference.executor import using_threads
 from ..inference.health import Cause, ridge_warning
-from ..inference.result import Fit, require_fit
+from ..inference.result import Fit
 from ..inference.totals import occupancy
 from ..model.levels import require_seen
 from ..model.parameters import FitParameters
-from ..model.preparation import make_panel
 from ..model.ranges import require_amounts
 from ..model.row_tables import times
 from ..model.sampling import fed_back, moves_follow_outputs
@@ -35,11 +32,13 @@ from .boundaries import lost_slopes
 from .delta_method import nudged, standard_error
 from .feedback import run_ahead
 from .follow_up import follow_up_times, held_inputs, shares_at
-from .interventions import change_inputs
 from .overlap import extrapolations
+from .questions import Question
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #f05f2a28
-def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iterator[str]:
+def _warnings(fit: Fit, question: Question) -> Iterator[str]:
+    before, after = question.before, question.after
+    changed = [*dict.fromkeys([*question.shift, *question.set, *question.add])]
     for text in extrapolations(fit, before, after, changed):
         yield f"extrapolation: {text}."
     driving = before.coding.columns((*opening_terms(fit.model), *move_terms(fit.model)))
@@ -53,12 +52,13 @@ def _warnings(fit: Fit, before: Panel, after: Panel, changed: list[str]) -> Iter
         yield ridge_warning(penalised, ending)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #564fa9b8
-def _exactly(fit: Fit, panels: list[Panel], when: Array, progress: bool) -> tuple[Array, Array]:
+def _exactly(fit: Fit, question: Question, when: Array, progress: bool) -> tuple[Array, Array]:
     """The occupancy of the two panels, and the standard error of their difference."""
     shares = shares_at if is_continuous(fit.model) else occupancy
 
     def both(parameters: FitParameters) -> Array:
-        return np.array([shares(parameters, panel, when).ravel() for panel in panels])
+        each = [shares(parameters, panel, when) for panel in (question.before, question.after)]
+        return (np.array(each) @ question.readout).reshape(2, -1)
 
     def difference(parameters: FitParameters) -> Array:
         return np.diff(both(parameters), axis=0)[0]
@@ -68,7 +68,8 @@ def _exactly(fit: Fit, panels: list[Panel], when: Array, progress: bool) -> tupl
     )
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #eb4290f0
-def _by_simulation(fit: Fit, panels: list[Panel], codes: Array, seed: int) -> tuple[Array, Array]:
+def _by_simulation(fit: Fit, question: Question, codes: Array, seed: int) -> tuple[Array, Array]:
+    panels = question.before, question.after
     layout, count = fit.parameters.layout, panels[0].n_sequences
     if is_continuous(fit.model):
         raise InputError(
@@ -90,6 +91,7 @@ def _by_simulation(fit: Fit, panels: list[Panel], codes: Array, seed: int) -> tu
             found = np.concatenate([step.shares[None], step.slopes]) * weights[step.rows]
             np.add.at(total, codes[step.rows], found.T)
     with np.errstate(invalid="ignore"):
+        totals = question.readout.T @ totals
         means = (totals / np.bincount(codes, weights)[:, None, None]).reshape(2, -1, len(variants))
     errors = np.linalg.norm(means[1, :, 1:] - means[0, :, 1:], axis=1)
     return means[:, :, 0], errors if fit._root.shape[1] else errors * np.nan
@@ -103,60 +105,48 @@ class WhatIf:
     shift: Mapping[str, int]
     set: Mapping[str, float | str]
     warnings: tuple[str, ...]
+    add: Mapping[str, float] = field(default_factory=dict)
+    sensitivity: pd.DataFrame | None = None  # model, label, difference, ci_lower, ci_upper
+    notes: tuple[str, ...] = ()  # what each of those models is
 
     @property
     def change(self) -> str:
         """What was changed, in words."""
         changes = [f"{name} shifted in time by {steps:+g}" for name, steps in self.shift.items()]
-        return ", ".join(changes + [f"{name} set to {value}" for name, value in self.set.items()])
+        changes += [f"{name} set to {value}" for name, value in self.set.items()]
+        return ", ".join(changes + [f"{name} changed by {by:+g}" for name, by in self.add.items()])
 
     def _repr_html_(self) -> str:
         lines = [f"The shares at the last time, with {self.change}", *self.warnings]
-        return as_html("\n".join(lines), self.occupancy.tail(self.occupancy["label"].nunique()))
+        page = as_html("\n".join(lines), self.occupancy.tail(self.occupancy["label"].nunique()))
+        if self.sensitivity is None:
+            return page
+        return page + as_html("\n".join(self.notes), self.sensitivity)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #617f64f9
-def whatif(
-    fit: Fit,
-    data: Data | Panel,
-    *,
-    shift: Mapping[str, int] | None = None,
-    set: Mapping[str, float | str] | None = None,
-    progress: bool = False,
-    seed: int = 0,
-) -> WhatIf:
-    """Occupancy over time if inputs were shifted (in steps; negative is earlier) or set.
-
-    Under a continuous clock, time is `elapsed` since each sequence's first row.
-    Nothing is random unless the lag of an output acts on the moves.
-    """
-    require_fit(fit)
-    require_count("seed", seed, 0)
-    require_type("shift", shift, Mapping | None, 'steps by input, like {"mandatory": -12}')
-    require_type("set", set, Mapping | None, 'values by input, like {"mandatory": 1}')
-    shift, set, model = dict(shift or {}), dict(set or {}), fit.model
-    if not shift and not set:
-        raise InputError("nothing is changed. Shift or set at least one input.")
-    before = make_panel(data, model, fit.parameters.coding)
-    after = change_inputs(before, model, shift, set)
-    (codes, moments), time = times(before, model), model.time or "step"
-    if is_continuous(model):
-        codes, moments, time = *[follow_up_times(before)] * 2, "elapsed"
-    with using_threads(None):
-        if moves_follow_outputs(fit.parameters.layout):
-            (baseline, changed), error = _by_simulation(fit, [before, after], codes, seed)
-        else:
-            (baseline, changed), error = _exactly(fit, [before, after], codes, progress)
-    messages = list(_warnings(fit, before, after, [*shift, *set]))
-    for message in messages:
-        warn(message)
-    difference = changed - baseline
-    columns = {
-        "label": np.tile(model.states, len(moments)),
-        "baseline": baseline,
-        "changed": changed,
+def with_interval(fit: Fit, difference: Array, error: Array) -> dict[str, Array]:
+    """The columns for a difference of shares."""
+    return {
         "difference": difference,
         "ci_lower": np.maximum(difference - fit._critical_value * error, -1),
         "ci_upper": np.minimum(difference + fit._critical_value * error, 1),
     }
-    index = {time + "_" * (time in columns): moments.repeat(model.n_states)}
-    return WhatIf(pd.DataFrame(index | columns), shift, set, tuple(messages))
+
+
+def answer(fit: Fit, question: Question, seed: int = 0, progress: bool = False) -> WhatIf:
+    """One fit's answer. Warnings are recorded in the result, not issued."""
+    model, labels = fit.model, list(question.sums)
+    (codes, moments), time = times(question.before, model), model.time or "step"
+    if is_continuous(model):
+        codes, moments, time = *[follow_up_times(question.before)] * 2, "elapsed"
+    with using_threads(None):
+        if moves_follow_outputs(fit.parameters.layout):
+            (baseline, changed), error = _by_simulation(fit, question, codes, seed)
+        else:
+            (baseline, changed), error = _exactly(fit, question, codes, progress)
+    columns = {"label": np.tile(labels, len(moments)), "baseline": baseline, "changed": changed}
+    columns |= with_interval(fit, changed - baseline, error)
+    table = pd.DataFrame({time + "_" * (time in columns): moments.repeat(len(labels))} | columns)
+    return WhatIf(
+        table, question.shift, question.set, tuple(_warnings(fit, question)), question.add
+    )

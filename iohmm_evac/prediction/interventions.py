@@ -9,14 +9,14 @@ from __future__ import annotations
 __all__ = ['input_value', 'change_inputs']
 
 # %% ../../nbs/prediction/interventions.ipynb #3f612e8a
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 
 from ..data.coding import Coding
-from ..data.errors import InputError, require_choice, require_type
+from ..data.errors import InputError, as_number, require_choice, require_type
 from ..data.panel import Panel
 from ..data.values import Array
 from ..model.layout import Components
@@ -56,16 +56,15 @@ def _standing(values: Array, replaced: Array, panel: Panel) -> Array:
 def _later(inputs: Mapping[str, Array], group: tuple[str, ...], name: str) -> Array:
     return np.any([inputs[other] > 0 for other in group[group.index(name) + 1 :]], axis=0)
 
-
-def change_inputs(
-    panel: Panel, model: Model, shift: Mapping[str, int], set: Mapping[str, float | str]
-) -> Panel:
-    """The panel with inputs shifted by whole steps (positive is later) or held at a value."""
-    if outputs := [name for name in (*shift, *set) if name in panel.outputs]:
+# %% ../../nbs/prediction/interventions.ipynb #690529c4
+def _require_changeable(
+    panel: Panel, model: Model, shift: Collection[str], set: Collection[str], add: Collection[str]
+) -> None:
+    if outputs := [name for name in (*shift, *set, *add) if name in panel.outputs]:
         raise InputError(
             f"'{outputs[0]}' is an output. The model draws it, so it cannot be changed."
         )
-    if amounts := [n for n in (*shift, *set) if n in panel.amounts and n not in panel.inputs]:
+    if amounts := [n for n in (*shift, *set, *add) if n in panel.amounts and n not in panel.inputs]:
         raise InputError(
             f"'{amounts[0]}' holds trials or exposures, which do not act on the states."
         )
@@ -75,6 +74,23 @@ def change_inputs(
             "a shift moves an input by whole rows, so it is not supported when the rows of a "
             "continuous clock are unevenly spaced. Set the input instead."
         )
+    for name in add:
+        require_choice("input", name, panel.inputs)
+        if name in set:
+            raise InputError(f"either set '{name}' or add to it, not both.")
+        if name in panel.coding.levels or any(name in group for group in model.exclusive):
+            raise InputError(f"'{name}' holds levels, not amounts. Set it instead of adding to it.")
+
+# %% ../../nbs/prediction/interventions.ipynb #2aef1c85
+def change_inputs(
+    panel: Panel,
+    model: Model,
+    shift: Mapping[str, int],
+    set: Mapping[str, float | str],
+    add: Mapping[str, float] | None = None,
+) -> Panel:
+    """The panel with inputs shifted by whole steps (positive is later), held, or added to."""
+    _require_changeable(panel, model, shift, set, add := add or {})
     inputs = dict(panel.inputs)
     replaceable = [(group, name) for group in model.exclusive for name in group[:-1]]
     for group, name in replaceable:
@@ -87,6 +103,8 @@ def change_inputs(
         inputs[name] = _shifted(inputs[name], panel, int(steps))
     for name, value in set.items():
         inputs[name] = np.full(panel.n_rows, input_value(model, panel.coding, name, value), float)
+    for name, amount in add.items():
+        inputs[name] = inputs[name] + as_number(f"the amount added to '{name}'", amount)
     for group, name in replaceable:
         inputs[name] = inputs[name] * ~_later(inputs, group, name)
     changed = replace(panel, inputs=inputs, source=f"{panel.source} as changed")

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from iohmm_evac.report.result_plots import plot_effects as plot_effects
     from iohmm_evac.report.result_plots import plot_sequence as plot_sequence
     from iohmm_evac.report.result_plots import plot_whatif as plot_whatif
+    from iohmm_evac.report.specification_plots import plot_sensitivity as plot_sensitivity
+    from iohmm_evac.report.specification_plots import plot_specification as plot_specification
     from iohmm_evac.report.style import save_figure as save_figure
     from iohmm_evac.report.tables import write_table as write_table
 
@@ -22,6 +24,7 @@ _HOMES = {
     "curve_plots": "plot_curves",
     "recovery_plots": "plot_parameter_recovery plot_state_recovery_confusion",
     "result_plots": "plot_effects plot_sequence plot_whatif",
+    "specification_plots": "plot_sensitivity plot_specification",
     "style": "save_figure",
     "tables": "write_table",
 }

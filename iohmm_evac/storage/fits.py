@@ -36,7 +36,8 @@ from .tables import write_csv, write_data
 # %% ../../nbs/storage/fits.ipynb #15f19383
 _TABLES = ("posterior_states", "trace", "starts")
 _BOOTSTRAP = Bundle("bootstrap.toml", ("bootstrap_draws.parquet", "bootstrap.csv"))
-_DIAGNOSTICS = ("recovery.toml", "identifiability.toml", "residuals.toml", "residuals.png")
+_DIAGNOSTICS = tuple(f"{n}.toml" for n in ("recovery", "identifiability", "specification"))
+_DIAGNOSTICS += ("residuals.toml", "residuals.png")
 FIT = Bundle(
     "fit.toml",
     ("model.toml", "parameters.csv", *(f"{t}.parquet" for t in (*_TABLES, "coefficients"))),
