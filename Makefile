@@ -5,7 +5,8 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
-.PHONY: demo test test-full export docs chapter studies search-study feature-study storm-study bench
+.PHONY: demo test test-full export docs chapter studies search-study feature-study storm-study \
+	specification-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -45,6 +46,9 @@ feature-study: .venv/dev.stamp
 
 storm-study: .venv/dev.stamp
 	$(BIN)/python -m studies.richer_storms
+
+specification-study: .venv/dev.stamp
+	$(BIN)/python -m studies.specification
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

@@ -41,6 +41,7 @@ website:
         contents:
           - nbs/guide/wages.ipynb
           - nbs/guide/command-line.qmd
+          - nbs/guide/believing.qmd
           - nbs/guide/files.qmd
           - nbs/guide/cluster.qmd
           - nbs/guide/other-packages.qmd
@@ -96,6 +97,7 @@ website:
               - nbs/kernels/vectors.ipynb
               - nbs/kernels/matrix_exponential.ipynb
               - nbs/kernels/densities.ipynb
+              - nbs/kernels/peer_walks.ipynb
           - section: Families
             contents:
               - nbs/model/softmax.ipynb

@@ -25,7 +25,7 @@ from iohmm_evac.inference.posterior import row_log_likelihoods
 _DYNAMAX = ".venv-dynamax/bin/python", Path(__file__).with_name("dynamax_peer.py")
 
 
-def _hmmlearn(simulation: ie.Simulation) -> Measurement:
+def hmmlearn_times(simulation: ie.Simulation) -> Measurement:
     outputs = simulation.data[[output.name for output in simulation.model.outputs]].astype(float)
     by_state, y = outputs.groupby(simulation.data["state"]), outputs.to_numpy().copy()
     lengths = [simulation.states.shape[1]] * len(simulation.states)
@@ -96,7 +96,7 @@ def compare(folder: Path) -> pd.DataFrame:
         return {"replication": study / 20}
 
     values = in_turns(
-        _hmmlearn(simulation), em_iteration(truth, panel, 10), decoding, fitting, validating
+        hmmlearn_times(simulation), em_iteration(truth, panel, 10), decoding, fitting, validating
     )
     values["compiling"] = _compiling(folder)
     peer = _dynamax(simulation, folder)

@@ -47,6 +47,8 @@ def calls():
         "plot_effects": [ie.transition_probabilities(fit)],
         "plot_parameter_recovery": [diagnostics.parameter_recovery(truth, truth)],
         "plot_residuals": [ie.diagnose_residuals(fit, data, simulations=1)],
+        "plot_sensitivity": [ie.whatif(fit, data, set={"x": 0}, sensitivity=True)],
+        "plot_specification": [ie.diagnose_specification(fit, data)],
         "plot_state_recovery_confusion": [np.eye(2)],
         "plot_whatif": [ie.whatif(fit, data, set={"x": 0})],
         "run_monte_carlo": [id, lambda _: result, 0],
@@ -71,6 +73,7 @@ def calls():
     keywords = {
         "Model": {"emissions": {"y": "gaussian"}},
         "bootstrap": quick,
+        "check": quick,
         "demo": {"households": 20},
         "diagnose_residuals": {"simulations": 1},
         "fit": {"starts": 1},

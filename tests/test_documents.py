@@ -14,7 +14,7 @@ from iohmm_evac.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", "nbs/reference/commands.qmd", "nbs/reference/model-file.qmd"]
-PAGES += ["nbs/reference/richer-models.qmd", "nbs/guide/clinic.qmd"]
+PAGES += ["nbs/reference/richer-models.qmd", "nbs/guide/clinic.qmd", "nbs/guide/believing.qmd"]
 PAGES += [f"nbs/guide/{name}.qmd" for name in ("command-line", "cluster", "other-packages")]
 
 

@@ -76,7 +76,13 @@ def test_compiled_code_is_in_kernels_and_is_called_by_the_core_alone():
         name for name, tree in MODULES.items() if any(n.startswith("numba") for n in imports(tree))
     }
     assert with_numba | importers("kernels.compiling") <= kernels
-    assert {name.split(".")[0] for name in importers(*kernels)} == {"kernels", "model", "inference"}
+    assert {name.split(".")[0] for name in importers(*kernels)} == {
+        "kernels",
+        "model",
+        "inference",
+        "prediction",
+    }
+    assert {name for name in importers(*kernels) if "prediction" in name} == {"prediction.peers"}
 
 
 def test_standard_units_stop_at_the_diagnostics():

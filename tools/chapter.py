@@ -20,7 +20,8 @@ abstract: |
   recovers most states and its intervals cover. When it ignores peers, congestion and time on the
   road, a few transition coefficients are biased, and more data make their intervals worse. The
   residual checks detect only the last of these omissions. The model still says that earlier
-  orders help, but it understates by how much.
+  orders help, but it understates by how much. Score tests against named alternatives find the
+  peer effect from the data alone, and a model that allows for it recovers the answer.
 bibliography: references.bib
 citeproc: true
 link-citations: true

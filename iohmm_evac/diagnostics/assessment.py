@@ -96,8 +96,8 @@ def of_residuals(found: Residuals, explained: bool) -> Iterator[Remark]:
         text = f"The model does not describe {name}: its residuals fail in {listing(checks)}."
         yield Remark("fault", text, f"For {name}: {advice}")
     if not explained and len(states := flagged["subject"][flagged["check"] == "dwell"]):
-        text = f"Stays in {listing(states)} do not last as the model expects."
-        yield Remark("fault", text, ADVICE["dwell"])
+        text = f"Stays in {listing(states)} may not last as the model expects."
+        yield Remark("caution", f"{text} The residuals object, but the score tests do not.")
     if of_outputs.empty and (found.checks["check"] != "dwell").any():
         yield Remark("believed", "The model describes each output, from one row to the next.")
     for note in found.notes:

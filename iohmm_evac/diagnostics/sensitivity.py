@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MODELS', 'suspects_by_model', 'Richer', 'refit', 'at_the_end', 'answer_again', 'with_sensitivity']
+__all__ = ['MODELS', 'COPIES', 'suspects_by_model', 'Richer', 'refit', 'at_the_end', 'answer_again', 'with_sensitivity']
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #3e86ba66
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -108,17 +108,23 @@ def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
     return Richer(_best_fit(starts, panel, fit), columns, peers)
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #bd069fd3
-def _with_peers(fit: Fit, question: Question, peers: Peers, names: list[str]) -> pd.DataFrame:
-    runs = [PeerRun(fit.parameters, own, peers, names) for own in (question.before, question.after)]
+COPIES = 100
 
-    def difference(parameters: FitParameters) -> Array:
-        before, after = (run.final_shares(parameters) for run in runs)
+
+def _with_peers(fit: Fit, question: Question, runs: list[PeerRun], seed: int) -> pd.DataFrame:
+    def smoothly(parameters: FitParameters) -> Array:
+        before, after = (run.expected(parameters) for run in runs)
         return (after - before) @ question.readout
 
-    error = standard_error(difference, fit.parameters, fit._root)
-    return pd.DataFrame(
-        {"label": [*question.sums]} | with_interval(fit, difference(fit.parameters), error)
+    before, after = (
+        r.drawn(fit.parameters, COPIES, np.random.default_rng([seed, 5])) for r in runs
     )
+    draws, error = (
+        (after - before) @ question.readout,
+        standard_error(smoothly, fit.parameters, fit._root),
+    )
+    error = np.hypot(error, draws.std(axis=0, ddof=1) / np.sqrt(COPIES))
+    return pd.DataFrame({"label": [*question.sums]} | with_interval(fit, draws.mean(axis=0), error))
 
 
 def at_the_end(result: WhatIf) -> pd.DataFrame:
@@ -135,7 +141,8 @@ def answer_again(richer: Richer, question: Question, seed: int) -> pd.DataFrame:
     )
     question = question._replace(before=before, after=after)
     if peers:
-        return _with_peers(fit, question, peers, list(columns))
+        runs = [PeerRun(fit.parameters.layout, own, peers, [*columns]) for own in (before, after)]
+        return _with_peers(fit, question, runs, seed)
     return at_the_end(answer(fit, question, seed))
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #6122c4db

@@ -10,14 +10,18 @@ __all__ = ['others_mean', 'Peers', 'peer_columns', 'PeerRun']
 
 # %% ../../nbs/prediction/peers.ipynb #244351ab
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.panel import Panel
 from ..data.values import Array
+from ..kernels.peer_walks import Crowd, Schedule, walk_together
+from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.row_tables import times
+from ..model.softmax import choose
 from ..model.specification import Model
 from ..model.transitions import Passage
 
@@ -54,50 +58,57 @@ def peer_columns(
     return np.nan_to_num(shares - centres[:, None]), Peers(groups, members, centres)
 
 # %% ../../nbs/prediction/peers.ipynb #595361e4
-class _Moment(NamedTuple):
-    sequences: Array | slice  # those with a row at this time
-    opening: Array  # whether it is their first
-    design: Array
-    present: Array  # (sequences,) the weights of those that have begun and have not ended
-
-
 class PeerRun:
     """A panel, arranged by time, on which a model with peers can be run forward."""
 
-    def __init__(
-        self, parameters: FitParameters, panel: Panel, peers: Peers, names: list[str]
-    ) -> None:
-        moves, (codes, _) = parameters.layout.transitions, times(panel, parameters.model)
-        self.panel, self.peers, self.moments = panel, peers, []
-        self.columns = [1 + moves.columns.index(name) for name in names]
-        begins, ends = codes[panel.offsets[:-1]], codes[panel.offsets[1:] - 1]
-        order, sequence = np.argsort(codes, kind="stable"), panel.sequence
-        for code, rows in enumerate(np.split(order, np.bincount(codes).cumsum()[:-1])):
-            own = slice(None) if len(rows) == panel.n_sequences else sequence[rows]
-            present = panel.weights * ((begins <= code) & (code <= ends))
-            self.moments.append(
-                _Moment(own, begins[own] == code, moves.design(panel, rows), present)
-            )
+    def __init__(self, layout: Layout, panel: Panel, peers: Peers, names: list[str]) -> None:
+        codes, moves = times(panel, layout.model)[0], layout.transitions
+        order, starts = np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum())
+        ends = panel.opening[order], np.roll(panel.opening, -1)[order]
+        design = np.ascontiguousarray(moves.design(panel, order).T)
+        self.panel, self.schedule = panel, Schedule(starts, panel.sequence[order], *ends, design)
+        counted = np.ascontiguousarray(peers.members.T[layout.graph.labels])
+        columns = np.array([1 + moves.columns.index(name) for name in names])
+        groups, weights = peers.groups.astype(np.int64), panel.weights.copy()
+        self.crowd = Crowd(groups, weights, counted, peers.centres, columns)
+
+    def _at_the_end(self, by_sequence: Array) -> Array:
+        last = self.schedule.sequence[self.schedule.starts[-2] :]
+        return np.average(by_sequence[..., last], axis=-1, weights=self.panel.weights[last])
+
+    def drawn(self, parameters: FitParameters, copies: int, rng: np.random.Generator) -> Array:
+        """The weighted shares at the last time in some simulations, shape (copies, states)."""
+        layout, graph = parameters.layout, parameters.layout.graph
+        coefficients, found = graph.coefficients(parameters.vector), []
+        first = layout.first_states(coefficients, self.panel).T
+        chain = graph.edges.first, graph.edges.target, coefficients.transitions
+        for _ in range(copies):
+            states, uniform = choose(first, rng.random(len(first))), rng.random(self.panel.n_rows)
+            walk_together(self.schedule, self.crowd, *chain, uniform, states)
+            found.append(self._at_the_end(np.eye(layout.model.n_states)[:, graph.labels[states]]))
+        return np.array(found)
 
     def _seen(self, shares: Array, present: Array) -> Array:
-        """The columns of the peer effect (columns, sequences), from the user's states' shares."""
-        groups, members, centres = self.peers
-        own = np.vstack([present, members @ shares * present])
+        """The peers' columns (columns, sequences). `present` is 0 outside a sequence's rows."""
+        groups, _, counted, centres, _ = self.crowd
+        own = np.vstack([present, counted.T @ shares * present])
         rest = np.array([np.bincount(groups, each)[groups] for each in own]) - own
         company = rest[0] > 1e-9 * present.max()
         return (rest[1:] / np.where(company, rest[0], 1) - centres[:, None]) * company
 
-    def final_shares(self, parameters: FitParameters) -> Array:
-        """The weighted mean of P(state | inputs) at the last time, shape (states,)."""
-        layout, graph = parameters.layout, parameters.layout.graph
-        coefficients = graph.coefficients(parameters.vector)
+    def expected(self, parameters: FitParameters) -> Array:
+        """The same shares, shape (states,), if each sequence sees its peers' expected states."""
+        layout, graph, columns = parameters.layout, parameters.layout.graph, self.crowd.columns
+        coefficients, present = graph.coefficients(parameters.vector), 0 * self.crowd.weights
         shares = layout.first_states(coefficients, self.panel).copy()
-        seen = np.zeros((len(self.columns), self.panel.n_sequences))
-        for own, opening, design, present in self.moments:
-            design[self.columns] = seen[:, own]
-            p = layout.transitions.probabilities(
-                Passage(coefficients.transitions, design, graph.edges)
-            )
-            shares[:, own] = np.where(opening, shares[:, own], graph.advance(shares[:, own], p))
-            seen[:, own] = self._seen(graph.merge(shares), present)[:, own]
-        return graph.merge(shares) @ present / present.sum()
+        seen = np.zeros((len(columns), len(present)))
+        for begin, end in pairwise(self.schedule.starts):
+            who, opening, closing, rows = (part[begin:end] for part in self.schedule[1:])
+            own, design = slice(None) if len(who) == len(present) else who, rows.T.copy()
+            design[columns], present[own] = seen[:, own], self.crowd.weights[own]
+            passage = Passage(coefficients.transitions, design, graph.edges)
+            after = graph.advance(shares[:, own], layout.transitions.probabilities(passage))
+            shares[:, own] = np.where(opening, shares[:, own], after) if opening.any() else after
+            seen[:, own] = self._seen(shares, present)[:, own]
+            present[who[closing]] = 0
+        return self._at_the_end(graph.merge(shares))

@@ -44,7 +44,7 @@ def whatif(
     states. `sensitivity` answers again under other models, and needs the fitted data; `group` is
     then the column whose sequences may be peers, and by default the fit's cluster.
     Under a continuous clock, time is `elapsed` since each sequence's first row.
-    Nothing is random unless the lag of an output acts on the moves.
+    Nothing is random unless peers, or the lag of an output, act on the moves.
     """
     require_fit(fit)
     require_count("seed", seed, 0)
