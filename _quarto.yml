@@ -250,6 +250,7 @@ website:
               - nbs/diagnostics/score_tests.ipynb
               - nbs/diagnostics/alternatives.ipynb
               - nbs/diagnostics/explanations.ipynb
+              - nbs/diagnostics/group_levels.ipynb
               - nbs/diagnostics/remedies.ipynb
               - nbs/diagnostics/inquiry.ipynb
               - nbs/diagnostics/findings.ipynb

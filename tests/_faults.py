@@ -27,6 +27,8 @@ def evolve(fault, x, other, county, rng):
             * ((np.bincount(county, now)[county] - now) / np.maximum(sizes - 1, 1) - 0.3),
             "dwell": 0.25 * (age - 3),
             "heterogeneity": 1.3 * trait,
+            "a large trait": 2.2 * trait,
+            "groups differ": trait[county],
             "curvature": 0.5 * (x[:, t] ** 2 - 1),
             "time": 2.5 * (t / steps - 0.5),
             "candidates": 0.5 * other[:, t],

@@ -48,7 +48,12 @@ def test_the_page(browser, checked, width):
     assert not errors and page.locator("script, b, link, a").count() == 0
 
     assert page.inner_text("h1") == found.headline and page.locator("h1").bounding_box()["y"] < 100
-    headings = ["What can be believed", "What cannot", "What was not tested", "What to do next"]
+    headings = [
+        "What can be believed",
+        "What cannot, or only with care",
+        "What was not tested",
+        "What to do next",
+    ]
     assert page.locator("h2").all_inner_texts()[:4] == headings
     said = found.believed + found.doubted + found.not_tested + found.next_steps
     assert set(said) <= set(page.locator("#verdict li").all_text_contents())

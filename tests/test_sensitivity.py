@@ -113,7 +113,7 @@ def test_a_model_that_cannot_be_fitted_gets_a_warning_and_no_row():
 def test_a_fault_that_no_row_allows_for_is_named():
     table = faulty("curvature")
     result = ie.whatif(fitted(table), table, add={"x": 1}, sensitivity=True)
-    assert any("No row allows for curvature" in note for note in result.notes)
+    assert any(text.startswith("other_faults: no row allows for curv") for text in result.warnings)
 
 
 @pytest.mark.parametrize("inputs", [["x"], ["x", "lag(y)"]])
@@ -143,6 +143,7 @@ def test_a_duration_is_so_many_steps(clock):
     keys = {"step": "1h"} if clock == "continuous" else {}
     fit = fitted(table, MODEL.replace(transitions={"inputs": ["x"], "clock": clock}, **keys))
     by_time, by_steps = (ie.whatif(fit, table, shift={"x": by}) for by in ("-12h", -4))
+    assert ie.whatif(fit, table, shift={"x": pd.Timedelta("-12h")}).shift == {"x": -4}
     assert by_time.shift == {"x": -4} and by_time.occupancy.equals(by_steps.occupancy)
 
 
@@ -177,3 +178,22 @@ def test_the_command_writes_the_table_and_a_plain_run_removes_it(run, tmp_path):
     assert (tmp_path / "out/sensitivity.png").exists()
     assert run(line)[0] == 0 and not list(tmp_path.glob("out/sensitivity.*"))
     assert tomllib.loads((tmp_path / "out/whatif.toml").read_text())["add"] == {"x": 0.5}
+
+
+@pytest.mark.parametrize("fault", ["groups differ", "peers"])
+def test_groups_that_only_differ_are_told_from_peers(fault):
+    table = faulty(fault)
+    result = ie.whatif(fit := fitted(table), table, add={"x": 1}, sensitivity=True, group="county")
+    assert "peers" in (found := ie.diagnose_specification(fit, table, group="county")).remaining
+    warned = any(text.startswith("groups_differ") for text in result.warnings)
+    assert warned == ("lasting ways" in str(found)) == (fault == "groups differ")
+
+
+def test_every_row_is_for_the_last_time_that_has_a_weight():
+    table = faulty(people=90).eval("w = (id > 3) * 1.0").query("t < 10 or w == 0")
+    fit = fitted(table, MODEL.replace(weights="w"))
+    results = (
+        ie.whatif(fit, own, add={"x": 1}, **more)
+        for own, more in [(table, {"sensitivity": True}), (table.query("w > 0"), {})]
+    )
+    assert_allclose(rows_for(next(results)).loc["fitted"], next(results).occupancy[ENDS].iloc[-1])

@@ -141,6 +141,28 @@ def test_heterogeneity_trips_dwell_which_then_goes():
     assert "dwell" in found.flagged and found.remaining == ["heterogeneity"]
 
 
+def test_a_large_trait_is_not_taken_for_dwell():
+    firsts = [diagnosed(faulty("a large trait", 300, seed=seed)).flagged[0] for seed in range(6)]
+    assert firsts == ["heterogeneity"] * 6
+
+
+def test_a_claim_gives_the_direction():
+    assert diagnosed(faulty("dwell")).findings[0].claim.endswith("the likelier is off->on.")
+    claim = diagnosed(faulty("peers")).findings[0].claim
+    assert claim.endswith("are in off, the less likely is off->on.")
+
+
+def test_the_lines_suit_products_starts_and_fixed_slopes():
+    table, start = faulty("curvature"), {**MODEL.start, "beta[off->on,x]": 0.5}
+    model = MODEL.replace(transitions={"inputs": ["x*other"]}, start=start)
+    (lines,) = diagnosed(table, model).findings[0].lines
+    assert lines.endswith('# Remove "beta[off->on,x]" from [start].')
+    assert not diagnosed(table, merged(model.replace(start=dict(MODEL.start)), lines)).flagged
+    model = MODEL.replace(transitions={"inputs": ["x", "other"]}, fixed={"beta[off->on,other]": 0})
+    best = diagnosed(faulty("candidates"), model).findings[0]
+    assert best.check == "candidates" and not best.lines and "fixed" in best.advice
+
+
 def test_a_level_of_each_sequences_own_is_found_in_the_output():
     table = faulty()
     table["y"] += np.random.default_rng(1).normal(0, 0.4, 600)[table["id"]]
@@ -218,6 +240,7 @@ def test_what_is_not_tested_is_said():
 
 def test_the_lag_of_an_output_never_sees_its_own_row():
     table = faulty(people=300, steps=3)
+    table.loc[table.index % 7 == 0, "y"] = np.nan  # nor, where it is missing, a neighbour's
     assert not ie.diagnose_specification(fitted(table), table, candidates=["lag(y)"]).flagged
 
 

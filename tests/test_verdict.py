@@ -45,7 +45,7 @@ def test_a_wrong_family_fails():
 def test_what_was_not_run_is_not_believed():
     found = ie.check(fitted(table := faulty(people=60)), table, replications=3, workers=1)
     untested = " ".join(found.not_tested)
-    assert all(text in untested for text in ("1 of 1 starts", "no group", "3 replications"))
+    assert all(text in untested for text in ("too few starts", "no group", "3 replications"))
     assert not any(word in " ".join(found.believed) for word in ("search", "group", "interval"))
 
 
@@ -65,13 +65,17 @@ def test_states_that_cannot_be_told_apart_fail():
 
 
 def test_a_significant_fault_of_no_size_is_only_a_caution(sound):
-    def verdict(shift):
+    def verdict(shift, check="dwell"):
         first = replace(
-            sound.specification.findings[0], p_value=1e-8, remains=True, shifts={"a": shift}
+            sound.specification.findings[0],
+            check=check,
+            p_value=1e-8,
+            remains=True,
+            shifts={"a": shift},
         )
         return replace(sound, specification=replace(sound.specification, findings=(first,))).verdict
 
-    assert [verdict(0.4), verdict(-0.6)] == ["caution", "unsound"]
+    assert [verdict(0.4), verdict(-0.6), verdict(0.4, "peers")] == ["caution", *["unsound"] * 2]
 
 
 def test_an_interrupted_run_resumes_and_gives_the_same_page(run, tmp_path, monkeypatch):
@@ -113,3 +117,15 @@ def test_an_output_that_is_no_page_is_refused_at_once(sound):
 def test_validate_says_what_it_assumes(sound, tmp_path):
     ie.save_study(sound.study, tmp_path)
     assert "assumes that the model is right" in repr(ie.load_study(tmp_path))
+
+
+def test_no_row_is_recommended_that_a_what_if_would_lack():
+    table, model = faulty("dwell"), MODEL.replace(initial={"stationary": True})
+    found = ie.check(fitted(table, model), table, replications=2, workers=1)
+    assert found.verdict == "unsound" and "--sensitivity" not in " ".join(found.next_steps)
+
+
+def test_a_pass_on_three_clusters_is_not_believed():
+    table = faulty("curvature", people=45)
+    found = ie.check(fitted(table, cluster="county"), table, replications=2, workers=1)
+    assert "curved" not in " ".join(found.believed) and "curved" in " ".join(found.not_tested)

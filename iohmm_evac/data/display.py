@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['readable', 'as_html', 'p_in_words']
+__all__ = ['BEYOND_DOUBT', 'readable', 'as_html', 'p_in_words']
 
 # %% ../../nbs/data/display.ipynb #28a6dfb9
 import html
@@ -34,5 +34,8 @@ def as_html(text: object, table: pd.DataFrame) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{grid}</div>'
 
 # %% ../../nbs/data/display.ipynb #3c7e99da
+BEYOND_DOUBT = 1e-9
+
+
 def p_in_words(p: float) -> str:
-    return f"p = {p:.2g}" if p > 1e-9 else "p < 1e-9"
+    return f"p = {p:.2g}" if p > BEYOND_DOUBT else "p < 1e-9"

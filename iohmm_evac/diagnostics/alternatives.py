@@ -152,8 +152,11 @@ def _takes_first_inputs(layout: Layout) -> bool:
 
 def candidate(layout: Layout, panel: Panel, term: str) -> Alternative:
     """`panel` must hold the term's columns."""
-    lag = max(factor.lag for factor in panel.coding.factors_in([term]))
+    factors, rows = panel.coding.factors_in([term]), np.arange(panel.n_rows)
+    lag = max((factor.lag for factor in factors), default=0)
     columns, exists = panel.design([term])[1:], panel.steps >= lag
+    for factor in (factor for factor in factors if factor.column in panel.absent):
+        exists &= ~panel.absent[factor.column][panel.earlier(rows, factor.lag)]
     centres = columns @ exists / max(exists.sum(), 1)
     first = not lag and _takes_first_inputs(layout)
     places = tuple(own for own in terms_by_place(layout.model) if first or own != "initial")

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 
 from ..data.display import as_html
 from ..data.errors import listing
-from .findings import NOTABLE_SHIFT, SHARED_SHOCK, Finding
+from .findings import GROUPS_DIFFER, NOTABLE_SHIFT, SHARED_SHOCK, Finding
 from .identifiability import Identifiability
 from .monte_carlo import Study
 from .residuals import ADVICE, Residuals
@@ -25,6 +25,7 @@ from .sensitivity import MODELS
 from .specification import Specification
 from .verdicts import COVERAGE_BAND, LEAST_EIGENVALUE, clearly_outside
 from ..inference.result import Fit
+from ..prediction.peers import can_run_peers
 
 # %% ../../nbs/diagnostics/assessment.ipynb #fced3a99
 class Remark(NamedTuple):
@@ -57,8 +58,8 @@ def of_the_search(fit: Fit) -> Iterator[Remark]:
     if (starts := len(fit.starts)) < 3 or fit.starts_at_best < 2:
         yield Remark(
             "untested",
-            f"Whether other estimates fit better: {fit.starts_at_best} of {starts} starts reached "
-            "these, which is too few to tell.",
+            "Whether other estimates fit better: too few starts agree to tell "
+            f"({fit.starts_at_best} of {starts}).",
             "Fit again with the default search.",
         )
     elif not any(name in _SEARCH_DOUBTS for name, _ in warnings):
@@ -115,32 +116,40 @@ _SUBJECTS = {
 
 
 def _of_a_finding(found: Finding) -> Remark:
-    moved, subject = [abs(by) for by in found.shifts.values()], _SUBJECTS[found.check]
-    small, text = bool(moved) and max(moved) < NOTABLE_SHIFT, f"The model misses {subject}."
-    size = "no estimate by half a standard error"
-    if not small and moved:
-        size = f"the estimates by up to {max(moved):.1f} standard errors"
-    text = f"{text} {found.claim}" + f" Allowing for it moves {size}." * bool(moved)
+    subject, largest = _SUBJECTS[found.check], max(map(abs, found.shifts.values()), default=0)
+    text = (
+        f"The model {'may miss' if found.check == 'peers' else 'misses'} {subject}. {found.claim}"
+    )
+    if largest >= NOTABLE_SHIFT:
+        text += f" Allowing for it moves the estimates by up to {largest:.1f} standard errors."
     if found.check == "peers":
-        return Remark("caution" if small else "fault", f"{text} {SHARED_SHOCK}")
-    how = "The page's section on specification has the lines." if found.lines else found.advice
+        return Remark("fault", f"{text} {SHARED_SHOCK}", GROUPS_DIFFER * found.groups_differ)
+    how = "The results of specification have the lines." if found.lines else found.advice
     step = f"Allow for {subject}, and check again. {how}"
-    return Remark("caution" if small else "fault", text, step)
+    return (
+        Remark("caution", f"{text} {found.size}", step)
+        if found.small
+        else Remark("fault", text, step)
+    )
 
 
-def of_specification(found: Specification) -> Iterator[Remark]:
-    yield from (_of_a_finding(own) for own in found.findings if own.remains)
-    if {*MODELS} & {*found.remaining}:
-        step = "Ask any what-if with --sensitivity, and report the row named flagged."
+def of_specification(found: Specification, fit: Fit) -> Iterator[Remark]:
+    yield from map(_of_a_finding, kept := [own for own in found.findings if own.remains])
+    if kept := [own for own in kept if own.check in MODELS]:
+        peers = can_run_peers(fit.parameters.layout) and not any(f.groups_differ for f in kept)
+        can = all(peers if own.check == "peers" else own.lines for own in kept)
+        step = "Ask any what-if with --sensitivity, and report the row named flagged." * can
         yield Remark("caution", "A what-if from this fit may miss by more than its interval.", step)
-    if passed := [_SUBJECTS[own.check] for own in found.findings if not own.flagged]:
-        yield Remark("believed", f"The tests found no sign of: {'; '.join(passed)}.")
+    if passed := "; ".join(_SUBJECTS[own.check] for own in found.findings if not own.flagged):
+        if found.notes:  # which say why a pass means little
+            yield Remark("untested", f"Only weakly, and with no sign of a fault: {passed}.")
+        else:
+            yield Remark("believed", f"The tests found no sign of: {passed}.")
     for check, _, reason in (text.partition(": ") for text in found.not_tested):
         step = "If sequences may influence each other, check again with their --group."
-        text = f"Whether there is {_SUBJECTS[check]}: {reason}"
-        yield Remark("untested", text, step if check == "peers" else "")
-    for note in found.notes:
-        yield Remark("caution", note)
+        step *= check == "peers" and found.group is None and fit.data_summary.n_sequences > 1
+        yield Remark("untested", f"Whether there is {_SUBJECTS[check]}: {reason}", step)
+    yield from (Remark("caution", note) for note in found.notes)
 
 # %% ../../nbs/diagnostics/assessment.ipynb #bd07151b
 FEWEST_REPLICATIONS = 30
@@ -188,7 +197,7 @@ _BEYOND_ANY_CHECK = (
 
 HEADINGS = {
     "believed": "What can be believed",
-    "doubted": "What cannot",
+    "doubted": "What cannot, or only with care",
     "not_tested": "What was not tested",
     "next_steps": "What to do next",
 }
@@ -208,7 +217,7 @@ class Assessment:
     @cached_property
     def _remarks(self) -> list[Remark]:
         of_model = [
-            *of_specification(self.specification),
+            *of_specification(self.specification, self.fit),
             *of_residuals(self.residuals, bool(self.specification.flagged)),
         ]
         doubted = any(own.kind == "fault" for own in of_model)
@@ -226,7 +235,7 @@ class Assessment:
     @property
     def headline(self) -> str:
         return {
-            "sound": "This fit passed every check that could be run.",
+            "sound": "This fit passed every check that was run.",
             "caution": "This fit can be used, with care.",
             "unsound": "This fit should not be relied on as it stands.",
         }[self.verdict]

@@ -6,17 +6,18 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LEVEL', 'Null', 'Test', 'plan', 'Tested', 'run_tests', 'p_value', 'strongest_first', 'Explanation', 'rank',
+__all__ = ['LEVEL', 'Null', 'Test', 'plan', 'Tested', 'run_tests', 'p_value', 'strongest_first', 'Explanation', 'rank', 'by_gain',
            'remaining']
 
 # %% ../../nbs/diagnostics/explanations.ipynb #0c6292f3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..data.display import BEYOND_DOUBT
 from ..data.panel import Panel
 from ..data.values import Array
 from .alternatives import Alternative
@@ -149,6 +150,15 @@ def rank(by_check: Sequence[Sequence[Tested]]) -> list[Explanation]:
     grouped = ([own for own in every if own.alternative.check == check] for check in checks)
     found = [Explanation(tested, len(every) / len(tested)) for tested in grouped]
     return sorted(found, key=lambda own: own.p_value >= LEVEL)
+
+# %% ../../nbs/diagnostics/explanations.ipynb #c735701f
+def by_gain(ranked: Sequence[Explanation], allowed: Mapping[str, Null]) -> list[Explanation]:
+    def loss(own: Explanation) -> float:
+        if own.p_value > BEYOND_DOUBT:
+            return np.inf
+        return allowed[own.check].parameters.layout.free.sum() - allowed[own.check].gain
+
+    return sorted(ranked, key=loss)
 
 # %% ../../nbs/diagnostics/explanations.ipynb #792fdf88
 def remaining(flagged: Sequence[Explanation], first: Null, count: int) -> Iterator[Tested]:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NOTABLE_SHIFT', 'SHARED_SHOCK', 'link_errors', 'shifts', 'Finding', 'describe']
+__all__ = ['NOTABLE_SHIFT', 'GROUPS_DIFFER', 'SHARED_SHOCK', 'link_errors', 'shifts', 'Finding', 'describe']
 
 # %% ../../nbs/diagnostics/findings.ipynb #520c388e
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..data.display import p_in_words
 from ..data.errors import listing
-from .explanations import LEVEL, Explanation, p_value
+from .explanations import LEVEL, Explanation, Tested, p_value
 from .inquiry import Inquiry
 from .remedies import changed_lines, remedies
 from ..inference.likelihood import Likelihood
@@ -54,15 +54,25 @@ def shifts(fit: Fit, other: FitParameters, errors: pd.Series) -> dict[str, float
 
 # %% ../../nbs/diagnostics/findings.ipynb #29a9ed93
 _CLAIMS = {
-    "peers": "The share of the others in the same '{group}' that are in {subject} acts on {where}.",
-    "dwell": "The chance of {where} depends on the time spent in {subject}.",
+    "peers": "The more of the others in the same '{group}' are in {subject}, {trend}.",
+    "dwell": "The longer a stay in {subject} has lasted, {trend}.",
     "heterogeneity": "Sequences differ in {where}, in a way that no input records.",
     "curvature": "The effect of {subject} on {where} is not linear.",
-    "time": "The chance of {where} drifts with time.",
+    "time": "Time itself changes the chance of {where}.",
     "candidates": "The model leaves out {subject}, which acts on {where}.",
 }
-
-
+_WITHOUT_LINES = {
+    "peers": "No model file can allow for it. Try whatif --sensitivity.",
+    "dwell": "This model's clock, start or size rules out a count of rows. Split the state in two.",
+    "heterogeneity": "This model can take no further trait or classes as it stands. Try more "
+    "classes, or drop any stationary start and any fixed or tied intercept of that move.",
+    "time": "Make a numeric column of the time, and give those moves a spline of it.",
+    **dict.fromkeys(("curvature", "candidates"), "Its slope is fixed or tied. Free it first."),
+}
+GROUPS_DIFFER = (
+    "The groups also differ in lasting ways, which can pass for influence. Give the moves the "
+    "group as a text input, and see whether the peer effect survives."
+)
 SHARED_SHOCK = (
     "A shock that the whole group shares, such as local news, would look the same, and no test on "
     "these data can tell the two apart."
@@ -83,6 +93,7 @@ class Finding:
     gain: float = np.nan  # in log-likelihood, from the strongest alternative
     shifts: dict[str, float] = field(default_factory=dict)  # by parameter, in standard errors
     lines: tuple[str, ...] = ()  # for the model file. Each entry is another way to allow for it.
+    groups_differ: bool = False  # of peers
 
     @property
     def flagged(self) -> bool:
@@ -94,6 +105,12 @@ class Finding:
         return self.subjects if self.check in ("curvature", "candidates") else self.places
 
     @property
+    def small(self) -> bool:
+        """Never true of peers, which multiply a what-if even if they move no estimate."""
+        largest = max(map(abs, self.shifts.values()), default=np.inf)
+        return largest < NOTABLE_SHIFT and self.check != "peers"
+
+    @property
     def size(self) -> str:
         """In words."""
         moved = [
@@ -103,20 +120,17 @@ class Finding:
             return (
                 f"Allowing for it moves these estimates, in standard errors: {listing(moved, 4)}."
             )
-        return "Allowing for it moves no estimate by half a standard error." * bool(self.shifts)
+        return "Allowing for it moves no estimate by half a standard error." * self.small
 
     @property
     def advice(self) -> str:
         """What to do, which its lines follow."""
-        if self.check == "peers":
-            return f"{SHARED_SHOCK} No model file can say this; whatif --sensitivity allows for it."
+        if self.groups_differ:
+            return f"{SHARED_SHOCK} {GROUPS_DIFFER}"
         if not self.lines:
-            return "No change to the model file alone allows for it."
-        return (
-            "In the model file, set these keys"
-            + ", or those of a later block" * (len(self.lines) > 1)
-            + ":"
-        )
+            return f"{SHARED_SHOCK} " * (self.check == "peers") + _WITHOUT_LINES[self.check]
+        more = ", or those of a later block" * (len(self.lines) > 1)
+        return f"In the model file, set these keys{more}:"
 
     def to_dict(self) -> dict[str, Any]:
         """Its table in specification.toml."""
@@ -127,31 +141,41 @@ class Finding:
     def __str__(self) -> str:
         head = f"{self.check} ({p_in_words(self.p_value)})"
         if not self.remains:
-            return f"{head} goes once the better explanations are allowed for."
+            return f"{head} no longer objects once the better explanations are allowed for."
         blocks = "\n\n".join(indent(lines, "  ") for lines in self.lines)
         return "\n".join(filter(None, [f"{head}. {self.claim}", self.size, self.advice, blocks]))
 
 # %% ../../nbs/diagnostics/findings.ipynb #9581a258
+def _claim(inquiry: Inquiry, tested: Tested) -> str:
+    model, (check, subject) = inquiry.case.fit.model, tested.alternative[:2]
+    signs = {t.places[0]: own.sign for t, own in tested.outcomes.items() if t.kind == "alone"}
+    words = {1: "the likelier is", -1: "the less likely is", 0: "the more it changes"}
+    by_sign = dict[int, list[str]]()
+    for place in tested.where:
+        by_sign.setdefault(signs.get(place, 0), []).append(place_name(model, place))
+    trend = ", and ".join(f"{words[sign]} {listing(names)}" for sign, names in by_sign.items())
+    where = listing(place_name(model, place) for place in tested.where)
+    return _CLAIMS[check].format(
+        group=inquiry.case.group, subject=subject, trend=trend, where=where
+    )
+
+
 def describe(inquiry: Inquiry, explanation: Explanation, errors: pd.Series) -> Finding:
     fit, check = inquiry.case.fit, explanation.check
     kept = [own for own in inquiry.remaining if own.alternative.check == check]
     suspects = kept or explanation.tested[:1]
     subjects = tuple(own.alternative.subject for own in suspects)
-    places = [[place_name(fit.model, at) for at in own.where] for own in suspects]
-    every = tuple(dict.fromkeys(name for own in places for name in own))
+    every = tuple(dict.fromkeys(place_name(fit.model, at) for own in suspects for at in own.where))
     found = Finding(check, explanation.p_value, p_value(explanation.tested), subjects, every)
     if not found.flagged:
         return found
-    claims = (
-        _CLAIMS[check].format(group=inquiry.case.group, subject=subject, where=listing(own))
-        for subject, own in zip(subjects, places, strict=True)
-    )
     models, allowed = remedies(fit.parameters, suspects, inquiry.past), inquiry.allowed[check]
     return replace(
         found,
         remains=bool(kept),
-        claim=" ".join(claims),
+        claim=" ".join(_claim(inquiry, own) for own in suspects),
+        groups_differ=check == "peers" and inquiry.groups_differ,
         gain=allowed.gain,
         shifts=shifts(fit, allowed.parameters, errors),
-        lines=tuple(changed_lines(fit.model, model) for model in models),
+        lines=tuple(changed_lines(fit.model, model, fit.parameters.coding) for model in models),
     )

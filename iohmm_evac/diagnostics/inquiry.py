@@ -9,11 +9,13 @@ from __future__ import annotations
 __all__ = ['CHECKS', 'Case', 'open_case', 'Inquiry', 'inquire']
 
 # %% ../../nbs/diagnostics/inquiry.ipynb #b9c68596
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tqdm import tqdm
 
+from ..data.coding import Coding
 from ..data.errors import require_type
 from ..data.panel import Panel
 from ..data.reading import Data, rereadable
@@ -25,15 +27,17 @@ from iohmm_evac.diagnostics.explanations import (
     Explanation,
     Null,
     Tested,
+    by_gain,
     rank,
     remaining,
     run_tests,
 )
+from .group_levels import levels_p_value
 from ..inference.histories import Histories, histories
 from ..inference.result import Fit, require_fit, require_same_data
 from ..model.keys import read_inputs
 from ..model.preparation import make_panel
-from ..model.widening import Place, terms_by_place, with_terms
+from ..model.widening import terms_by_place, with_terms
 
 # %% ../../nbs/diagnostics/inquiry.ipynb #dec4637d
 CHECKS = ("peers", "dwell", "heterogeneity", "curvature", "time", "candidates")
@@ -50,12 +54,15 @@ class Case(NamedTuple):
     whole: Panel  # with every sequence
 
 
-def _candidates(fit: Fit, data: Data | Panel, terms: Sequence[str]) -> Iterator[Alternative]:
-    inputs = terms_by_place(model := fit.model)
-    first: Place = next(iter(inputs))  # any regression will do, to have the columns read
-    wider = with_terms(model, {first: [*dict.fromkeys([*inputs[first], *terms])]})
-    panel = make_panel(data, wider).counted
-    return (alternatives.candidate(fit.parameters.layout, panel, term) for term in terms)
+def _candidate(fit: Fit, data: Data | Panel, term: str) -> Alternative:
+    """Its columns are read for a move, or if they are lags, for an output, which allows gaps."""
+    inputs, lagged = terms_by_place(fit.model), all(f.lag for f in Coding().factors_in([term]))
+    place = [*inputs][len(fit.model.moves) if lagged and fit.model.outputs else 0]
+    wider = with_terms(fit.model, {place: [*dict.fromkeys([*inputs[place], term])]})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "missing_lags")  # the test itself drops no output
+        panel = make_panel(data, wider).counted
+    return alternatives.candidate(fit.parameters.layout, panel, term)
 
 
 def open_case(
@@ -72,7 +79,7 @@ def open_case(
     )
     group = cluster if group is None else group
     groups = None if group is None else grouped.counted.clusters
-    offered = list(_candidates(fit, data, terms)) if terms else []
+    offered = [_candidate(fit, data, term) for term in terms]
     return Case(fit, panel.counted, group, groups, offered, panel)
 
 # %% ../../nbs/diagnostics/inquiry.ipynb #1b0485ba
@@ -101,22 +108,26 @@ class Inquiry(NamedTuple):
     ranked: list[Explanation]
     allowed: dict[str, Null]  # by flagged check, the maximum with its strongest alternative
     remaining: list[Tested]
+    groups_differ: bool  # whether they do so in lasting ways, though peers are allowed for
+    tried: frozenset[str]  # the checks that had anything to test
 
 
 def inquire(case: Case, progress: bool = False) -> Inquiry:
     """Run the checks, refit for those that are flagged, and find which remain."""
     null = Null(case.fit.parameters, case.panel)
-    past, by_check = histories(null.parameters, null.panel), []
+    past, by_check = histories(null.parameters, null.panel), {}
     for check in tqdm(CHECKS, "Checks", disable=not progress, leave=False):
         if found := _alternatives(case, past, check):
-            by_check.append(list(run_tests(null, found)))
-    ranked = rank(by_check)
+            by_check[check] = list(run_tests(null, found))
+    ranked, rest, differ = rank([*by_check.values()]), [], False
     flagged = [own for own in ranked if own.p_value < LEVEL]
     with tqdm(flagged, "Refits", disable=not (progress and flagged), leave=False) as each:
         allowed = {own.check: null.allowing(own.tested[0].alternative.addition) for own in each}
-    rest = (
-        list(remaining(flagged, allowed[flagged[0].check], sum(map(len, by_check))))
-        if flagged
-        else []
-    )
-    return Inquiry(case, past, ranked, allowed, rest)
+    if flagged := (ranked := by_gain(ranked, allowed))[: len(flagged)]:
+        count = sum(map(len, by_check.values()))
+        rest = list(remaining(flagged, allowed[flagged[0].check], count))
+    if (
+        peers := [own for own in rest if own.alternative.check == "peers"]
+    ) and case.groups is not None:
+        differ = levels_p_value(allowed["peers"], case.groups, peers[0].where) < LEVEL
+    return Inquiry(case, past, ranked, allowed, rest, differ, frozenset(by_check))

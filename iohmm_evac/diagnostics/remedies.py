@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.coding import DWELL
+from ..data.coding import DWELL, Coding
 from ..data.errors import InputError
 from .explanations import Tested
 from ..inference.histories import Histories
@@ -27,14 +27,15 @@ from ..model.specification import Model
 from ..model.widening import Place, place_name, terms_by_place, with_terms
 
 # %% ../../nbs/diagnostics/remedies.ipynb #dad4d29c
-def with_inputs(model: Model, suspects: Sequence[Tested]) -> Model:
+def with_inputs(model: Model, suspects: Sequence[Tested], coding: Coding) -> Model:
     """The model with each alternative's term, in the places that stand out."""
     before, terms = terms_by_place(model), dict[Place, list[str]]()
     for tested in (own for own in suspects if own.alternative.term):
         term, dropped = tested.alternative.term, tested.alternative.replaces
         for place in tested.where:
-            kept = [own for own in terms.get(place, before[place]) if own not in (term, dropped)]
-            terms[place] = [*kept, term]
+            listed = coding.terms(terms.get(place, before[place]))  # in which a*b is three terms
+            if term not in (spelled := [":".join(f.text for f in own) for own in listed]):
+                terms[place] = [*(own for own in spelled if own != dropped), term]
     return with_terms(model, terms)
 
 # %% ../../nbs/diagnostics/remedies.ipynb #d6d9eb8c
@@ -83,7 +84,7 @@ def remedies(parameters: FitParameters, suspects: Sequence[Tested], past: Histor
         elif check == "dwell":
             models = [with_dwell(model, [own.alternative.states[0] for own in suspects], past)]
         else:
-            models = [with_inputs(model, suspects)]
+            models = [with_inputs(model, suspects, parameters.coding)]
     except InputError:  # a pairing that is not supported
         return []
     for other in (other for other in models if other != model):
@@ -102,7 +103,7 @@ def _key(name: str) -> str:
     return name if name.isascii() and name.isidentifier() else _value(name)
 
 
-def changed_lines(before: Model, after: Model) -> str:
+def changed_lines(before: Model, after: Model, coding: Coding | None = None) -> str:
     """The keys of a model file that differ, each under its table's heading."""
 
     def tables(model: Model) -> dict[str, Any]:
@@ -115,4 +116,6 @@ def changed_lines(before: Model, after: Model) -> str:
     for name, table in tables(after).items():
         new = [key for key, own in table.items() if own not in (old.get(name, {}).get(key), [])]
         lines += [f"[{name}]"] * bool(new) + [f"{_key(key)} = {_value(table[key])}" for key in new]
+    names = Layout(after, coding or Coding()).named
+    lines += [f"# Remove {_value(n)} from [start]." for n in before.start if n not in names]
     return "\n".join(lines)

@@ -97,6 +97,7 @@ class Outcome(NamedTuple):
     statistic: float
     df: int  # 0 if nothing could be tested
     p_value: float
+    sign: int = 0  # of the slope, if there is only one
 
 
 def score_test(scores: Scores, one_sided: bool = False) -> Outcome:
@@ -115,7 +116,8 @@ def score_test(scores: Scores, one_sided: bool = False) -> Outcome:
     p, statistic = max((special.chdtrc(df, by_model), by_model), (hotelling, by_spread))
     if one_sided:
         p = p / 2 if scores.total[0] > 0 else 1 - p / 2
-    return Outcome(float(statistic), df, float(p))
+    sign = int(np.sign(scores.total[0])) if len(scores.total) == 1 else 0
+    return Outcome(float(statistic), df, float(p), sign)
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #d81120d4
 def simes(p_values: Array, shares: Array) -> float:

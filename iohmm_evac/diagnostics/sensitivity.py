@@ -21,6 +21,7 @@ from ..data.errors import InputError, listing
 from ..data.panel import Panel
 from ..data.values import Array
 from .explanations import Tested
+from .findings import GROUPS_DIFFER
 from .inquiry import Inquiry
 from .remedies import remedies
 from ..inference.estimation import fit_panel
@@ -29,12 +30,11 @@ from ..inference.likelihood import Likelihood
 from ..inference.result import Fit, Settings
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
-from ..model.sampling import moves_follow_outputs
-from ..model.specification import Model, coding_for, is_continuous
+from ..model.specification import Model, coding_for
 from ..model.widening import Addition, widen
 from ..prediction.counterfactuals import WhatIf, answer, with_interval
 from ..prediction.delta_method import standard_error
-from ..prediction.peers import PeerRun, Peers, peer_columns
+from ..prediction.peers import PeerRun, Peers, can_run_peers, peer_columns
 from ..prediction.questions import Question
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #ec92285a
@@ -91,7 +91,7 @@ def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
     by_check = {c: [own for own in suspects if own.alternative.check == c] for c in MODELS}
     starts = [fit.parameters]
     if by_check["peers"] and groups is not None:
-        if is_continuous(fit.model) or moves_follow_outputs(fit.parameters.layout):
+        if not can_run_peers(fit.parameters.layout):
             raise InputError("peers cannot be run forward with this clock or these lagged outputs.")
         sets = [own.alternative.states for own in by_check["peers"]]
         shares, peers = peer_columns(inquiry.past.filtered, panel, fit.model, groups, sets)
@@ -103,7 +103,7 @@ def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
         )
     for check in (check for check in MODELS[1:] if by_check[check]):
         if not (models := remedies(starts[0], by_check[check], inquiry.past)):
-            raise InputError(f"this model cannot be given more {check}.")
+            raise InputError(f"this model's other features rule out a remedy for {check}.")
         starts = [_start(starts[0], model) for model in models]
     return Richer(_best_fit(starts, panel, fit), columns, peers)
 
@@ -128,7 +128,8 @@ def _with_peers(fit: Fit, question: Question, runs: list[PeerRun], seed: int) ->
 
 
 def at_the_end(result: WhatIf) -> pd.DataFrame:
-    table = result.occupancy.tail(result.occupancy["label"].nunique())
+    """The rows of the last time that any sequence with a weight reaches."""
+    table = result.occupancy.dropna(subset="difference").tail(result.occupancy["label"].nunique())
     return table[["label", "difference", "ci_lower", "ci_upper"]]
 
 
@@ -172,8 +173,16 @@ def _left_out(inquiry: Inquiry, plans: Mapping[str, object]) -> Iterator[str]:
             else "it could not be tested"
         )
         yield f"{check}: left out, since {reason}."
-    if others := {own.alternative.check for own in inquiry.remaining} - {*MODELS}:
-        yield f"No row allows for {listing(sorted(others))}, which diagnose specification flags."
+
+
+def _other_faults(inquiry: Inquiry) -> Iterator[str]:
+    if others := sorted({own.alternative.check for own in inquiry.remaining} - {*MODELS}):
+        yield (
+            f"other_faults: no row allows for {listing(others)}, which diagnose specification "
+            "flags. Put its lines in the model file first."
+        )
+    if inquiry.groups_differ:
+        yield f"groups_differ: the rows with peers may be far off. {GROUPS_DIFFER}"
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #713113fb
 def with_sensitivity(
@@ -209,6 +218,7 @@ def with_sensitivity(
         notes.append(f"{name}: {words}.")
     table = pd.concat(tables, names=["model"]).reset_index("model").reset_index(drop=True)
     notes += _left_out(inquiry, plans)
+    doubts += _other_faults(inquiry)
     return replace(
         result, sensitivity=table, notes=tuple(notes), warnings=(*result.warnings, *doubts)
     )

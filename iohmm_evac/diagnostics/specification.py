@@ -31,23 +31,21 @@ from ..model.widening import place_name
 # %% ../../nbs/diagnostics/specification.ipynb #f2b12815
 def not_tested(inquiry: Inquiry) -> Iterator[str]:
     """Each check that did not run, with the reason."""
-    case, ran = inquiry.case, {own.check for own in inquiry.ranked}
-    reasons = {
-        "peers": f"'{case.group}' gives no peers to test" if case.group else "no group was given",
+    case, ran = inquiry.case, {own.check: own.tested for own in inquiry.ranked}
+    lacking = {
+        "peers": "the model has no move" if case.group else "no group was given",
         "curvature": "no numeric input with over two values acts as a straight line",
-    } | ({} if case.candidates else {"candidates": "no candidate was given"})
-    for check in (
-        check for check in CHECKS if check not in ran and check in {*CHECKS[:-1], *reasons}
-    ):
-        yield f"{check}: {reasons.get(check, 'this model and these data leave nothing to test')}."
-    tested = {
-        own.alternative.subject
-        for each in inquiry.ranked
-        for own in each.tested
-        if each.check == "candidates"
+        "candidates": "no candidate was given",
     }
+    silent = {"peers": f"'{case.group}' gives no peers to test, or there are too few clusters"}
+    for check in (check for check in CHECKS if check not in ran):
+        if check not in inquiry.tried:
+            yield f"{check}: {lacking.get(check, 'this model has nothing of the kind to test')}."
+        elif check != "candidates":
+            yield f"{check}: {silent.get(check, 'there are too few events or clusters')}."
+    tested = {own.alternative.subject for own in ran.get("candidates", ())}
     if lost := [own.subject for own in case.candidates if own.subject not in tested]:
-        yield f"candidates: {listing(lost)} adds nothing that the model could estimate."
+        yield f"candidates: {listing(lost)} adds nothing that these data or clusters can test."
 
 
 def _notes(inquiry: Inquiry) -> Iterator[str]:
@@ -65,7 +63,8 @@ class Specification:
     findings: tuple[Finding, ...]  # one for each check that ran, the best explanation first
     tests: pd.DataFrame  # check, subject, kind, places, statistic, df, p_value (unadjusted)
     not_tested: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # reasons to doubt the tests themselves
+    group: str | None
 
     @property
     def flagged(self) -> list[str]:
@@ -124,7 +123,7 @@ def summarise(inquiry: Inquiry) -> Specification:
             *own.alternative[:2],
             test.kind,
             ", ".join(place_name(model, at) for at in test.places),
-            *outcome,
+            *outcome[:3],
         )
         for explanation in inquiry.ranked
         for own in explanation.tested
@@ -137,6 +136,7 @@ def summarise(inquiry: Inquiry) -> Specification:
         ),
         tuple(not_tested(inquiry)),
         tuple(_notes(inquiry)),
+        inquiry.case.group,
     )
 
 

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['others_mean', 'Peers', 'peer_columns', 'PeerRun']
+__all__ = ['others_mean', 'Peers', 'peer_columns', 'can_run_peers', 'PeerRun']
 
 # %% ../../nbs/prediction/peers.ipynb #244351ab
 from collections.abc import Sequence
@@ -21,8 +21,9 @@ from ..kernels.peer_walks import Crowd, Schedule, walk_together
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.row_tables import times
+from ..model.sampling import moves_follow_outputs
 from ..model.softmax import choose
-from ..model.specification import Model
+from ..model.specification import Model, is_continuous
 from ..model.transitions import Passage
 
 # %% ../../nbs/prediction/peers.ipynb #d7aba4c2
@@ -58,6 +59,11 @@ def peer_columns(
     return np.nan_to_num(shares - centres[:, None]), Peers(groups, members, centres)
 
 # %% ../../nbs/prediction/peers.ipynb #595361e4
+def can_run_peers(layout: Layout) -> bool:
+    """Whether the moves need only the inputs, and come at the rows' own times."""
+    return not (is_continuous(layout.model) or moves_follow_outputs(layout))
+
+
 class PeerRun:
     """A panel, arranged by time, on which a model with peers can be run forward."""
 

@@ -10,6 +10,7 @@ __all__ = ['in_steps', 'sums_of_states', 'Question', 'pose']
 
 # %% ../../nbs/prediction/questions.ipynb #4c9bf7c5
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,11 @@ from ..model.specification import Model
 from .interventions import change_inputs
 
 # %% ../../nbs/prediction/questions.ipynb #8e0472eb
-def in_steps(name: str, shift: int | str, panel: Panel) -> int:
+def in_steps(name: str, shift: int | str | timedelta, panel: Panel) -> int:
     """A shift as a number of rows. Text is a duration, such as "-12h"."""
+    shift = (
+        str(pd.Timedelta(shift).total_seconds()) + "s" if isinstance(shift, timedelta) else shift
+    )
     if not isinstance(shift, str):
         return shift
     what, form = f"the shift of '{name}'", 'a whole number of steps, or a duration like "-12h"'

@@ -52,7 +52,9 @@ def _specification(found: Specification) -> Iterator[Markup]:
     for number, own in enumerate((own for own in found.findings if own.flagged), 1):
         yield tag("h3", f"{number}. {own.check.capitalize()} ({p_in_words(own.p_value)})")
         if not own.remains:
-            yield tag("p", "This goes once the better explanations are allowed for.")
+            yield tag(
+                "p", "This check no longer objects once the better explanations are allowed for."
+            )
             continue
         yield prose("p", f"{own.claim} {own.size}")
         yield tag("p", own.advice)
