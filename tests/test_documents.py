@@ -38,9 +38,12 @@ def servers():
         process.wait(60)
 
 
-# Any warning fails a sample, except the two that the command-line guide explains.
+# Any warning fails a sample, except those that the guides explain.
 @pytest.mark.filterwarnings(
-    "error::iohmm_evac.FitWarning", "ignore:survey_design", "ignore:extrapolation"
+    "error::iohmm_evac.FitWarning",
+    "ignore:survey_design",
+    "ignore:extrapolation",
+    "ignore:other_faults",
 )
 @pytest.mark.parametrize("page", PAGES)
 def test_the_samples_run(page, servers, tmp_path, monkeypatch):

@@ -38,14 +38,15 @@ def not_tested(inquiry: Inquiry) -> Iterator[str]:
         "candidates": "no candidate was given",
     }
     silent = {"peers": f"'{case.group}' gives no peers to test, or there are too few clusters"}
-    for check in (check for check in CHECKS if check not in ran):
-        if check not in inquiry.tried:
-            yield f"{check}: {lacking.get(check, 'this model has nothing of the kind to test')}."
-        elif check != "candidates":
-            yield f"{check}: {silent.get(check, 'there are too few events or clusters')}."
     tested = {own.alternative.subject for own in ran.get("candidates", ())}
-    if lost := [own.subject for own in case.candidates if own.subject not in tested]:
-        yield f"candidates: {listing(lost)} adds nothing that these data or clusters can test."
+    lost = [own.subject for own in case.candidates if own.subject not in tested]
+    for check in CHECKS:
+        if check == "candidates" and lost:
+            yield f"{check}: {listing(lost)} adds nothing that these data or clusters can test."
+        elif check not in inquiry.tried:
+            yield f"{check}: {lacking.get(check, 'this model has nothing of the kind to test')}."
+        elif check not in ran:
+            yield f"{check}: {silent.get(check, 'there are too few events or clusters')}."
 
 
 def _notes(inquiry: Inquiry) -> Iterator[str]:
