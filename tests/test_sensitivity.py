@@ -42,7 +42,7 @@ def test_peers_recover_what_the_population_would_have_done():
 
 
 def test_peers_run_forward_with_weights_and_late_arrivals():
-    table = faulty(people=45, steps=6).query("t >= id % 3 and t < 6 - (id % 4 == 0)")
+    table = faulty(people=45, steps=6).query("t >= id % 3 and t < 6 - 2 * (id % 4 == 0)")
     table = table.assign(w=1 + table["id"] % 5, share=0.0)
     model = MODEL.replace(weights="w", transitions={"inputs": ["x", "share"]})
     values = {"pi[on]": 0.3, "alpha[off->on]": -1, "beta[off->on,x]": 1, "beta[off->on,share]": 3}

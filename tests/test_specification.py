@@ -44,6 +44,7 @@ def merged(model, lines):
 @pytest.mark.parametrize("design", ["plain", "weights", "clusters"])
 def test_with_visible_states_it_is_the_score_test_of_a_logistic_regression(design):
     table = faulty(gap=40, people=600).assign(w=lambda t: 1 + t["id"] % 4 * (design == "weights"))
+    table["other"] += table["x"]  # so that the old slope can do part of its work
     model = MODEL.replace(weights="w" if design == "weights" else None, start={"mu[y,on]": 40})
     unit = "county" if design == "clusters" else "id"
     found = diagnosed(table, model, cluster="county" if design == "clusters" else None)
