@@ -142,9 +142,10 @@ def test_heterogeneity_trips_dwell_which_then_goes():
     assert "dwell" in found.flagged and found.remaining == ["heterogeneity"]
 
 
-def test_a_large_trait_is_not_taken_for_dwell():
-    firsts = [diagnosed(faulty("a large trait", 300, seed=seed)).flagged[0] for seed in range(6)]
-    assert firsts == ["heterogeneity"] * 6
+def test_a_large_trait_ranks_first_and_mostly_stands_alone():
+    found = [diagnosed(faulty("a large trait", 300, seed=seed)) for seed in range(6)]
+    assert [own.flagged[0] for own in found] == ["heterogeneity"] * 6
+    assert sum(own.remaining == ["heterogeneity"] for own in found) >= 4
 
 
 def test_a_claim_gives_the_direction():

@@ -40,7 +40,11 @@ class Null(NamedTuple):
 
     def allowing(self, addition: Addition) -> Null:
         """The maximum when these inputs are added."""
-        start, panel, _ = widen(self.parameters, self.panel, [addition])
+        return Null.near(*widen(self.parameters, self.panel, [addition])[:2])
+
+    @staticmethod
+    def near(start: FitParameters, panel: Panel) -> Null:
+        """The maximum that a climb from `start` reaches."""
         likelihood = Likelihood(start.layout, panel)
         run = climb(likelihood, likelihood.coordinates.to_standard(start), 0.01, 100)
         gain = (run.objectives[-1] - run.objectives[0]) / likelihood.mean_weight

@@ -28,11 +28,13 @@ from iohmm_evac.diagnostics.explanations import (
     Null,
     Tested,
     by_gain,
+    p_value,
     rank,
     remaining,
     run_tests,
 )
 from .group_levels import levels_p_value
+from .remedies import remedies, start_for
 from ..inference.histories import Histories, histories
 from ..inference.result import Fit, require_fit, require_same_data
 from ..model.keys import read_inputs
@@ -82,6 +84,18 @@ def open_case(
     offered = [_candidate(fit, data, term) for term in terms]
     return Case(fit, panel.counted, group, groups, offered, panel)
 
+# %% ../../nbs/diagnostics/inquiry.ipynb #0f25d044
+def _confirmed(null: Null, past: Histories, rest: list[Tested], count: int) -> list[Tested]:
+    """`rest`, without the later explanations that two real classes do away with."""
+    hidden = [own for own in rest if own.alternative.check == "heterogeneity"]
+    later = [own.alternative for own in rest[1:] if own.alternative.check != "heterogeneity"]
+    models = remedies(null.parameters, hidden, past) if hidden and later else []
+    if not (models := [own for own in models if own.classes != null.parameters.model.classes]):
+        return rest
+    again = run_tests(Null.near(start_for(null.parameters, models[0]), null.panel), later)
+    gone = {own.alternative[:2] for own in again if p_value([own]) * count >= LEVEL}
+    return [own for own in rest if own.alternative[:2] not in gone]
+
 # %% ../../nbs/diagnostics/inquiry.ipynb #1b0485ba
 def _alternatives(case: Case, past: Histories, check: str) -> list[Alternative]:
     model, panel = case.fit.model, case.panel
@@ -125,7 +139,9 @@ def inquire(case: Case, progress: bool = False) -> Inquiry:
         allowed = {own.check: null.allowing(own.tested[0].alternative.addition) for own in each}
     if flagged := (ranked := by_gain(ranked, allowed))[: len(flagged)]:
         count = sum(map(len, by_check.values()))
-        rest = list(remaining(flagged, allowed[flagged[0].check], count))
+        rest = _confirmed(
+            null, past, [*remaining(flagged, allowed[flagged[0].check], count)], count
+        )
     if (
         peers := [own for own in rest if own.alternative.check == "peers"]
     ) and case.groups is not None:

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LONGEST_COUNT', 'with_inputs', 'rows_to_count', 'with_dwell', 'with_differences', 'remedies', 'changed_lines']
+__all__ = ['LONGEST_COUNT', 'with_inputs', 'rows_to_count', 'with_dwell', 'with_differences', 'remedies', 'start_for',
+           'changed_lines']
 
 # %% ../../nbs/diagnostics/remedies.ipynb #d385af75
 import json
@@ -91,6 +92,20 @@ def remedies(parameters: FitParameters, suspects: Sequence[Tested], past: Histor
         with suppress(InputError):  # it is too large, or has lost a name that is fixed or tied
             found.append(Layout(other, parameters.coding).model)
     return found
+
+# %% ../../nbs/diagnostics/remedies.ipynb #7edd9480
+def start_for(parameters: FitParameters, model: Model) -> FitParameters:
+    """Values for a larger model: the old ones, with a modest trait or two classes set apart."""
+    old, values = parameters.to_dict(), {}
+    for name, p in Layout(model, parameters.coding).named.items():
+        shared = p._replace(group="").name(model.states)
+        if name in old:
+            values[name] = old[name]
+        elif shared in old:
+            values[name] = old[shared] + (0.4 if p.group == "C1" else -1.0)
+        else:
+            values[name] = {"trait": 0.7, "class": 0.75 if p.group == "C1" else 0.25}.get(p.kind, 0)
+    return FitParameters.from_values(model, values, parameters.coding)
 
 # %% ../../nbs/diagnostics/remedies.ipynb #1fcbcc3b
 def _value(value: Any) -> str:

@@ -23,12 +23,11 @@ from ..data.values import Array
 from .explanations import Tested
 from .findings import GROUPS_DIFFER
 from .inquiry import Inquiry
-from .remedies import remedies
+from .remedies import remedies, start_for
 from ..inference.estimation import fit_panel
 from ..inference.finding import find_maximum
 from ..inference.likelihood import Likelihood
 from ..inference.result import Fit, Settings
-from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.specification import Model, coding_for
 from ..model.widening import Addition, widen
@@ -49,20 +48,6 @@ def suspects_by_model(inquiry: Inquiry) -> dict[str, list[Tested]]:
     return found | {"flagged": [tested for own in kept.values() for tested in own]}
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #f8eaf5f7
-def _start(parameters: FitParameters, model: Model) -> FitParameters:
-    """Values for a larger model: the old ones, with a modest trait or two classes set apart."""
-    old, values = parameters.to_dict(), {}
-    for name, p in Layout(model, parameters.coding).named.items():
-        shared = p._replace(group="").name(model.states)
-        if name in old:
-            values[name] = old[name]
-        elif shared in old:
-            values[name] = old[shared] + (0.4 if p.group == "C1" else -1.0)
-        else:
-            values[name] = {"trait": 0.7, "class": 0.75 if p.group == "C1" else 0.25}.get(p.kind, 0)
-    return FitParameters.from_values(model, values, parameters.coding)
-
-
 def _best_fit(starts: Sequence[FitParameters], panel: Panel, like: Fit) -> Fit:
     """Climb from each start, and finish the fit with the lowest BIC."""
     found, se, cluster = [], like.settings.se, like.settings.cluster
@@ -104,7 +89,7 @@ def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
     for check in (check for check in MODELS[1:] if by_check[check]):
         if not (models := remedies(starts[0], by_check[check], inquiry.past)):
             raise InputError(f"this model's other features rule out a remedy for {check}.")
-        starts = [_start(starts[0], model) for model in models]
+        starts = [start_for(starts[0], model) for model in models]
     return Richer(_best_fit(starts, panel, fit), columns, peers)
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #bd069fd3
