@@ -28,6 +28,7 @@ def evolve(fault, x, other, county, rng):
             "dwell": 0.25 * (age - 3),
             "heterogeneity": 1.3 * trait,
             "a large trait": 2.2 * trait,
+            "two faults": 1.3 * trait + 0.3 * other[:, t],
             "groups differ": trait[county],
             "curvature": 0.5 * (x[:, t] ** 2 - 1),
             "time": 2.5 * (t / steps - 0.5),

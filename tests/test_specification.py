@@ -142,10 +142,15 @@ def test_heterogeneity_trips_dwell_which_then_goes():
     assert "dwell" in found.flagged and found.remaining == ["heterogeneity"]
 
 
-def test_a_large_trait_ranks_first_and_mostly_stands_alone():
+def test_a_large_trait_ranks_first_and_leaves_no_drift_behind():
     found = [diagnosed(faulty("a large trait", 300, seed=seed)) for seed in range(6)]
     assert [own.flagged[0] for own in found] == ["heterogeneity"] * 6
-    assert sum(own.remaining == ["heterogeneity"] for own in found) >= 4
+    assert any("time" in own.flagged for own in found)
+    assert not any("time" in own.remaining for own in found)
+
+
+def test_a_real_second_fault_outlasts_a_trait():
+    assert {*diagnosed(faulty("two faults")).remaining} >= {"heterogeneity", "candidates"}
 
 
 def test_a_claim_gives_the_direction():
