@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
-.PHONY: demo test test-full export docs chapter studies search-study feature-study storm-study \
+.PHONY: demo test test-full test-site export docs chapter studies search-study feature-study storm-study \
 	specification-study bench
 
 demo: .venv/run.stamp
@@ -21,6 +21,9 @@ test: .venv/dev.stamp
 test-full: .venv/dev.stamp
 	$(BIN)/pytest -q -s -m full
 
+test-site: .venv/dev.stamp
+	$(BIN)/pytest -q -m site
+
 export: .venv/dev.stamp
 	$(BIN)/ruff format .
 	$(BIN)/nbdev_clean
@@ -28,7 +31,8 @@ export: .venv/dev.stamp
 
 # Quarto reuses a filter's output until the filter's time stamp changes.
 docs: .venv/dev.stamp
-	touch tools/execute.py
+	$(BIN)/python -m tools.execute
+	touch tools/pages.py
 	$(QUARTO) render
 
 chapter: .venv/dev.stamp

@@ -5,16 +5,23 @@ project:
     - index.qmd
     - nbs/**/*.ipynb
     - nbs/**/*.qmd
+  resources:
+    - site/fonts/
+    - CITATION.cff
+  post-render: tools/finish.py
 
 execute:
   enabled: false
 ipynb-filters:
-  - tools/execute.py
+  - tools/pages.py
 bibliography: nbs/chapter/references.bib
 
 format:
   html:
-    theme: [default, nbs/site.scss]
+    theme: [default, site/theme.scss]
+    css: site/fonts.css
+    include-after-body: site/search.html
+    lightbox: true
     html-math-method: mathml
     toc: true
     code-overflow: scroll
@@ -24,12 +31,14 @@ website:
   title: iohmm-evac
   page-navigation: true
   search: true
+  page-footer: "iohmm-evac is under the MIT licence. [How to cite it](/index.qmd#licence-and-citation)."
   sidebar:
     style: docked
     collapse-level: 1
     contents:
       - text: Start
         href: index.qmd
+      - nbs/guide/how-to.qmd
       - section: Diagnostics
         contents:
           - nbs/diagnostics/decoding.ipynb
@@ -55,6 +64,17 @@ website:
           - nbs/guide/trait.ipynb
           - nbs/guide/dwell.ipynb
           - nbs/guide/continuous.ipynb
+      - section: Reference
+        contents:
+          - nbs/reference/commands.qmd
+          - nbs/reference/model-file.qmd
+          - nbs/reference/richer-models.qmd
+          - nbs/reference/recipe.qmd
+          - nbs/reference/scenarios.qmd
+          - nbs/reference/warnings.qmd
+          - nbs/reference/bundles.qmd
+          - nbs/reference/python.ipynb
+          - nbs/reference/performance.ipynb
       - section: Chapter
         contents:
           - nbs/chapter/01-question.ipynb
@@ -332,15 +352,4 @@ website:
               - nbs/cli/arguments.ipynb
               - nbs/cli/commands.ipynb
               - nbs/cli/main.ipynb
-      - section: Reference
-        contents:
-          - nbs/reference/commands.qmd
-          - nbs/reference/model-file.qmd
-          - nbs/reference/richer-models.qmd
-          - nbs/reference/recipe.qmd
-          - nbs/reference/scenarios.qmd
-          - nbs/reference/warnings.qmd
-          - nbs/reference/bundles.qmd
-          - nbs/reference/python.ipynb
-          - nbs/reference/performance.ipynb
       - nbs/contributing.qmd

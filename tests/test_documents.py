@@ -2,16 +2,12 @@
 
 import json
 import re
-import shlex
-import subprocess
-import sys
-import threading
 from pathlib import Path
 
 import pytest
+from _samples import run_samples, samples
 
 from iohmm_evac.cli.arguments import COMMANDS
-from iohmm_evac.cli.main import main
 from tools.numbering import number_page
 
 ROOT = Path(__file__).parents[1]
@@ -19,26 +15,7 @@ PAGES = ["README.md", "nbs/reference/commands.qmd", "nbs/reference/model-file.qm
 PAGES += ["nbs/reference/richer-models.qmd", "nbs/guide/clinic.qmd", "nbs/guide/believing.qmd"]
 PAGES += ["nbs/reference/recipe.qmd", "nbs/reference/scenarios.qmd"]
 PAGES += [f"nbs/guide/{name}.qmd" for name in ("command-line", "cluster", "other-packages")]
-
-
-def samples(page):
-    """Each fenced block: its language, the file that it stands for (if any), and its text."""
-    text = (ROOT / page).read_text(encoding="utf-8")
-    return re.findall(r'^```\{?\.?(\w+)(?: filename="(.*?)"\})?\n(.*?)^```', text, re.M | re.S)
-
-
-def commands(text):
-    lines = text.replace("\\\n", " ").splitlines()
-    return [words for line in lines if (words := shlex.split(line, comments=True))]
-
-
-@pytest.fixture
-def servers():
-    started = []
-    yield started
-    for process in reversed(started):
-        process.terminate()
-        process.wait(60)
+PAGES += ["nbs/guide/how-to.qmd"]
 
 
 # Any warning fails a sample, except those that the guides explain.
@@ -50,43 +27,23 @@ def servers():
     "ignore:no_home",
 )
 @pytest.mark.parametrize("page", PAGES)
-def test_the_samples_run(page, servers, tmp_path, monkeypatch):
+def test_the_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace, ran = {}, 0
-    for language, name, text in samples(page):
-        if name:
-            Path(name).write_text(text)
-        elif language == "python":
-            exec(text, namespace)
-            ran += 1
-        elif language == "bash":
-            for program, *arguments in commands(text):
-                if program == "dask":
-                    command = [Path(sys.executable).parent / "dask", *arguments]
-                    servers.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-                    assert any(
-                        "Scheduler at" in line or "Registered to" in line
-                        for line in servers[-1].stderr
-                    )
-                    threading.Thread(target=servers[-1].stderr.read, daemon=True).start()
-                elif program not in ("make", "pip"):
-                    assert program == "iohmm-evac" and main(arguments) == 0, arguments
-                    ran += 1
-    assert ran
+    assert run_samples(ROOT / page)
 
 
 def test_the_documents_show_every_command():
-    shown = "".join(text for page in PAGES for _, _, text in samples(page))
+    shown = "".join(text for page in PAGES for _, _, text in samples(ROOT / page))
     assert [name for name in COMMANDS if f"iohmm-evac {name} " not in shown] == []
 
 
-def test_every_warning_is_in_the_reference():
+def test_the_reference_has_every_warning_with_a_remedy_and_no_other():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("iohmm_evac/*/*.py"))
-    names = set(
-        re.findall(r"""(?:warn|append|yield|where =)[ (\s]*f?"([a-z]+(?:_[a-z]+)*): """, source)
-    )
+    names = re.findall(r"""(?:warn|append|yield|where =)[ (\s]*f?"([a-z]+(?:_[a-z]+)*): """, source)
     page = (ROOT / "nbs/reference/warnings.qmd").read_text("utf-8")
-    assert len(names) > 25 and [name for name in names if f"`{name}`" not in page] == []
+    listed = re.findall(r"^\| \[`(\w+)`\]\{#\1\} \| [^|]+ \| [^|]{10,} \|$", page, re.M)
+    assert len(set(names)) > 60 and set(names) <= set(listed)
+    assert [name for name in listed if f'"{name}: ' not in source] == []
 
 
 def test_the_chapters_pages_are_numbered_through():

@@ -159,5 +159,5 @@ def test_new_data_is_coded_like_the_old_and_keeps_its_ids(tmp_path):
 
 def test_ids_that_look_alike_are_kept_apart_with_a_warning():
     table = TABLE.assign(id=("home " + TABLE["id"].astype(str)).replace("home 2", "Home 1"))
-    with pytest.warns(ie.FitWarning, match="similar_ids: .*'home 1'.*'Home 1'.* differ only"):
+    with pytest.warns(ie.FitWarning, match="similar_names: .*'home 1'.*'Home 1'.* differ only"):
         assert ie.make_panel(table, SURVEY).n_sequences == 12

@@ -198,7 +198,7 @@ def test_a_bad_cell_is_named(change, message, tmp_path, small_pieces):
             ("forecasts", "p", 2, "1,200"),
             r"kept_as_text: .*column 'p', row 4: '1,200' is ambiguous",
         ),
-        (("orders", "order", 1, "Mandatory"), r"similar_levels"),
+        (("orders", "order", 1, "Mandatory"), r"similar_names"),
         (("forecasts", "issued", 0, "2017-09-20 12:00Z"), r"unmatched: .*precede.*county = 01"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 from tools.execute import ROOT, executed
 from tools.numbering import SOURCE, section_label
+from tools.pages import for_readers
 
 OUTPUT = ROOT / "output" / "chapter"
 _README_FIGURE = ROOT / "nbs" / "images" / "coverage-sweep.png"
@@ -70,7 +71,7 @@ def main() -> None:
     for path in sorted(SOURCE.glob("*.ipynb")):
         print(path.name)
         with contextlib.chdir(SOURCE):
-            notebook = executed(path.read_text(encoding="utf-8"), ("png", "pdf"))
+            notebook = for_readers(executed(path.read_text(encoding="utf-8"), ("png", "pdf")))
         for cell in notebook["cells"]:
             if cell["cell_type"] == "markdown":
                 text = _as_section("".join(cell["source"]), section_label(path))

@@ -23,7 +23,17 @@ from .values import Array
 # %% ../../nbs/data/panel.ipynb #5a61d180
 @dataclass(frozen=True, eq=False)
 class Panel(Sequences):
-    """Sequences as arrays. Make one with `make_panel`."""
+    """Sequences as arrays. Make one with `make_panel`.
+
+    Attributes
+    ----------
+    index : DataFrame
+        The user's id and time, a row per step.
+    n_sequences, n_rows : int
+        How many there are.
+    lengths : array of shape (sequences,)
+        The rows of each.
+    """
 
     index: pd.DataFrame  # the user's id and time, one row per step
     offsets: Array  # (sequences + 1,)

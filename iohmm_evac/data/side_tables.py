@@ -40,7 +40,7 @@ def _indicators(
     if (codes < 0).any():
         raise table.error(name, first(codes < 0), "the value is missing.")
     if twins := lookalikes(levels):
-        warn(f"similar_levels: {table.source}, column '{name}': {twins} Each has its own column.")
+        warn(f"similar_names: {table.source}, column '{name}': {twins} Each has its own column.")
     if times.min() > starts[-1]:
         warn(f"unmatched: {table.source}: every time is after the last step, {starts[-1]}.")
     columns = {}

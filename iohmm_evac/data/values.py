@@ -195,7 +195,7 @@ def identifiers(table: Table, name: str) -> tuple[Array, pd.Index]:
         digits = texts.str.fullmatch("[0-9]+").all()
         keys = texts.str.zfill(40) if digits else ids
         if not digits and (twins := lookalikes(texts.tolist())):
-            warn(f"similar_ids: {table.source}, column '{name}': {twins} They were kept apart.")
+            warn(f"similar_names: {table.source}, column '{name}': {twins} They were kept apart.")
         order = np.argsort(np.asarray(keys), kind="stable")
         codes, ids = np.append(np.argsort(order), -1)[codes], ids[order]
     if (codes < 0).any():

@@ -39,17 +39,58 @@ def count_pairs(true_states: ArrayLike, fit_states: ArrayLike, k: int | None = N
         raise InputError(f"the paths hold state {highest}, but k is {k}.")
     return np.bincount(true * k + fitted, minlength=k * k).reshape(k, k)
 
-# %% ../../nbs/diagnostics/alignment.ipynb #c91e9687
+# %% ../../nbs/diagnostics/alignment.ipynb #f4f6638f
 def align_states(true_states: ArrayLike, fit_states: ArrayLike, k: int | None = None) -> Array:
-    """The relabelling that agrees with the truth most often: perm[fit_label] == true_label."""
+    """The relabelling of decoded states that agrees with the truth most often.
+
+    Parameters
+    ----------
+    true_states, fit_states : array of int
+        Of one shape. Padding of -1 is ignored.
+    k : int, optional
+        The number of states. The default is one more than the largest label.
+
+    Returns
+    -------
+    array of int
+        `perm`, such that `perm[fit_label]` is the true label.
+
+    Examples
+    --------
+    >>> from iohmm_evac.diagnostics import align_states
+    >>> align_states([0, 0, 1, 1], [1, 1, 0, 0]).tolist()
+    [1, 0]
+    """
     counts = count_pairs(true_states, fit_states, k)
     ties_stay = 0.5 * np.eye(len(counts)) / len(counts)
     _, perm = scipy.optimize.linear_sum_assignment(counts.T + ties_stay, maximize=True)
     return perm.astype(np.int64)
 
-# %% ../../nbs/diagnostics/alignment.ipynb #536ef42e
+# %% ../../nbs/diagnostics/alignment.ipynb #ada37bd6
 def align_fit_to_truth(fit: Fit | FitParameters, perm: ArrayLike) -> FitParameters:
-    """A fit's parameters with its state j relabelled perm[j]. The likelihood is unchanged."""
+    """A fit's parameters with its states relabelled. The likelihood is unchanged.
+
+    Parameters
+    ----------
+    fit : Fit or FitParameters
+        What to relabel.
+    perm : array of int
+        From `align_states`: state j becomes state `perm[j]`.
+
+    Returns
+    -------
+    FitParameters
+        The same model, with the truth's labels.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac.diagnostics import align_fit_to_truth, align_states, viterbi
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> perm = align_states(storm.states, viterbi(fit.parameters, storm.data))
+    >>> aligned = align_fit_to_truth(fit, perm)
+    """
     require_type("fit", fit, Fit | FitParameters, "a Fit or its parameters")
     perm = as_array("perm", perm, "each state's new number, like [1, 0]")
     return relabel(fit.parameters if isinstance(fit, Fit) else fit, perm)

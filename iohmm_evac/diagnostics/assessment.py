@@ -205,14 +205,32 @@ HEADINGS = {
 # %% ../../nbs/diagnostics/assessment.ipynb #326f6dae
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
-    """Every check of a fit, and what they come to."""
+    """Every check of a fit, and what they come to.
+
+    Attributes
+    ----------
+    verdict : str
+        "sound", "caution" or "unsound".
+    headline : str
+        The same as a sentence.
+    believed, doubted, not_tested, next_steps : list of str
+        What can be believed; the faults, and then the cautions; what no check saw; and what to do.
+    fit : Fit
+        The fit that was checked.
+    source : str
+        The name of its data.
+    identifiability, residuals, specification
+        The results of the three `diagnose` functions.
+    study : Study or None
+        The coverage study, unless the model fixes every parameter.
+    """
 
     fit: Fit
-    source: str  # the name of the data
+    source: str
     identifiability: Identifiability
     residuals: Residuals
     specification: Specification
-    study: Study | None  # unless the model fixes every parameter
+    study: Study | None
 
     @cached_property
     def _remarks(self) -> list[Remark]:

@@ -84,12 +84,28 @@ def percentile_interval(draws: Array) -> tuple[Array, Array]:
 # %% ../../nbs/diagnostics/bootstrap.ipynb #c4ce17ed
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """Bootstrap intervals, and the draws behind them."""
+    """Bootstrap intervals, and the draws behind them.
 
-    table: pd.DataFrame  # name, estimate, se, ci_lower, ci_upper
-    draws: pd.DataFrame  # a row per successful replication, a column per parameter
-    failures: pd.DataFrame  # replication, reason
-    method: str  # sequences, clusters or parametric
+    Attributes
+    ----------
+    table : DataFrame
+        `name`, `estimate`, `se`, `ci_lower` and `ci_upper`.
+    draws : DataFrame
+        A row per successful replication, and a column per parameter.
+    failures : DataFrame
+        Each failed `replication`, with its `reason`.
+    method : str
+        "sequences", "clusters" or "parametric".
+    cluster : str or None
+        The column whose groups were resampled.
+    seed : int
+        The seed of the resampling.
+    """
+
+    table: pd.DataFrame
+    draws: pd.DataFrame
+    failures: pd.DataFrame
+    method: str
     cluster: str | None
     seed: int
 
@@ -109,7 +125,41 @@ def bootstrap(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Bootstrap:
-    """Percentile intervals for a fit, from refits to resamples of its own data."""
+    """Percentile intervals for a fit, from refits to resamples of its own data.
+
+    Whole sequences or clusters are resampled. With under 30 of them, the fit is simulated instead.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The table that was fitted.
+    replications : int
+        The number of refits. A 95% interval needs at least 39.
+    cluster : str, optional
+        The column whose groups are resampled. The default is the fit's cluster.
+    seed : int
+        Seeds the resampling.
+    workers : int, optional
+        The local processes to use, by default one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Bootstrap
+        The intervals are in its `table`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> intervals = ie.bootstrap(fit, storm.data, replications=39, workers=1).table
+    """
     require_fit(fit)
     estimate, states = fit.parameters, np.arange(fit.model.n_states)
     if cluster is None:

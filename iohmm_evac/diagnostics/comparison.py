@@ -28,7 +28,17 @@ from ..model.specification import Model, output_columns
 # %% ../../nbs/diagnostics/comparison.ipynb #e4fd58bd
 @dataclass(frozen=True)
 class ChiSquareTest:
-    """A test statistic, with its degrees of freedom and p-value."""
+    """The result of a test.
+
+    Attributes
+    ----------
+    statistic : float
+        The chi-square statistic.
+    df : int
+        Its degrees of freedom.
+    p_value : float
+        The chance of one as large, if the hypothesis holds.
+    """
 
     statistic: float
     df: int
@@ -91,7 +101,26 @@ def _shape(model: Model) -> tuple[object, ...]:
 
 
 def compare(first: Fit, second: Fit) -> ChiSquareTest:
-    """The likelihood-ratio test of two nested fits to the same data, given in either order."""
+    """The likelihood-ratio test of two nested fits to the same data.
+
+    Parameters
+    ----------
+    first, second : Fit
+        In either order. They must have the same number of states: to choose that, use `select`.
+
+    Returns
+    -------
+    ChiSquareTest
+        A small `p_value` speaks for the larger model.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> smaller = storm.model.replace(fixed={"beta[AW->PR,mandatory]": 0})
+    >>> test = ie.compare(fit, ie.fit(storm.data, smaller, start_from=fit))
+    """
     require_fit(first, "the first argument")
     require_fit(second, "the second argument")
     small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
@@ -155,7 +184,31 @@ def _on_boundary(small: Fit, large: Fit, test: ChiSquareTest) -> ChiSquareTest:
 def wald_test(
     fit: Fit, hypothesis: str | Sequence[str] | Mapping[str, float], *, equal: bool = False
 ) -> ChiSquareTest:
-    """Test that named parameters are all 0, have the given values, or are `equal`."""
+    """Test that named parameters are all 0, have the given values, or are equal.
+
+    It uses the fit's own standard errors, so it is robust if they are.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    hypothesis : str, sequence of str, or dict
+        The names of parameters, or their values by name.
+    equal : bool
+        Test that the named parameters equal each other, and not 0.
+
+    Returns
+    -------
+    ChiSquareTest
+        A small `p_value` speaks against the hypothesis.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> test = ie.wald_test(fit, ["beta[AW->PR,voluntary]", "beta[AW->PR,mandatory]"], equal=True)
+    """
     require_fit(fit)
     form = 'a name, a list of names or values by name, like {"beta[S1->S2,x]": 0.5}'
     require_type("the hypothesis", hypothesis, Iterable, form)

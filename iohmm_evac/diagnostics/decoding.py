@@ -16,16 +16,58 @@ from ..inference.posterior import state_probabilities, viterbi_states
 from ..model.parameters import FitParameters, require_parameters
 from ..model.preparation import panel_to_decode
 
-# %% ../../nbs/diagnostics/decoding.ipynb #b5da59a1
+# %% ../../nbs/diagnostics/decoding.ipynb #f2aaeaf4
 def viterbi(parameters: FitParameters, panel: Panel | Data) -> Array:
-    """The most probable path of each sequence: int64, (sequences, steps), padded with -1."""
+    """The most probable path of each sequence.
+
+    Parameters
+    ----------
+    parameters : FitParameters
+        A fit's `parameters`, or a simulation's.
+    panel : DataFrame, path or Panel
+        The data to decode.
+
+    Returns
+    -------
+    array of shape (sequences, steps)
+        States as int64. Shorter sequences are padded with -1.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac.diagnostics import viterbi
+    >>> storm = ie.simulate(households=200)
+    >>> viterbi(storm.parameters, storm.data).shape
+    (200, 121)
+    """
     require_parameters("parameters", parameters)
     panel = panel_to_decode(panel, parameters.model, parameters.coding)
     return panel.pad(viterbi_states(parameters, panel))
 
-# %% ../../nbs/diagnostics/decoding.ipynb #9cee0b44
+# %% ../../nbs/diagnostics/decoding.ipynb #55a1a5bb
 def posterior_mode(parameters: FitParameters, panel: Panel | Data) -> Array:
-    """The most probable state at each step: int64, (sequences, steps), padded with -1."""
+    """The most probable state at each step.
+
+    Parameters
+    ----------
+    parameters : FitParameters
+        A fit's `parameters`, or a simulation's.
+    panel : DataFrame, path or Panel
+        The data to decode.
+
+    Returns
+    -------
+    array of shape (sequences, steps)
+        States as int64. Shorter sequences are padded with -1.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac.diagnostics import posterior_mode
+    >>> storm = ie.simulate(households=200)
+    >>> posterior_mode(storm.parameters, storm.data).shape
+    (200, 121)
+    """
     require_parameters("parameters", parameters)
     panel = panel_to_decode(panel, parameters.model, parameters.coding)
     return panel.pad(state_probabilities(parameters, panel, "smoothed").argmax(axis=1))

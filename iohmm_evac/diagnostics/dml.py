@@ -63,13 +63,23 @@ def _cross_fit(learner: Learner, X: Array, targets: Array, folds: Array, verbose
 # %% ../../nbs/diagnostics/dml.ipynb #9016cef1
 @dataclass(frozen=True)
 class DMLResult:
-    """The effect of the treatment, with a 95% interval."""
+    """The effect of the treatment.
+
+    Attributes
+    ----------
+    mu_hat, se : float
+        The estimate and its standard error.
+    ci_lower, ci_upper : float
+        Its 95% interval.
+    min_lambda : float
+        The smallest eigenvalue of the Hessian.
+    """
 
     mu_hat: float
     se: float
     ci_lower: float
     ci_upper: float
-    min_lambda: float  # the smallest eigenvalue of the Hessian
+    min_lambda: float
 
 
 def _arrays(Y: ArrayLike, T: ArrayLike, X: ArrayLike) -> tuple[Array, Array]:
@@ -98,7 +108,39 @@ def structural_dml(
     *,
     learner: Learner | None = None,
 ) -> DMLResult:
-    """The constant effect of T on Y given X, by cross-fitted double machine learning."""
+    """The constant effect of T on Y given X, by cross-fitted double machine learning.
+
+    Parameters
+    ----------
+    Y, T : array of shape (n,)
+        The outcome and the treatment.
+    X : array of shape (n, p)
+        The covariates.
+    family : {"linear"}
+        How the outcome depends on the treatment.
+    n_folds : int
+        The folds of the cross-fitting. Under 20 give a warning.
+    seed : int
+        Seeds the split into folds.
+    verbose : bool
+        Print the progress and the result.
+    learner : object, optional
+        Anything with `fit` and `predict`, such as scikit-learn's regressors. The default is a ridge
+        regression.
+
+    Returns
+    -------
+    DMLResult
+        The effect, with its standard error and 95% interval.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> import numpy as np
+    >>> x, t, noise = np.random.default_rng(0).normal(size=(3, 2000))
+    >>> round(ie.structural_dml(2 * t + x + noise, t, x[:, None], verbose=False).mu_hat)
+    2
+    """
     require_type("family", family, str, "'linear'")
     if family != "linear":
         raise InputError(f"the family '{family}' is not supported. Only 'linear' is.")

@@ -164,16 +164,40 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
 # %% ../../nbs/diagnostics/identifiability.ipynb #dfed5e6c
 @dataclass(frozen=True, eq=False, repr=False)
 class Identifiability:
-    """What the data can and cannot determine."""
+    """What the data can and cannot determine.
+
+    Attributes
+    ----------
+    min_eigenvalue : float
+        The smallest eigenvalue of the information, in standard units. Under 1e-4, some direction is
+        flat.
+    direction : dict
+        The parameters that move most along its eigenvector.
+    weak, weak_parameters : dict, list
+        By name, the standard errors that are over 1 in standard units; and those names.
+    boundary, boundary_parameters : dict, list
+        By name, the estimates at the edge of their range; and those names.
+    occupancy : dict
+        By state, the expected rows.
+    rare_states : list of str
+        The states with very few.
+    pairs : DataFrame
+        For the states `first` and `second`, the `loss` of log-likelihood from merging them, its
+        `threshold`, and the `overlap` of their outputs.
+    indistinguishable : list
+        The pairs that could be merged.
+    penalised : tuple of str
+        The parameters that the ridge determines.
+    """
 
     min_eigenvalue: float
-    direction: dict[str, float]  # the parameters that move most along its eigenvector
-    weak: dict[str, float]  # by name, the standard error in standard units
-    boundary: dict[str, float]  # by name, the estimate
-    occupancy: dict[str, float]  # by state, the expected rows
+    direction: dict[str, float]
+    weak: dict[str, float]
+    boundary: dict[str, float]
+    occupancy: dict[str, float]
     rare_states: list[str]
-    pairs: pd.DataFrame  # first, second, loss, threshold, overlap
-    penalised: tuple[str, ...] = ()  # the parameters that the ridge determines
+    pairs: pd.DataFrame
+    penalised: tuple[str, ...] = ()
     _slopes: frozenset[str] = frozenset()  # the parameters that multiply an input
 
     @property
@@ -245,7 +269,29 @@ class Identifiability:
 def diagnose_identifiability(
     fit: Fit, data: Data | Panel, *, progress: bool = False
 ) -> Identifiability:
-    """Look for flat directions, weak parameters, and states that could be merged."""
+    """Look for flat directions, weak parameters, and states that could be merged.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The table that was fitted.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Identifiability
+        What the data cannot determine. Print it for the findings, with advice.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> advice = ie.diagnose_identifiability(fit, storm.data).findings()
+    """
     require_fit(fit)
     panel, layout = make_panel(data, fit.model, fit.parameters.coding), fit.parameters.layout
     require_same_data(fit, panel)

@@ -19,9 +19,28 @@ from numpy.typing import ArrayLike
 from ..data.arguments import as_array, require_matching, require_table, values_by_name
 from ..data.errors import require_count
 
-# %% ../../nbs/diagnostics/metrics.ipynb #ca559890
+# %% ../../nbs/diagnostics/metrics.ipynb #c71fd5b2
 def compute_coverage(mu_true: ArrayLike, ci_lower: ArrayLike, ci_upper: ArrayLike) -> Any:
-    """Whether the interval holds the truth, ends included: a bool, or elementwise for arrays."""
+    """Whether an interval holds the truth, ends included.
+
+    Parameters
+    ----------
+    mu_true : float or array
+        The true value.
+    ci_lower, ci_upper : float or array
+        The interval's ends.
+
+    Returns
+    -------
+    bool or array of bool
+        One answer for each interval. Their mean is the coverage.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> ie.compute_coverage(0.5, [0.1, 0.6], [0.7, 0.9]).tolist()
+    [True, False]
+    """
     given = {"mu_true": mu_true, "ci_lower": ci_lower, "ci_upper": ci_upper}
     require_matching(**{name: as_array(name, value) for name, value in given.items()})
     covered = np.less_equal(ci_lower, mu_true) & np.less_equal(mu_true, ci_upper)
@@ -29,7 +48,26 @@ def compute_coverage(mu_true: ArrayLike, ci_lower: ArrayLike, ci_upper: ArrayLik
 
 
 def compute_se_ratio(estimated_se: ArrayLike, empirical_se: ArrayLike) -> Any:
-    """Estimated over empirical SE. An array of estimated SEs is first averaged over axis 0."""
+    """The estimated standard error over the empirical one. Below 1, it is overconfident.
+
+    Parameters
+    ----------
+    estimated_se : float or array
+        What the estimator claims. An array is first averaged over axis 0, the replications.
+    empirical_se : float or array
+        The standard deviation of the estimates.
+
+    Returns
+    -------
+    float or array
+        The ratio.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> ie.compute_se_ratio([0.5, 1.5], 2.0)
+    0.5
+    """
     claimed, real = as_array("estimated_se", estimated_se), as_array("empirical_se", empirical_se)
     claimed = claimed.mean(axis=0) if claimed.ndim else claimed
     require_matching(estimated_se=claimed, empirical_se=real)
@@ -70,8 +108,28 @@ def performance_table(
 ) -> pd.DataFrame:
     """A row of metrics, each with its Monte Carlo error, for each parameter of `truth`.
 
-    `estimates` has `name`, `estimate`, `se`, `ci_lower` and `ci_upper`, a row per parameter and
-    replication. The metrics use the `n` rows with an interval, and `no_interval` counts the rest.
+    Parameters
+    ----------
+    estimates : DataFrame
+        `name`, `estimate`, `se`, `ci_lower` and `ci_upper`, in a row per parameter and replication.
+    truth : dict
+        The true values by name.
+    ddof : int
+        The variance is divided by the number of replications less this.
+
+    Returns
+    -------
+    DataFrame
+        `name`, `true`, `n`, `no_interval`, `bias`, `variance`, `rmse`, `empirical_se`, `se_ratio`,
+        `coverage` and `centred_coverage`, which is that of the mean estimate. The metrics use the
+        `n` replications with an interval. Those from `bias` to `coverage` have a Monte Carlo error
+        in `NAME_mcse`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> study = ie.validate(households=200, replications=3, start="truth", workers=1)
+    >>> table = ie.performance_table(study.estimates, study.truth, ddof=1)
     """
     needed = ["estimate", "se", "ci_lower", "ci_upper"]
     require_table("estimates", estimates, ["name", *needed], "a table like study.estimates")

@@ -32,11 +32,32 @@ BELOW_TRUTH = "a local maximum, below the likelihood of the truth"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """The outcome of a Monte Carlo study."""
+    """The outcome of a Monte Carlo study.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The metrics, as from `performance_table`.
+    verdicts : tuple
+        On coverage, the SE ratio, the least eigenvalue, and failures if there are many. Each has
+        `check`, `passed`, `value`, `band` and `reason`.
+    passed : bool
+        Whether all of them passed.
+    estimates : DataFrame
+        `replication`, `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `min_eigenvalue`.
+    failures : DataFrame
+        Each failed `replication`, with its `reason`.
+    below_truth : int
+        How many of those are fits that ended below the likelihood of the truth.
+    replications : int
+        How many were run.
+    truth, settings : dict
+        The true values by name, and how the study was run.
+    """
 
     truth: Mapping[str, float]
-    estimates: pd.DataFrame  # replication, name, estimate, se, ci_lower, ci_upper, min_eigenvalue
-    failures: pd.DataFrame  # replication, reason
+    estimates: pd.DataFrame
+    failures: pd.DataFrame
     replications: int
     settings: Mapping[str, Any] = field(default_factory=dict)
 
@@ -164,10 +185,44 @@ def run_monte_carlo(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Study:
-    """Study `estimate(draw(rng))` against `truth`, a number or values by name.
+    """Study any estimator by simulation: its bias, its standard errors and its coverage.
 
-    With a `checkpoint` file, an interrupted study resumes. The file records the seed and the
-    truth but not the functions, so use a new one when they change.
+    Parameters
+    ----------
+    draw : callable
+        Takes a NumPy random generator, and returns a data set.
+    estimate : callable
+        Takes that data set. It returns a table like `fit.summary()`, or a dictionary or object with
+        `estimate` (or `mu_hat`), `se`, `ci_lower` and `ci_upper`.
+    truth : float or dict
+        The true value, or values by name.
+    replications : int
+        The number of data sets.
+    seed : int
+        Seeds them.
+    workers : int, optional
+        The local processes to use, by default one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    checkpoint : path, optional
+        A file from which an interrupted study resumes. It records the seed and the truth but not
+        the functions, so use a new one when they change.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Study
+        The metrics and the verdicts. Print it.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> def mean(x):
+    ...     m, se = x.mean(), x.std(ddof=1) / len(x) ** 0.5
+    ...     return {"estimate": m, "se": se, "ci_lower": m - 1.96 * se, "ci_upper": m + 1.96 * se}
+    >>> ie.run_monte_carlo(lambda rng: rng.normal(size=100), mean, 0, workers=1).passed
+    True
     """
     require_type("draw", draw, Callable, "a function, like lambda rng: rng.normal(size=100)")
     require_type("estimate", estimate, Callable, "a function of what draw returns")

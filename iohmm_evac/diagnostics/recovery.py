@@ -22,9 +22,26 @@ from .alignment import count_pairs
 from ..model.naming import Parameter
 from ..model.parameters import FitParameters, require_parameters
 
-# %% ../../nbs/diagnostics/recovery.ipynb #088c910d
+# %% ../../nbs/diagnostics/recovery.ipynb #e63f94dd
 def state_recovery_accuracy(true_states: ArrayLike, aligned_states: ArrayLike) -> float:
-    """How often the two paths agree, from 0 to 1. Padding is ignored."""
+    """How often two paths agree.
+
+    Parameters
+    ----------
+    true_states, aligned_states : array of int
+        Of one shape. Padding of -1 is ignored.
+
+    Returns
+    -------
+    float
+        The share of steps, from 0 to 1.
+
+    Examples
+    --------
+    >>> from iohmm_evac.diagnostics import state_recovery_accuracy
+    >>> state_recovery_accuracy([0, 0, 1, 1], [0, 0, 0, 1])
+    0.75
+    """
     counts = count_pairs(true_states, aligned_states)
     return float(np.trace(counts) / counts.sum())
 
@@ -32,21 +49,54 @@ def state_recovery_accuracy(true_states: ArrayLike, aligned_states: ArrayLike) -
 def state_recovery_confusion(
     true_states: ArrayLike, aligned_states: ArrayLike, k: int | None = None
 ) -> Array:
-    """Row k is the distribution of labels given to true state k, or zeros if it never occurs."""
+    """Which labels each true state was given.
+
+    Parameters
+    ----------
+    true_states, aligned_states : array of int
+        Of one shape. Padding of -1 is ignored.
+    k : int, optional
+        The number of states. The default is one more than the largest label.
+
+    Returns
+    -------
+    array of shape (true, decoded)
+        Each row sums to 1, or is all zeros if that state never occurs.
+
+    Examples
+    --------
+    >>> from iohmm_evac.diagnostics import state_recovery_confusion
+    >>> state_recovery_confusion([0, 0, 1, 1], [0, 0, 0, 1]).tolist()
+    [[1.0, 0.0], [0.5, 0.5]]
+    """
     counts = count_pairs(true_states, aligned_states, k)
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
 # %% ../../nbs/diagnostics/recovery.ipynb #fd4be547
 @dataclass(frozen=True, eq=False)
 class ParameterRecoveryReport:
-    """True and fitted values by group: alpha, beta, and one such as mu_displacement per output."""
+    """True and fitted values by group: alpha, beta, and one such as mu_displacement per output.
+
+    Attributes
+    ----------
+    true, fitted : dict
+        By group, an array of values.
+    rmse : dict
+        By group, the root mean squared error.
+    names, states : dict
+        By group, each parameter's name, and its state or move.
+    labels : tuple of str
+        The states' names.
+    intervals : dict or None
+        By group, an array of shape (parameters, 2), if the fit has them.
+    """
 
     names: Mapping[str, tuple[str, ...]]
-    states: Mapping[str, tuple[tuple[int, ...], ...]]  # each parameter's state, or its move
+    states: Mapping[str, tuple[tuple[int, ...], ...]]
     labels: tuple[str, ...]
     true: Mapping[str, Array]
     fitted: Mapping[str, Array]
-    intervals: Mapping[str, Array] | None = None  # (parameters, 2), if the fit has them
+    intervals: Mapping[str, Array] | None = None
 
     @property
     def rmse(self) -> dict[str, float]:
@@ -62,7 +112,29 @@ class ParameterRecoveryReport:
 
 
 def parameter_recovery(truth: FitParameters, fit_aligned: FitParameters) -> ParameterRecoveryReport:
-    """Compare an aligned fit with the truth, over the parameters that both have."""
+    """Compare an aligned fit with the truth, over the parameters that both have.
+
+    Parameters
+    ----------
+    truth : FitParameters
+        Such as a simulation's `parameters`.
+    fit_aligned : FitParameters
+        With the truth's labels, as from `align_fit_to_truth`.
+
+    Returns
+    -------
+    ParameterRecoveryReport
+        The true and fitted values, and their `rmse`, by group.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac.diagnostics import align_fit_to_truth, parameter_recovery
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> aligned = align_fit_to_truth(fit, ie.diagnose_recovery(fit, storm).permutation)
+    >>> errors = parameter_recovery(storm.parameters, aligned).rmse
+    """
     require_parameters("truth", truth)
     require_parameters("fit_aligned", fit_aligned)
     if truth.model.n_states != fit_aligned.model.n_states:

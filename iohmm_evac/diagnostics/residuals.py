@@ -173,15 +173,36 @@ def _against_simulations(
 # %% ../../nbs/diagnostics/residuals.ipynb #ea2077ba
 @dataclass(frozen=True, eq=False, repr=False)
 class Residuals:
-    """Checks of a fit that need no truth."""
+    """Checks of a fit that need no truth.
 
-    residuals: pd.DataFrame  # id, time, and a column per output
-    checks: pd.DataFrame  # subject, check, statistic, p_value, flagged
-    autocorrelation: pd.DataFrame  # output, lag, value, pairs
-    over_time: pd.DataFrame  # output, time, lowest, simulated, highest, observed
-    dwell: pd.DataFrame  # state, length, and the share of spells that last so long
+    Attributes
+    ----------
+    checks : DataFrame
+        `subject`, `check`, `statistic`, `p_value` and `flagged`.
+    residuals : DataFrame
+        The id, the time and a column per output: standard normal and independent if the model is
+        right.
+    autocorrelation : DataFrame
+        `output`, `lag`, `value` and the number of `pairs`.
+    over_time : DataFrame
+        By `output` and `time`, the `observed` mean, and the `lowest`, mean (`simulated`) and
+        `highest` of the simulations'.
+    dwell : DataFrame
+        By `state` and `length`, the share of spells that last so long: `sampled` given the data,
+        and `simulated`.
+    states : tuple of str
+        The states' names.
+    notes : tuple of str
+        Why a check was narrowed, or may not apply.
+    """
+
+    residuals: pd.DataFrame
+    checks: pd.DataFrame
+    autocorrelation: pd.DataFrame
+    over_time: pd.DataFrame
+    dwell: pd.DataFrame
     states: tuple[str, ...]
-    notes: tuple[str, ...] = ()  # why a check was narrowed, or may not apply
+    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """The content of residuals.toml."""
@@ -240,7 +261,33 @@ def _checks(
 def diagnose_residuals(
     fit: Fit, data: Data | Panel, *, simulations: int = 39, seed: int = 0, progress: bool = False
 ) -> Residuals:
-    """Check a fit against data. The range of 39 simulations is a pointwise 95% band."""
+    """Check whether a fit describes the outputs, by their pseudo-residuals and by simulation.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    simulations : int
+        The data sets drawn from the fit. The range of 39 is a pointwise 95% band.
+    seed : int
+        Seeds them, and the residuals of discrete outputs.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Residuals
+        Print it for the checks, or draw it with `report.plot_residuals`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> checks = ie.diagnose_residuals(fit, storm.data).checks
+    """
     require_fit(fit)
     require_count("simulations", simulations)
     require_count("seed", seed, 0)

@@ -59,12 +59,33 @@ def _notes(inquiry: Inquiry) -> Iterator[str]:
 # %% ../../nbs/diagnostics/specification.ipynb #01f3462e
 @dataclass(frozen=True, eq=False, repr=False)
 class Specification:
-    """A fit's tests against named alternatives."""
+    """A fit's tests against named alternatives.
 
-    findings: tuple[Finding, ...]  # one for each check that ran, the best explanation first
-    tests: pd.DataFrame  # check, subject, kind, places, statistic, df, p_value (unadjusted)
+    Attributes
+    ----------
+    flagged : list of str
+        The checks that object, the best explanation first.
+    remaining : list of str
+        The best, and those that still object once it is allowed for.
+    checks : DataFrame
+        `check`, `p_value` (adjusted for everything that was tested), `p_unadjusted`, `flagged`,
+        `remains`, `where`, and the `largest_shift` of an estimate, in standard errors.
+    findings : tuple
+        The same for each check, with its `claim` in words and the `lines` that would mend the model
+        file.
+    tests : DataFrame
+        Each single test: `check`, `subject`, `kind`, `places`, `statistic`, `df` and an unadjusted
+        `p_value`.
+    not_tested, notes : tuple of str
+        What could not be tested, and reasons to doubt the tests themselves.
+    group : str or None
+        The column whose sequences were taken for peers.
+    """
+
+    findings: tuple[Finding, ...]
+    tests: pd.DataFrame
     not_tested: tuple[str, ...]
-    notes: tuple[str, ...]  # reasons to doubt the tests themselves
+    notes: tuple[str, ...]
     group: str | None
 
     @property
@@ -151,8 +172,31 @@ def diagnose_specification(
 ) -> Specification:
     """Test a fit against peers, dwell, heterogeneity, curvature, time and left-out columns.
 
-    `group` is the column whose sequences may be peers, and by default the fit's cluster.
-    `candidates` are columns or terms that the model leaves out.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The table that was fitted.
+    group : str, optional
+        The column whose sequences may be peers. The default is the fit's cluster.
+    candidates : sequence of str
+        Columns or terms that the model leaves out, to be tested.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Specification
+        The checks that object, the best explanation first. Print it for the lines that mend the
+        model.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> flagged = ie.diagnose_specification(fit, storm.data, group="county").flagged
     """
     with using_threads(None):
         return summarise(inquire(open_case(fit, data, group, candidates), progress))

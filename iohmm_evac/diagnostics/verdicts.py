@@ -47,6 +47,11 @@ class Verdict(NamedTuple):
         shown = {"coverage": f"{self.value:.1%}", "SE ratio": f"{self.value:.2f}"}
         value = shown.get(self.check, f"{self.value:.2g}")
         word = "PASS" if self.passed else "FAIL"
+        band = {"coverage": COVERAGE_BAND, "SE ratio": SE_RATIO_BAND}.get(self.check)
+        if band and not self.passed and band[0] <= round(self.value, 12) <= band[1]:
+            typical = "pooled" if self.check == "coverage" else "median"
+            aside = f"although the {typical} value, {value}, is within {self.band}"
+            return f"FAIL  {self.check} of some parameters, {aside}: {self.reason}"
         return f"{word}  {self.check} {value} (passing range {self.band}): {self.reason}"
 
 

@@ -56,11 +56,51 @@ class Paths(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """A fitted model."""
+    """A fitted model, from `fit` or `load_fit`. Print it for the main facts.
+
+    Attributes
+    ----------
+    model : Model
+        The model that was fitted.
+    parameters : FitParameters
+        The estimates. `parameters.to_dict()` gives them by name.
+    log_likelihood, aic, bic : float
+        The log-likelihood includes every constant. BIC's n is the number of rows with an observed
+        output.
+    n_parameters : int
+        The free parameters, less any that no row could inform.
+    converged : bool
+        Whether the tolerance was met.
+    stop_reason : str
+        "tolerance", "max_iterations" or "no_ascent".
+    iterations : int
+        Of the climb that gave the estimates.
+    warnings : tuple of str
+        Each doubt about the fit.
+    posterior_states : DataFrame
+        The Viterbi path of the fitted data, as from `decode`. After a fit on a cluster, this brings
+        all the rows into memory.
+    starts : DataFrame
+        Each `start`, with its `kind`, its `shortfall` from the best log-likelihood, and whether it
+        `reached_best`, `collapsed` or was `screened_only`, on a sample. `changes` are the local
+        search's.
+    starts_at_best : int
+        How many starts reached the best value.
+    maxima : DataFrame
+        The distinct maxima, from the best down: `shortfall`, `difference` from the best, the number
+        of `starts` and their `kinds`, and `screened_only`.
+    trace : DataFrame
+        `start`, `iteration`, `log_likelihood` and `objective`, which includes any ridge.
+    settings : Settings
+        The `starts`, `effort`, `seed`, `tolerance`, `max_iterations`, `se` and `cluster` that were
+        used.
+    data_summary : DataSummary
+        The data's `n_sequences`, `n_rows` and `n_observations`.
+    """
 
     parameters: FitParameters
     log_likelihood: float
-    stop_reason: str  # tolerance, max_iterations or no_ascent
+    stop_reason: str
     iterations: int
     warnings: tuple[str, ...]
     settings: Settings
@@ -138,11 +178,32 @@ class Fit:
         fixed: bool = True,
         hazard_ratios: bool = False,
     ) -> pd.DataFrame:
-        """The table of `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `note`.
+        """The table of estimates, with standard errors and 95% confidence intervals.
 
-        `tests` adds `z` and `p_value`, against 0. `odds_ratios` adds `odds_ratio` with its
-        interval, and under a continuous clock `hazard_ratios` adds `hazard_ratio`. With
-        `fixed=False`, the values that the model fixes are left out.
+        Parameters
+        ----------
+        tests : bool
+            Add `z` and `p_value`, against 0.
+        odds_ratios : bool
+            Add `odds_ratio`, `odds_ratio_lower` and `odds_ratio_upper` for the slopes that are log
+            odds.
+        fixed : bool
+            Keep the values that the model fixes.
+        hazard_ratios : bool
+            Under a continuous clock, add `hazard_ratio`, with its interval.
+
+        Returns
+        -------
+        DataFrame
+            `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `note`, which says why a standard
+            error is missing.
+
+        Examples
+        --------
+        >>> import iohmm_evac as ie
+        >>> storm = ie.simulate(households=200)
+        >>> fit = ie.fit(storm.data, storm.model)
+        >>> table = fit.summary(tests=True, odds_ratios=True)
         """
         ratios = {"odds_ratios": odds_ratios, "hazard_ratios": hazard_ratios}
         for what, flag in {"tests": tests, **ratios, "fixed": fixed}.items():
@@ -161,7 +222,13 @@ class Fit:
         return table if fixed else table[~table["name"].isin(layout.held)].reset_index(drop=True)
 
     def covariance(self) -> pd.DataFrame:
-        """The covariance of the estimates on their natural scale, NaN where there is no SE."""
+        """The covariance of the estimates, on their natural scale.
+
+        Returns
+        -------
+        DataFrame
+            The parameters' names label both axes. It is NaN where there is no standard error.
+        """
         table, layout = self._tables["parameters"], self.parameters.layout
         root = layout.link_jacobian(self.parameters.vector) @ self._root
         factors = np.where(table["se"].isna(), np.nan, natural_derivatives(self.parameters))

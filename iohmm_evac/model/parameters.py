@@ -28,7 +28,23 @@ from .stationary import StationaryStart
 # %% ../../nbs/model/parameters.ipynb #2704558d
 @dataclass(frozen=True, eq=False)
 class FitParameters:
-    """A value for every parameter of a model, in the units of the user's columns."""
+    """A value for every parameter of a model, in the units of the user's columns.
+
+    Attributes
+    ----------
+    model : Model
+        The model that they belong to.
+    coding : Coding
+        The levels and knots of the fitted data, for `make_panel`.
+    mask : array of shape (from, to)
+        Whether each move is allowed.
+    pi : array of shape (states,)
+        The initial probabilities, when every input is 0.
+    alpha : array of shape (from, to)
+        The moves' intercepts: 0 for staying and for forbidden moves.
+    beta : array of shape (from, to, input)
+        Their slopes, likewise.
+    """
 
     layout: Layout
     vector: Array
@@ -43,7 +59,29 @@ class FitParameters:
     def from_values(
         cls, model: Model, values: Mapping[str, float], coding: Coding | None = None
     ) -> FitParameters:
-        """Parameters by name. Those left out are 0 on their link scale."""
+        """Parameters from their values by name.
+
+        Parameters
+        ----------
+        model : Model
+            The model that they belong to.
+        values : dict
+            Numbers by name. Those left out are 0 on their link scale.
+        coding : Coding, optional
+            A fit's own, if the model has text inputs, categories or splines.
+
+        Returns
+        -------
+        FitParameters
+            For `viterbi`, or as a fit's `start_from`.
+
+        Examples
+        --------
+        >>> import iohmm_evac as ie
+        >>> model = ie.Model(2, emissions={"y": "gaussian"})
+        >>> ie.FitParameters.from_values(model, {"mu[y,S2]": 3}).to_dict()["mu[y,S2]"]
+        3.0
+        """
         require_model(model)
         require_type("coding", coding, Coding | None, "a fit's own, like fit.parameters.coding")
         require_type("values", values, Mapping | pd.Series, 'numbers by name, like {"mu[y,S1]": 2}')

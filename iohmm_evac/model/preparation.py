@@ -286,11 +286,33 @@ def _prepared(
 def make_panel(
     data: Data | Panel, model: Model, coding: Coding | None = None, *, cluster: str | None = None
 ) -> Panel:
-    """Check a DataFrame or file against a model, and return it as arrays.
+    """Check a table against a model, and return it as arrays.
 
-    Give a fit's `coding` (`fit.parameters.coding`) to code new data as the fitted data was.
-    `cluster` names a column that groups the sequences. A `Panel` is accepted if it gives what
-    its table would have given, and is refused otherwise.
+    Every function does this for itself. Doing it once saves time when a large table is used often.
+
+    Parameters
+    ----------
+    data : DataFrame, path or Panel
+        The table. A `Panel` is accepted if it gives what its table would have given, and is refused
+        otherwise.
+    model : Model
+        It names the columns to read.
+    coding : Coding, optional
+        A fit's `fit.parameters.coding`, to give new data the fitted levels and knots.
+    cluster : str, optional
+        A column that groups the sequences.
+
+    Returns
+    -------
+    Panel
+        It can stand wherever `data` is asked for.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> ie.make_panel(storm.data, storm.model).n_sequences
+    200
     """
     require_model(model)
     require_type("coding", coding, Coding | None, "a fit's own, like fit.parameters.coding")

@@ -69,7 +69,69 @@ _TABLES = ("initial", "transitions", "emissions", "classes", "random", "start", 
 
 @dataclass(frozen=True, init=False)
 class Model:
-    """The states, moves, inputs and outputs of an IO-HMM. Arguments are the model file's keys."""
+    """The states, moves, inputs and outputs of an IO-HMM. Arguments are the model file's keys.
+
+    Parameters
+    ----------
+    states : int or sequence of str
+        The states' names, or their number, which names them S1, S2 and so on.
+    emissions : dict
+        By output column, a family's name, or a dictionary with "family" and "inputs".
+    id : str or sequence of str, optional
+        The columns that identify a sequence. Without one, the table is a single sequence.
+    time : str, optional
+        The column of times. Without one, the rows are in order.
+    gaps : {"refuse", "fill"}
+        "fill" gives skipped steps missing outputs and the last inputs.
+    weights : str, optional
+        A column with one weight per sequence.
+    exclusive : sequence of lists of str
+        Lists of 0/1 inputs, of which each replaces those before it.
+    reference : dict, optional
+        By text input, its reference level.
+    initial : dict, optional
+        The first state's "allowed", "inputs" and "stationary".
+    transitions : dict, optional
+        The moves' "allowed", "inputs", "inputs_by_move", "ridge", "dwell", "clock" and "exact".
+    start : dict, optional
+        Values for the first start, by name.
+    fixed : dict, optional
+        Values that are held, by name.
+    step : float or str, optional
+        The grid to which times are rounded, such as "1h".
+    known : str, optional
+        A column of known states.
+    tied : sequence of lists of str
+        Lists of parameters, of which each list is one parameter.
+    classes : dict, optional
+        The hidden classes' "count", "inputs" and "vary".
+    random : dict, optional
+        The "moves" and "outputs" that a random trait shifts.
+
+    Attributes
+    ----------
+    states : tuple of str
+        The states' names. The other arguments are attributes too, apart from the three that follow.
+    outputs : tuple
+        What `emissions` gave.
+    initial_states, initial_inputs, stationary
+        What `initial` gave, with states as numbers from 0.
+    moves, transition_inputs, inputs_by_move, ridge, dwell, clock, exact
+        What `transitions` gave, likewise.
+    n_states : int
+        The number of states.
+    mask : array of shape (from, to)
+        Whether each move is allowed. Staying always is.
+    inputs : tuple of str
+        The columns that any term uses.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> model = ie.Model(2, id="person", time="year", emissions={"wage": "gaussian"})
+    >>> model.replace(states=["low", "high"], transitions={"inputs": ["union"]}).inputs
+    ('union',)
+    """
 
     states: tuple[str, ...]
     id: str | tuple[str, ...] | None
@@ -208,12 +270,34 @@ class Model:
         return {key: value for key, value in content.items() if value}
 
     def replace(self, **changes: Any) -> Model:
-        """A copy with some of the model file's top-level keys or tables replaced."""
+        """A copy with some of the model file's top-level keys or tables replaced.
+
+        Parameters
+        ----------
+        **changes
+            Any of the model's arguments. A table, such as `transitions`, is replaced whole.
+
+        Returns
+        -------
+        Model
+            The copy.
+        """
         return Model(**read_keys(self.to_dict() | changes, "the model", _KEYS + _TABLES))
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Model:
-        """Read a model file."""
+        """Read a model file.
+
+        Parameters
+        ----------
+        path : path
+            A TOML file.
+
+        Returns
+        -------
+        Model
+            The model that it describes.
+        """
         path = as_path("the model file", path)
         with reading(path, "a model file"):
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))

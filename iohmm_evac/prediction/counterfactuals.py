@@ -99,15 +99,33 @@ def _by_simulation(fit: Fit, question: Question, codes: Array, seed: int) -> tup
 # %% ../../nbs/prediction/counterfactuals.ipynb #0e089387
 @dataclass(frozen=True, eq=False)
 class WhatIf:
-    """Expected state occupancy under the inputs as they were and as changed."""
+    """Expected state occupancy under the inputs as they were and as changed.
 
-    occupancy: pd.DataFrame  # time, label, baseline, changed, difference, ci_lower, ci_upper
+    Attributes
+    ----------
+    occupancy : DataFrame
+        The time, `label`, the shares `baseline` and `changed`, their `difference`, and its
+        `ci_lower` and `ci_upper`. Under a continuous clock, the time is `elapsed` since each
+        sequence's first row.
+    sensitivity : DataFrame or None
+        At the last time: `model`, `label`, `difference`, `ci_lower` and `ci_upper`.
+    notes : tuple of str
+        What each of those models is.
+    shift, set, add : dict
+        What was changed. Shifts are in steps.
+    change : str
+        The same in words.
+    warnings : tuple of str
+        Each doubt about the answer.
+    """
+
+    occupancy: pd.DataFrame
     shift: Mapping[str, int]
     set: Mapping[str, float | str]
     warnings: tuple[str, ...]
     add: Mapping[str, float] = field(default_factory=dict)
-    sensitivity: pd.DataFrame | None = None  # model, label, difference, ci_lower, ci_upper
-    notes: tuple[str, ...] = ()  # what each of those models is
+    sensitivity: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def change(self) -> str:

@@ -84,15 +84,34 @@ def explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
         warn(f"lost_parameters: no interval for {listing(moves)}. The fit's notes say why.{advice}")
     return table
 
-# %% ../../nbs/prediction/effects.ipynb #4b0d76cb
+# %% ../../nbs/prediction/effects.ipynb #c2cad63c
 def transition_probabilities(
     fit: Fit, at: At = None, *, horizon: float | None = None
 ) -> pd.DataFrame:
-    """The probability of each allowed move and stay at the inputs `at`, with 95% intervals.
+    """The probability of each allowed move and stay at chosen inputs, with 95% intervals.
 
-    An input that `at` does not name is at its mean, or at its reference level, and `dwell` is 1.
-    Any trait is averaged over, and so are classes, unless `at` names a `class`. Under a continuous
-    clock, these are the probabilities after the time `horizon`, by default 1.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    at : dict, optional
+        Values by input. The others are at their means or reference levels, and `dwell` is 1. Any
+        trait is averaged over, and so are classes, unless a "class" is named.
+    horizon : float, optional
+        Under a continuous clock, the time that passes. The default is 1.
+
+    Returns
+    -------
+    DataFrame
+        `from`, `to`, `estimate`, `se`, `ci_lower`, `ci_upper` and, under a continuous clock,
+        `horizon`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> table = ie.transition_probabilities(fit, {"voluntary": 0, "mandatory": 1, "hazard": 0.7})
     """
     require_fit(fit)
     inputs, given = conditions_at(fit, [at], horizon)
@@ -153,9 +172,31 @@ def _averaged(fit: Fit, panel: Panel, changed: Panel, rows: Array, ages: Array) 
         total = total + _mean_probabilities(fit, given, weights[some])
     return total / weights[rows].sum()
 
-# %% ../../nbs/prediction/effects.ipynb #c2cad63c
+# %% ../../nbs/prediction/effects.ipynb #9dd2fc50
 def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
-    """The average effect of each input on the probability of each move, with 95% intervals."""
+    """The average effect of each input on the probability of each move, with 95% intervals.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The rows to average over, usually those that were fitted.
+
+    Returns
+    -------
+    DataFrame
+        `input`, `from`, `to`, `estimate`, `se`, `ci_lower` and `ci_upper`. An estimate is the
+        change in the probability per step: for one unit of a number, from 0 to 1 for an indicator,
+        or from the reference to a level.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> effects = ie.marginal_effects(fit, storm.data)
+    """
     require_fit(fit)
     if not move_terms(fit.model):
         raise InputError("the model has no transition inputs, so there are no effects to report.")

@@ -105,8 +105,35 @@ def forecast(
 ) -> pd.DataFrame:
     """State probabilities and expected outputs for the rows after each sequence's last output.
 
-    With `intervals`, each `p_NAME` has a 95% interval in `ci_lower_NAME` and `ci_upper_NAME`.
-    If outputs are lagged, each sequence is continued `simulations` times.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The past rows, followed by rows that have the future inputs and empty outputs.
+    intervals : bool
+        Add 95% intervals, which take one pass over the data for each parameter.
+    simulations : int
+        If outputs are lagged, how many times each sequence is continued.
+    seed : int
+        Seeds those simulations.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    DataFrame
+        The id, the time, `p_NAME` for each state and `expected_NAME` for each output. The interval
+        of a probability is in `ci_lower_NAME` and `ci_upper_NAME`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> outputs = ["departure", "displacement", "comm"]
+    >>> unseen = {name: storm.data[name].where(storm.data["t"] <= 96) for name in outputs}
+    >>> last_day = ie.forecast(fit, storm.data.assign(**unseen))
     """
     require_fit(fit)
     require_type("intervals", intervals, bool | np.bool_, "True or False")

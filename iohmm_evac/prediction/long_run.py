@@ -96,9 +96,32 @@ def curves(
 ) -> pd.DataFrame:
     """Each move's probability and each state's long-run share against one input, with 95% bands.
 
-    A row's `kind` is "move" or "share". A share's state is in `to`. The other inputs are as in
-    `at`, or else at their means and reference levels. Under a continuous clock, a probability is
-    that over one unit of time.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The table whose values of the input give the curves their range.
+    over : str
+        The input of the moves that runs along the curves.
+    at : dict, optional
+        Values by input, like {"hazard": 0.5}. The others are at their means or reference levels.
+    points : int
+        The points on each curve.
+
+    Returns
+    -------
+    DataFrame
+        The input's value under its own name, `kind`, `from`, `to`, `estimate`, `se`, `ci_lower` and
+        `ci_upper`. `kind` is "move" or "share", and a share's state is in `to`. Under a continuous
+        clock, a probability is that over one unit of time.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> table = ie.curves(fit, storm.data, "hazard", at={"voluntary": 0, "mandatory": 0})
     """
     require_fit(fit)
     require_count("points", points, 2)

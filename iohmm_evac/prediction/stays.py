@@ -77,10 +77,27 @@ def _rate_interval(fit: Fit, rate: Array, error: Array) -> tuple[Array, Array]:
 
 # %% ../../nbs/prediction/stays.ipynb #929026e9
 def sojourn(fit: Fit, at: At = None) -> pd.DataFrame:
-    """Each state's mean stay in steps, or units of time, at the inputs `at`, with 95% intervals.
+    """Each state's mean stay at chosen inputs, with 95% intervals.
 
-    An input that `at` does not name is at its mean, or at its reference level. A state that
-    cannot be left has an infinite stay.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    at : dict, optional
+        Values by input, like {"hazard": 0.5}. The others are at their means or reference levels.
+
+    Returns
+    -------
+    DataFrame
+        `state`, `estimate`, `se`, `ci_lower` and `ci_upper`: in steps, or in units of time under a
+        continuous clock. A state that cannot be left has an infinite stay.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> stays = ie.sojourn(fit, {"voluntary": 0, "mandatory": 1, "hazard": 0.7})
     """
     require_fit(fit)
     (inputs, given), states = conditions_at(fit, [at]), np.array(fit.model.states)
@@ -114,11 +131,29 @@ def sojourn(fit: Fit, at: At = None) -> pd.DataFrame:
         }
     return pd.DataFrame({"state": states, **found})
 
-# %% ../../nbs/prediction/stays.ipynb #5c2f2934
+# %% ../../nbs/prediction/stays.ipynb #2b72e591
 def rates(fit: Fit, at: At = None) -> pd.DataFrame:
     """Each move's rate per unit of time under a continuous clock, with 95% intervals.
 
-    The inputs `at` are read as in `transition_probabilities`.
+    Parameters
+    ----------
+    fit : Fit
+        Of a model with `clock = "continuous"`.
+    at : dict, optional
+        Values by input, as in `transition_probabilities`.
+
+    Returns
+    -------
+    DataFrame
+        `from`, `to`, `estimate`, `se`, `ci_lower` and `ci_upper`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> import pandas as pd
+    >>> visits = pd.DataFrame({"day": [0, 2, 3, 7, 8, 9, 11, 15, 16], "seen": [*"AAABBBBAA"]})
+    >>> model = ie.Model(["A", "B"], time="day", known="seen", transitions={"clock": "continuous"})
+    >>> table = ie.rates(ie.fit(visits, model))
     """
     require_fit(fit)
     if not is_continuous(model := fit.model):

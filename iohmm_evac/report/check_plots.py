@@ -27,7 +27,28 @@ from .style import ALERT, literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/check_plots.ipynb #59bb5a4d
 def plot_ll_trace(fit: Fit, fig: Figure | None = None) -> Figure:
-    """The climb of each finished start, and how far every start fell short."""
+    """Draw the climb of each finished start, and how far every start fell short.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        Two panels.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_ll_trace(fit)
+    """
     require_fit(fit)
     fig, ((left, right),) = panels(fig, 1, 2, (8, 3.2), width_ratios=(3, 2))
     trace, starts = fit.trace, fit.starts
@@ -64,7 +85,27 @@ def _plausible(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
 
 
 def plot_coverage(study: Study | pd.DataFrame, fig: Figure | None = None) -> Figure:
-    """Coverage and SE ratio per parameter, from a study or its table, against their bands."""
+    """Draw each parameter's coverage and SE ratio against their passing ranges.
+
+    Parameters
+    ----------
+    study : Study or DataFrame
+        From `validate`, or its `table`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        Two panels, with a line for each parameter.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> study = ie.validate(households=200, replications=3, start="truth", workers=1)
+    >>> figure = report.plot_coverage(study)
+    """
     table = study.table if isinstance(study, Study) else study
     columns = ["name", "n", "coverage", "se_ratio", "se_ratio_mcse"]
     require_table("study", table, columns, "a Study or its table, from ie.validate")
@@ -114,7 +155,28 @@ def _draw_output(axes: list[Axes], result: Residuals, name: str) -> None:
 
 
 def plot_residuals(result: Residuals, fig: Figure | None = None) -> Figure:
-    """QQ plots, autocorrelations, observed against simulated means, and dwell times."""
+    """Draw QQ plots, autocorrelations, observed against simulated means, and dwell times.
+
+    Parameters
+    ----------
+    result : Residuals
+        From `diagnose_residuals`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A row of panels for each output, and one for the lengths of spells.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_residuals(ie.diagnose_residuals(fit, storm.data))
+    """
     require_type("result", result, Residuals, "the result of ie.diagnose_residuals(fit, data)")
     outputs = [n for n in result.over_time["output"].unique() if result.residuals[n].notna().any()]
     fig, axes = panels(fig, len(outputs) + 1, 3, (8.5, 2.2 * (len(outputs) + 1)))

@@ -33,7 +33,28 @@ def _draw(ax: Axes, rows: pd.DataFrame, colour: str, offset: float) -> None:
 
 
 def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
-    """Draw the result of `curves`, with its 95% bands."""
+    """Draw the moves and the long-run shares against one input, with 95% bands.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `curves`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each state that can be left, and one for the long run.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_curves(ie.curves(fit, storm.data, "risk_perception"))
+    """
     columns = ["kind", "from", "to", "estimate", "ci_lower", "ci_upper"]
     require_table("table", table, columns, "the result of ie.curves")
     if (table := table[table["from"] != table["to"]].fillna({"from": ""})).empty:

@@ -27,7 +27,27 @@ from .style import literal, panels, state_colours
 def plot_state_recovery_confusion(
     confusion: ArrayLike, labels: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """An annotated heat map of a confusion matrix whose rows are the true states."""
+    """Draw a confusion matrix as an annotated heat map.
+
+    Parameters
+    ----------
+    confusion : array of shape (true, decoded)
+        From `state_recovery_confusion`.
+    labels : sequence of str, optional
+        The states' names. The default is their numbers.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Axes
+        The heat map.
+
+    Examples
+    --------
+    >>> from iohmm_evac import report
+    >>> ax = report.plot_state_recovery_confusion([[0.9, 0.1], [0.3, 0.7]], ["idle", "busy"])
+    """
     shares = np.atleast_1d(
         as_array("confusion", confusion, "a square array, like recovery.confusion")
     )
@@ -88,7 +108,28 @@ def _draw_group(ax: Axes, report: ParameterRecoveryReport, group: str) -> None:
 
 
 def plot_parameter_recovery(report: ParameterRecoveryReport, fig: Figure | None = None) -> Figure:
-    """Estimated against true values, a panel per group, with the report's 95% intervals."""
+    """Draw estimated against true values, with the report's 95% intervals.
+
+    Parameters
+    ----------
+    report : ParameterRecoveryReport
+        Such as the `parameters` of `diagnose_recovery`'s result.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each group of parameters.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_parameter_recovery(ie.diagnose_recovery(fit, storm).parameters)
+    """
     require_type("report", report, ParameterRecoveryReport, "a report, like recovery.parameters")
     columns = min(len(report.true), 3)
     rows = -(-len(report.true) // columns)

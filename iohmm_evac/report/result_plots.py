@@ -26,7 +26,28 @@ from .style import literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/result_plots.ipynb #7713bfc8
 def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
-    """Draw `marginal_effects` or `transition_probabilities` as points with 95% intervals."""
+    """Draw effects or transition probabilities as points with 95% intervals.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `marginal_effects` or `transition_probabilities`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        Effects get a panel for each move.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_effects(ie.marginal_effects(fit, storm.data))
+    """
     form = "the result of ie.marginal_effects or ie.transition_probabilities"
     require_table("table", table, ["from", "to", "estimate", "ci_lower", "ci_upper"], form)
     if table.empty:
@@ -80,7 +101,32 @@ def _one_sequence(fit: Fit, panel: Panel, sequence: object) -> Panel:
 def plot_sequence(
     fit: Fit, data: Data | Panel, sequence: object = None, fig: Figure | None = None
 ) -> Figure:
-    """The outputs and decoded states of the sequence with this id, by default the first."""
+    """Draw one sequence's outputs, coloured by its decoded states, above their probabilities.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    sequence : object, optional
+        The sequence's id. The default is the first.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each output, and one for the smoothed probabilities.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_sequence(fit, storm.data, 7)
+    """
     require_fit(fit)
     model, coding = fit.model, fit.parameters.coding
     panel = _one_sequence(fit, panel_to_decode(data, model, coding), sequence)
@@ -107,7 +153,28 @@ def plot_sequence(
 
 # %% ../../nbs/report/result_plots.ipynb #fc6b2a92
 def plot_whatif(result: WhatIf, fig: Figure | None = None) -> Figure:
-    """State occupancy as it was and as changed, and the difference with its 95% interval."""
+    """Draw the states' shares as they were and as changed, and the difference with its 95% band.
+
+    Parameters
+    ----------
+    result : WhatIf
+        From `whatif`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        Two panels.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_whatif(ie.whatif(fit, storm.data, set={"vehicle": 1}))
+    """
     require_type("result", result, WhatIf, "the result of ie.whatif(fit, data, shift=...)")
     fig, ((left, right),) = panels(fig, 1, 2, (8.5, 3.4))
     table, handles = result.occupancy, []

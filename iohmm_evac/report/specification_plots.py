@@ -36,7 +36,28 @@ def _draw_shifts(ax: Axes, result: Specification) -> None:
 
 
 def plot_specification(result: Specification, fig: Figure | None = None) -> Figure:
-    """Each check's p-value and, if any is flagged, the estimates that would move most."""
+    """Draw each check's p-value and, if any is flagged, the estimates that would move most.
+
+    Parameters
+    ----------
+    result : Specification
+        From `diagnose_specification`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        One panel, or two.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_specification(ie.diagnose_specification(fit, storm.data))
+    """
     require_type("result", result, Specification, "the result of ie.diagnose_specification")
     sized = any(own.remains and own.shifts for own in result.findings)
     fig, (axes,) = panels(fig, 1, 1 + sized, (8, 3) if sized else (5, 2.4))
@@ -58,7 +79,29 @@ def plot_specification(result: Specification, fig: Figure | None = None) -> Figu
 
 # %% ../../nbs/report/specification_plots.ipynb #cbfc2aa8
 def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
-    """The difference at the last time under each model, with its 95% interval."""
+    """Draw a what-if's difference at the last time under each model, with its 95% interval.
+
+    Parameters
+    ----------
+    result : WhatIf
+        From `whatif` with `sensitivity=True`.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each state, or sum of states.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> answer = ie.whatif(fit, storm.data, set={"vehicle": 1}, sensitivity=True, models=["dwell"])
+    >>> figure = report.plot_sensitivity(answer)
+    """
     require_type("result", result, WhatIf, "the result of ie.whatif(..., sensitivity=True)")
     if result.sensitivity is None:
         raise InputError("this what-if has one answer only. Ask it with sensitivity=True.")

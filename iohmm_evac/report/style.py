@@ -76,7 +76,23 @@ def check_figure_path(path: PathLike) -> None:
 
 
 def save_figure(figure: Figure | Axes, path: PathLike) -> None:
-    """Write a figure, or the figure of an axes, as PNG, PDF or SVG, and close it."""
+    """Write a figure, and close it.
+
+    Parameters
+    ----------
+    figure : Figure or Axes
+        What a plot function returned.
+    path : path
+        A .png, .pdf or .svg file.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> report.save_figure(report.plot_ll_trace(fit), "search.pdf")
+    """
     whole: Any = getattr(figure, "figure", figure)
     require_type("figure", whole, Figure, "a figure or its axes, like report.plot_ll_trace(fit)")
     check_figure_path(path)

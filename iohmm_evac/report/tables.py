@@ -98,7 +98,24 @@ def check_table_path(path: PathLike) -> None:
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
-    """Write a table as CSV, Parquet, Markdown or LaTeX, by the file's extension."""
+    """Write a table as CSV, Parquet, Markdown or LaTeX.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Any result's table.
+    path : path
+        A .csv, .parquet, .md or .tex file. The last two are rounded for reading, and LaTeX needs
+        the package booktabs.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> report.write_table(fit.summary(tests=True, fixed=False), "estimates.tex")
+    """
     require_type("table", table, pd.DataFrame, "a DataFrame, like fit.summary()")
     check_table_path(path)
     if render := {".md": to_markdown, ".tex": to_latex}.get(Path(path).suffix.lower()):

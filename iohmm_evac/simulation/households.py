@@ -24,12 +24,30 @@ from .roads import Road
 from .scenario import AW, ER, FEEDBACK_TERMS, PR, SH, Scenario, load_scenario
 from .storm import ZONES, Storm, make_storm
 
-# %% ../../nbs/simulation/households.ipynb #4c930f78
+# %% ../../nbs/simulation/households.ipynb #c425293f
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """A simulated storm, with the truth behind it."""
+    """A simulated storm, with the truth behind it.
 
-    data: pd.DataFrame  # a row per household and hour
+    Attributes
+    ----------
+    data : DataFrame
+        A row per `household_id` and hour `t`, with the inputs, the outputs, the true `state` and
+        the feedback terms.
+    model : Model
+        The evacuation model, whose states are UA (unaware), AW (aware), PR (preparing), ER (en
+        route) and SH (sheltered).
+    parameters : FitParameters
+        Its true values.
+    states : array of shape (households, hours)
+        The true states, as numbers from 0.
+    scenario : Scenario
+        The settings of the storm.
+    seed : int
+        The seed from which it was drawn.
+    """
+
+    data: pd.DataFrame
     parameters: FitParameters
     scenario: Scenario
     seed: int

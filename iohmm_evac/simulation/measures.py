@@ -34,24 +34,47 @@ from .scenario import EVACUATION
 # %% ../../nbs/simulation/measures.ipynb #4452683b
 @dataclass(frozen=True, eq=False)
 class PlannersMeasures:
-    """An evacuation in a planner's terms. Shares are of all households unless named otherwise.
+    """An evacuation in a planner's terms.
 
     Hours count from the first row, and are steps unless the times are dates. A measure is NaN if
     the data lack a column that it needs, and the last three are None without `gales`.
+
+    Attributes
+    ----------
+    departure_curve : array of shape (hours,)
+        The share of households that have left.
+    left_mandatory, left_voluntary, left_no_order : float
+        The share who left, by the strongest order that they had. The last is shadow evacuation.
+    shadow_share : float
+        Of those who left, the share with no order in force when they did.
+    left_by_day : float
+        Of those who left, the share who did so in daylight.
+    clearance_hour : float
+        When 90% of those who leave are sheltered, or NaN if not by the end.
+    peak_load : float
+        The largest share en route in one hour.
+    en_route_at_landfall : float
+        The number of households en route in the last hour.
+    left_after_gales : float or None
+        Of those who left, the share who did so after the gales came.
+    en_route_in_gales : float or None
+        The share en route in the hour when the gales reach their county.
+    clearance_margin : float or None
+        The hours to spare for 90% of those who flee the gales.
     """
 
-    departure_curve: Array  # (hours,) the share who have left
-    left_mandatory: float  # of those whose strongest order was mandatory
+    departure_curve: Array
+    left_mandatory: float
     left_voluntary: float
-    left_no_order: float  # shadow evacuation: of those who never had an order
-    shadow_share: float  # of those who left, the share with no order in force when they did
-    left_by_day: float  # of those who left
-    clearance_hour: float  # when 90% of those who leave are sheltered; NaN if not by the end
-    peak_load: float  # the largest share en route in one hour
-    en_route_at_landfall: float  # households, in the last hour
-    left_after_gales: float | None = None  # of those who left
-    en_route_in_gales: float | None = None  # in the hour when the gales reach their county
-    clearance_margin: float | None = None  # hours to spare for 90% of those who flee the gales
+    left_no_order: float
+    shadow_share: float
+    left_by_day: float
+    clearance_hour: float
+    peak_load: float
+    en_route_at_landfall: float
+    left_after_gales: float | None = None
+    en_route_in_gales: float | None = None
+    clearance_margin: float | None = None
 
     def summary(self) -> pd.Series:
         """The single numbers, by name."""
@@ -183,13 +206,31 @@ def planners_measures(
     sheltered: str | Sequence[str] = "SH",
     columns: Mapping[str, str] | None = None,
 ) -> PlannersMeasures:
-    """Summarise an evacuation.
+    """Summarise an evacuation: who left, when, and how many were on the road.
 
-    `states` is a fit, whose smoothed probabilities are used. For a simulation's data it may also be
-    a path per household, or five probabilities for each row, sorted as `decode` returns them.
-    `on_road` and `sheltered` name one state or several. The data's columns `voluntary`,
-    `mandatory`, `gales` (1 once they have come) and `daylight` or `hour` are used where they
-    exist, and `columns` gives other names for them, like {"mandatory": "ordered"}.
+    Parameters
+    ----------
+    states : Fit or array
+        A fit, whose smoothed probabilities are used. For a simulation's data it may also be a path
+        per household, or five probabilities for each row, sorted as `decode` returns them.
+    data : DataFrame or path
+        A row for every household and hour. The columns `voluntary`, `mandatory`, `gales` (1 once
+        they have come) and `daylight` or `hour` are used where they exist.
+    on_road, sheltered : str or sequence of str
+        The state or states that have each meaning.
+    columns : dict, optional
+        Other names for those columns, like {"mandatory": "ordered"}.
+
+    Returns
+    -------
+    PlannersMeasures
+        Its `summary()` lists the single numbers.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> truth = ie.planners_measures(storm.states, storm.data).summary()
     """
     fit, roles = states if isinstance(states, Fit) else None, read_keys(columns, "columns", _ROLES)
     read_names(list(roles.values()), "the values of columns")

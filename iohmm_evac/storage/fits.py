@@ -79,7 +79,22 @@ def _manifest(fit: Fit) -> dict[str, Any]:
 
 
 def save_fit(fit: Fit, path: PathLike) -> None:
-    """Write a fit bundle, whole or not at all."""
+    """Write a fit bundle, whole or not at all.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    path : path
+        A folder. An earlier fit there is replaced.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> ie.save_fit(fit, "fit")
+    """
     require_fit(fit)
     coefficients, summary = pd.DataFrame(fit._root).add_prefix("root_"), fit.summary()
     coefficients.insert(0, "value", fit.parameters.vector)
@@ -123,7 +138,27 @@ def _read_search(manifest: Mapping[str, Any]) -> tuple[str, pd.DataFrame]:
 
 
 def load_fit(path: PathLike) -> Fit:
-    """Read a fit bundle."""
+    """Read a fit bundle, of this release or an earlier one.
+
+    Parameters
+    ----------
+    path : path
+        The folder that `save_fit` or the `fit` command wrote.
+
+    Returns
+    -------
+    Fit
+        The fit, as it was saved.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> ie.save_fit(fit, "fit")
+    >>> ie.load_fit("fit").log_likelihood == fit.log_likelihood
+    True
+    """
     with FIT.open(path) as (folder, manifest), reading(folder / "fit.toml", _DAMAGED):
         model, data = Model.from_toml(folder / "model.toml"), DataSummary(**manifest["data"])
         unchanged = "model" in manifest and Model(**manifest["model"]) == model

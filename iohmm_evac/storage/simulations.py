@@ -30,7 +30,21 @@ _KEY = b"iohmm_evac"
 
 
 def save_simulation(simulation: Simulation, path: PathLike) -> None:
-    """Write a simulation bundle."""
+    """Write a simulation bundle: a Parquet table that also holds its model and scenario.
+
+    Parameters
+    ----------
+    simulation : Simulation
+        From `simulate`.
+    path : path
+        A .parquet file.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> ie.save_simulation(storm, "storm.parquet")
+    """
     require_type("simulation", simulation, Simulation, "a Simulation, from ie.simulate()")
     if as_path("path", path).suffix.lower() != ".parquet":
         raise InputError(f"{path}: a simulation bundle must end in .parquet.")
@@ -64,7 +78,26 @@ def bundled_model(path: PathLike) -> Model:
 
 
 def load_simulation(path: PathLike) -> Simulation:
-    """Read a simulation bundle."""
+    """Read a simulation bundle.
+
+    Parameters
+    ----------
+    path : path
+        The file that `save_simulation` or the `simulate` command wrote.
+
+    Returns
+    -------
+    Simulation
+        The data, with the truth behind it.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> ie.save_simulation(storm, "storm.parquet")
+    >>> ie.load_simulation("storm.parquet").model == storm.model
+    True
+    """
     with reading(as_path("path", path), "a simulation bundle"):
         manifest = _manifest(path, "Only `simulate` writes the truth.")
         stored = manifest["scenario"]  # keys that came after its release have their defaults

@@ -27,7 +27,21 @@ STUDY = Bundle("study.toml", ("estimates.parquet", "metrics.csv"))
 
 
 def save_study(study: Study, path: PathLike) -> None:
-    """Write a study bundle, whole or not at all."""
+    """Write a study bundle, whole or not at all.
+
+    Parameters
+    ----------
+    study : Study
+        From `validate` or `run_monte_carlo`.
+    path : path
+        A folder.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> study = ie.validate(households=200, replications=3, start="truth", workers=1)
+    >>> ie.save_study(study, "study")
+    """
     require_type("study", study, Study, "a Study, from ie.validate or ie.run_monte_carlo")
     manifest = {
         "replications": study.replications,
@@ -45,7 +59,26 @@ def save_study(study: Study, path: PathLike) -> None:
 
 
 def load_study(path: PathLike) -> Study:
-    """Read a study bundle."""
+    """Read a study bundle.
+
+    Parameters
+    ----------
+    path : path
+        The folder that `save_study` or `validate` wrote.
+
+    Returns
+    -------
+    Study
+        The study, as it was saved.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> study = ie.validate(households=200, replications=3, start="truth", workers=1)
+    >>> ie.save_study(study, "study")
+    >>> ie.load_study("study").replications
+    3
+    """
     damaged = "part of a study, which is damaged"
     with STUDY.open(path) as (folder, manifest), reading(folder / "study.toml", damaged):
         check_files(folder, manifest, STUDY.files)

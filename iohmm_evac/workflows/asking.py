@@ -35,24 +35,59 @@ def whatif(
     *,
     shift: Mapping[str, int | str] | None = None,
     set: Mapping[str, float | str] | None = None,
+    progress: bool = False,
     add: Mapping[str, float] | None = None,
     together: Mapping[str, Sequence[str]] | None = None,
     sensitivity: bool = False,
     group: str | None = None,
     models: Sequence[str] | None = None,
     peers: Sequence[str] | None = None,
-    progress: bool = False,
     seed: int = 0,
 ) -> WhatIf:
-    """Occupancy over time if inputs were shifted, set or added to.
+    """The expected share in each state over time, if inputs were shifted, set or added to.
 
-    A shift is in steps, or a duration like "-12h"; negative is earlier. `together` names sums of
-    states. `sensitivity` answers again under other models, and needs the fitted data; `group` is
-    then the column whose sequences may be peers, and by default the fit's cluster.
-    `models` keeps it to some of peers, dwell, heterogeneity and flagged. `peers` names the states
-    whose share pulls others along in the row of that name, which the tests would otherwise choose.
-    Under a continuous clock, time is `elapsed` since each sequence's first row.
-    Nothing is random unless peers, or the lag of an output, act on the moves.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The table whose inputs are changed. `sensitivity` needs the one that was fitted.
+    shift : dict, optional
+        By input, how far to move it in time: steps, as in {"mandatory": -12}, or if the times are
+        dates a duration, like "-12h". Negative is earlier.
+    set : dict, optional
+        By input, a value to hold it at, as in {"vehicle": 1}.
+    progress : bool
+        Draw progress bars on standard error.
+    add : dict, optional
+        By input, an amount to add in every row, as in {"hazard": 0.1}.
+    together : dict, optional
+        Sums of states to report too, as in {"left": ["ER", "SH"]}.
+    sensitivity : bool
+        Answer again under peers, dwell and hidden differences.
+    group : str, optional
+        With `sensitivity`, the column whose sequences may be peers. The default is the fit's
+        cluster.
+    models : sequence of str, optional
+        Keeps `sensitivity` to some of "peers", "dwell", "heterogeneity" and "flagged".
+    peers : sequence of str, optional
+        The states whose share pulls others along in the row "peers", which the tests would
+        otherwise choose.
+    seed : int
+        Nothing is random unless peers, or the lag of an output, act on the moves.
+
+    Returns
+    -------
+    WhatIf
+        Its `occupancy` has both answers and their difference, with a 95% interval.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> left = {"left": ["ER", "SH"]}
+    >>> table = ie.whatif(fit, storm.data, shift={"mandatory": -12}, together=left).occupancy
     """
     require_fit(fit)
     require_count("seed", seed, 0)

@@ -51,7 +51,7 @@ def progress_folder(path: Path, case: Case, seed: int) -> Path:
     key = hashlib.sha256(repr((identity, int(seed), __version__)).encode()).hexdigest()
     return path.with_name(f".{path.name}.progress") / key[:16]
 
-# %% ../../nbs/workflows/checking.ipynb #92b05a06
+# %% ../../nbs/workflows/checking.ipynb #912d1d48
 def check(
     fit: Fit,
     data: Data | Panel,
@@ -65,9 +65,47 @@ def check(
     output: PathLike | None = None,
     progress: bool = False,
 ) -> Assessment:
-    """Can this fit be believed? Runs every check that needs no truth, and gives a verdict.
+    """Can this fit be believed? Run every check that needs no truth, and give one verdict.
 
-    With an `output`, it writes one HTML page there, and the same call resumes an interrupted run.
+    It looks at the search, identifiability, the residuals, the specification and the intervals'
+    coverage.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        The table that was fitted.
+    group : str, optional
+        The column whose sequences may be peers. The default is the fit's cluster.
+    candidates : sequence of str
+        Columns or terms that the model leaves out, to be tested.
+    replications : int
+        The simulated data sets in the coverage study. Under 30 say nothing about coverage.
+    seed : int
+        Seeds the simulations.
+    workers : int, optional
+        The local processes to use, by default one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    output : path, optional
+        An .html file, for a page with the verdict and the figures. The same call then resumes an
+        interrupted run.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Assessment
+        The verdict, what can and cannot be believed, and each check's own result. Print it.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> found = ie.check(fit, storm.data, group="county", replications=2, workers=1)
+    >>> doubts = found.doubted
     """
     check_running(replications, seed, workers, scheduler)
     path, study = None if output is None else _page_path(output), None

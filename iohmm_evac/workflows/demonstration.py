@@ -23,9 +23,17 @@ from ..storage.simulations import save_simulation
 from .fitting import fit
 from .scoring import Recovery, diagnose_recovery
 
-# %% ../../nbs/workflows/demonstration.ipynb #5f36e496
+# %% ../../nbs/workflows/demonstration.ipynb #63593c96
 class Demo(NamedTuple):
-    """What the demonstration found."""
+    """What the demonstration found.
+
+    Attributes
+    ----------
+    fit : Fit
+        The blind fit.
+    recovery : Recovery
+        How close it came to the truth.
+    """
 
     fit: Fit
     recovery: Recovery
@@ -38,7 +46,29 @@ def demo(
     seed: int = 0,
     progress: bool = False,
 ) -> Demo:
-    """Simulate, fit blind and report, writing everything into the folder `output`."""
+    """Simulate a storm, fit it blind, and report the recovery.
+
+    Parameters
+    ----------
+    output : path
+        The folder for the simulation, the fit and three figures.
+    households : int, optional
+        The number of households, in place of the scenario's own.
+    seed : int
+        Seeds the storm and the fit.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Demo
+        The fit, and how well it recovered the truth.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> fit, recovery = ie.demo("output", households=200)
+    """
     folder, simulation = check_folder(output), simulate(households=households, seed=seed)
     check_room_for_fit(folder / "fit", simulation.model)
     save_simulation(simulation, folder / "baseline.parquet")

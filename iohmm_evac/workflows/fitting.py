@@ -68,13 +68,12 @@ def count_starts(starts: int | None, effort: str) -> int:
     require_count("starts", starts := EFFORTS[effort].starts if starts is None else starts)
     return int(starts)
 
-# %% ../../nbs/workflows/fitting.ipynb #0c0d1d04
+# %% ../../nbs/workflows/fitting.ipynb #42285569
 def fit(
     data: Data | Panel,
     model: ModelSource = None,
     *,
     starts: int | None = None,
-    effort: str = "normal",
     start_from: Fit | FitParameters | None = None,
     max_iterations: int = 1_000,
     tolerance: float = 1e-6,
@@ -83,16 +82,59 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    effort: str = "normal",
     scheduler: str | None = None,
 ) -> Fit:
     """Fit an IO-HMM by maximum likelihood.
 
-    `effort` is low (5 starts), normal (10, with a local search from the fifth on) or high (30, with
-    a wider one from the first). `starts` overrides that number. It is 1 by default with
-    `start_from`, whose parameters are matched by name, unless that has other classes or no trait.
-    `se` is information, sandwich, naive or none: by default the sandwich if there are weights
-    or a `cluster` column, and otherwise the information. `tolerance` is a gain in log-likelihood.
-    With the address of a Dask `scheduler`, the data is a Parquet folder that its workers read.
+    It finds its own starting values, and gives a `FitWarning` for each doubt about the result.
+
+    Parameters
+    ----------
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    model : Model or path, optional
+        A `Model`, or a model file. The path of a simulation bundle as `data` needs none.
+    starts : int, optional
+        The number of starting points, in place of the `effort`'s own. With `start_from` it is 1 by
+        default, unless that fit has other classes or no trait.
+    start_from : Fit or FitParameters, optional
+        Values for the first start, matched by name.
+    max_iterations : int
+        The most EM iterations in one start.
+    tolerance : float
+        A start has converged when the log-likelihood can gain no more than this.
+    se : {"information", "sandwich", "naive", "none"}, optional
+        The kind of standard error. The default is the sandwich, which is robust, if there are
+        weights or a `cluster`, and otherwise the observed information. "naive" treats the decoded
+        states as known, and is only for comparison.
+    cluster : str, optional
+        A column that groups sequences which may depend on each other, for cluster-robust standard
+        errors.
+    seed : int
+        Seeds the random starting points, and the sample on which a large panel is screened.
+    threads : int, optional
+        The threads to use, by default one for each core. They change no result beyond rounding.
+    progress : bool
+        Draw progress bars on standard error.
+    effort : {"low", "normal", "high"}
+        How hard to search for the highest maximum: 5 starts; 10, with a local search from the fifth
+        on; or 30, with a wider one from the first.
+    scheduler : str, optional
+        The address of a Dask scheduler. `data` is then a Parquet folder that its workers read.
+
+    Returns
+    -------
+    Fit
+        The estimates, their standard errors, and the record of the search. `summary()` gives the
+        table.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model, cluster="county")
+    >>> table = fit.summary()
     """
     model = resolve_model(model, data)
     form = 'a Fit or its parameters, like ie.load_fit("folder")'

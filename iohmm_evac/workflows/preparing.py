@@ -34,8 +34,23 @@ def _require_new(names: Iterable[str], taken: Collection[str], source: str) -> N
 def prepare(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> pd.DataFrame:
     """Turn records and side tables into a panel, with a row for every id and step.
 
-    `recipe` is a TOML file, or a dictionary of the same keys, in which a `file` may be a frame.
-    The panel's `attrs["report"]` says what matched, what did not, and what was dropped.
+    Parameters
+    ----------
+    recipe : path or dict
+        A TOML file, or a dictionary of the same keys, in which a `file` may be a DataFrame.
+
+    Returns
+    -------
+    DataFrame
+        The id, `time` (the step's start), `hour` (on the local clock), the summaries of the records
+        and the joined columns. Its `attrs["report"]` says what matched, what did not, and what was
+        dropped.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=50, pings="pings")
+    >>> report = ie.prepare("pings/recipe.toml").attrs["report"]
     """
     plan = read_recipe(recipe)
     _require_new([plan.id], ["time", "hour"], "the id")

@@ -35,10 +35,24 @@ from ..storage.simulations import load_simulation
 # %% ../../nbs/workflows/scoring.ipynb #77f29a73
 @dataclass(frozen=True, eq=False, repr=False)
 class Recovery:
-    """How well a fit recovered a simulation's states and parameters."""
+    """How well a fit recovered a simulation's states and parameters.
+
+    Attributes
+    ----------
+    accuracy : float
+        The share of rows that Viterbi decodes correctly.
+    oracle_accuracy : float
+        The same at the true parameters. It is a reference, and not a ceiling.
+    confusion : array of shape (true, decoded)
+        The labels that each true state was given, as shares.
+    permutation : array of int
+        The true label of each fitted state.
+    parameters : ParameterRecoveryReport
+        The true and fitted values.
+    """
 
     accuracy: float
-    oracle_accuracy: float  # of Viterbi at the true parameters: a reference, not a ceiling
+    oracle_accuracy: float
     confusion: Array
     permutation: Array
     parameters: ParameterRecoveryReport
@@ -68,7 +82,28 @@ class Recovery:
 
 
 def diagnose_recovery(fit: Fit, truth: Simulation | PathLike) -> Recovery:
-    """Align a fit with the simulation that it was fitted to, and score it."""
+    """Align a fit with the simulation that it was fitted to, and score it.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    truth : Simulation or path
+        The simulation, or its bundle.
+
+    Returns
+    -------
+    Recovery
+        The share of states decoded correctly, and the errors of the parameters.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> ie.diagnose_recovery(fit, storm).accuracy > 0.9
+    True
+    """
     require_fit(fit)
     require_type(
         "truth", truth, Simulation | str | os.PathLike, "a Simulation, or its bundle's path"

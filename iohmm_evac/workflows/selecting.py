@@ -88,22 +88,62 @@ def _with_classes(model: Model, counts: Collection[int]) -> list[Model]:
     each = (table | {"count": count} if count > 1 else {} for count in _counts("classes", counts))
     return [model.replace(classes=own) for own in each]
 
-# %% ../../nbs/workflows/selecting.ipynb #d8e8a016
+# %% ../../nbs/workflows/selecting.ipynb #b828a4ab
+class _Default(int):
+    """A default that can be told from the same number given on purpose."""
+
+
+_USUAL_STARTS = _Default(10)
+
+
 def select(
     data: Data | Panel,
     model: ModelSource,
     states: Sequence[int] | None = None,
     *,
-    classes: Sequence[int] | None = None,
-    starts: int | None = None,
-    effort: str = "normal",
+    starts: int | None = _USUAL_STARTS,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    classes: Sequence[int] | None = None,
+    effort: str = "normal",
 ) -> pd.DataFrame:
-    """AIC, BIC, ICL and the held-out log-likelihood, a row for each number of states.
+    """Compare numbers of states, or of classes, by fitting each.
 
-    With `classes`, there is a row for each number of those. Either list may be left out.
+    Parameters
+    ----------
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    model : Model or path
+        A model that names no state or class, so that their number can change.
+    states : sequence of int, optional
+        The numbers of states to try. Give this, `classes` or both.
+    starts : int
+        The starting points of each fit. If it is not given, "low" effort makes it 5 and "high" 30.
+    seed : int
+        Seeds the starting points, and the choice of the held-out fifth of the data.
+    threads : int, optional
+        The threads to use, by default one for each core. They change no result beyond rounding.
+    progress : bool
+        Draw progress bars on standard error.
+    classes : sequence of int, optional
+        The numbers of classes to try.
+    effort : {"low", "normal", "high"}
+        How hard to search for each maximum, as in `fit`.
+
+    Returns
+    -------
+    DataFrame
+        A row per model: `states`, any `classes`, `n_parameters`, `log_likelihood`, `aic`, `bic`,
+        `icl`, `held_out_log_likelihood`, `converged` and `starts_at_best`. The three criteria are
+        better when lower, and the held-out log-likelihood when higher.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> model = ie.Model(2, id="household_id", time="t", emissions={"comm": "poisson"})
+    >>> criteria = ie.select(storm.data, model, [1, 2])
     """
     model = resolve_model(model, data)
     if states is None and classes is None:
@@ -114,6 +154,7 @@ def select(
     )
     require_count("threads", 1 if threads is None else threads)
     require_count("seed", seed, 0)
+    starts = None if starts is _USUAL_STARTS else starts
     settings = Settings(count_starts(starts, effort), seed, se="none", effort=effort)
     panel, rows = make_panel(data, max(models, key=lambda own: len(own.classes.names))).counted, []
     panel = replace(panel, weights=panel.weights / panel.weights.mean())

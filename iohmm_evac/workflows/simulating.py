@@ -15,7 +15,7 @@ from ..simulation.scenario import Scenario
 from ..storage.files import PathLike
 from ..storage.pings import PINGS, save_pings
 
-# %% ../../nbs/workflows/simulating.ipynb #da109ef9
+# %% ../../nbs/workflows/simulating.ipynb #3ef28a89
 def simulate(
     scenario: PathLike | Scenario = "baseline",
     *,
@@ -24,9 +24,32 @@ def simulate(
     seed: int = 0,
     pings: PathLike | None = None,
 ) -> Simulation:
-    """Simulate a storm. `feedback` scales the three feedback effects, and 0 removes them.
+    """Simulate a storm, and the households that face it.
 
-    With `pings`, that folder gets the storm as phones would record it, with a recipe for `prepare`.
+    Parameters
+    ----------
+    scenario : str, path or Scenario
+        The name of a shipped scenario, or a file that lists what it changes.
+    households : int, optional
+        The number of households, in place of the scenario's own.
+    feedback : float
+        Scales the effects of peers, congestion and time on the road, which the evacuation model
+        leaves out. With 0 that model is right.
+    seed : int
+        The same seed gives the same data.
+    pings : path, optional
+        A folder that gets the storm as phones would record it, with a recipe for `prepare`.
+
+    Returns
+    -------
+    Simulation
+        The data, the model to fit, and the truth.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> ie.simulate("baseline", households=200, seed=1).states.shape
+    (200, 121)
     """
     if pings is not None:
         PINGS.check_room(pings)

@@ -135,18 +135,44 @@ def decode(
     scheduler: str | None = None,
     output: PathLike | None = None,
 ) -> pd.DataFrame:
-    """The states of each row: `state` and `label`, or a probability `p_NAME` for each state.
+    """The hidden states of each row, or their probabilities.
 
-    The rows are sorted by id and time. With `join`, they are the data's own rows, in their own
-    order and with all their columns. With `method="sample"` there are `draws` paths, one after
-    another, numbered in `draw`.
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    method : {"viterbi", "mode", "smoothed", "filtered", "sample"}
+        The most probable path; the most probable state of each row; each state's probability given
+        the whole sequence; the same given only the rows so far; or paths drawn at random. With
+        classes or a trait, Viterbi's path is the most probable together with those.
+    draws : int
+        The number of paths that "sample" draws. They follow one another, numbered in `draw`.
+    seed : int
+        Seeds those draws.
+    join : bool
+        Return the data's own rows, in their order and with all their columns.
+    scheduler : str, optional
+        The address of a Dask scheduler. `data` is then a Parquet folder that its workers read.
+    output : path, optional
+        With a `scheduler`, a folder where the workers write the table, a file for each file of the
+        data. The result then lists each `file` with its `rows`.
 
-    Classes add `class` and `p_class_NAME`, and a random trait adds its posterior mean, `trait`.
-    Viterbi then gives the most probable path together with the class and the trait.
+    Returns
+    -------
+    DataFrame
+        Sorted by id and time, with those columns. A path has `state`, a number from 0, and `label`,
+        its name. Probabilities are in `p_NAME`, for each state. Classes add `class` and
+        `p_class_NAME`, and a random trait adds its posterior mean, `trait`.
 
-    With the address of a Dask `scheduler`, the data is a Parquet folder that its workers read.
-    Given an `output` folder too, they write the table there, a file for each file of the data,
-    and the result lists each `file` with its `rows`.
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> path = ie.decode(fit, storm.data)
+    >>> chances = ie.decode(fit, storm.data, "smoothed")
     """
     require_fit(fit)
     require_choice("method", method, ("viterbi", "mode", "smoothed", "filtered", "sample"))
@@ -186,9 +212,30 @@ def _scored(fit: Fit, data: Data | Panel) -> pd.DataFrame:
 
 
 def score(fit: Fit, data: Data | Panel, *, scheduler: str | None = None) -> pd.DataFrame:
-    """Each sequence's id, `n_observations` and `log_likelihood`, and any `weight`.
+    """Each sequence's log-likelihood under a fit as it stands.
 
-    With the address of a Dask `scheduler`, the data is a Parquet folder that its workers read.
+    On data that two fits did not see, the higher total marks the better model.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    scheduler : str, optional
+        The address of a Dask scheduler. `data` is then a Parquet folder that its workers read.
+
+    Returns
+    -------
+    DataFrame
+        A row per sequence: its id, `n_observations`, `log_likelihood` and any `weight`.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> scores = ie.score(fit, ie.simulate(households=200, seed=1).data)
     """
     require_fit(fit)
     if scheduler is None:

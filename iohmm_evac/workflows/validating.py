@@ -77,9 +77,49 @@ def validate(
     output: PathLike | None = None,
     progress: bool = False,
 ) -> Study:
-    """Check the intervals by simulation, from a scenario, or from a fit and its `data`.
+    """Check by simulation that the intervals cover, assuming that a fit's model is right.
 
-    With an `output` folder the study is saved there, and the same call resumes or extends it.
+    Parameters
+    ----------
+    source : Fit, str, path or Scenario
+        A fit, whose estimates become the truth, or a scenario of the simulator.
+    data : DataFrame, path or Panel, optional
+        With a fit, the table on whose inputs it is simulated.
+    households : int, optional
+        The number of households, in place of the scenario's own.
+    feedback : float, optional
+        With a scenario, scales its feedback effects. The default is 1, and 0 makes the model right.
+    replications : int
+        The number of data sets to draw and fit.
+    start : {"blind", "truth"}
+        Whether each fit searches for the maximum, or starts at the true values, which is faster but
+        does not test the search.
+    se : {"information", "sandwich", "naive"}, optional
+        The kind of standard error. The default is the fit's own.
+    cluster : str, optional
+        The column for cluster-robust standard errors. The default is the fit's own.
+    seed : int
+        Seeds the data sets.
+    workers : int, optional
+        The local processes to use, by default one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    output : path, optional
+        A folder for the study. The same call then resumes or extends it.
+    progress : bool
+        Draw progress bars on standard error.
+
+    Returns
+    -------
+    Study
+        The metrics of each parameter, and the verdicts. Print it.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> study = ie.validate(fit, storm.data, replications=5, start="truth", workers=1)
     """
     check_running(replications, seed, workers, scheduler)
     require_type("output", output, str | os.PathLike | None, 'a folder, like "study"')
