@@ -8,6 +8,7 @@ project:
   resources:
     - site/fonts/
     - CITATION.cff
+    - LICENSE
   post-render: tools/finish.py
 
 execute:
@@ -296,6 +297,7 @@ website:
               - nbs/diagnostics/identifiability.ipynb
               - nbs/diagnostics/refitting.ipynb
               - nbs/diagnostics/observation.ipynb
+              - nbs/diagnostics/pseudo_residuals.ipynb
               - nbs/diagnostics/residuals.ipynb
               - nbs/diagnostics/nesting.ipynb
               - nbs/diagnostics/comparison.ipynb

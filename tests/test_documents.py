@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from _samples import run_samples, samples
 
+import iohmm_evac as ie
 from iohmm_evac.cli.arguments import COMMANDS
 from tools.numbering import number_page
 
@@ -27,9 +28,22 @@ PAGES += ["nbs/guide/how-to.qmd"]
     "ignore:no_home",
 )
 @pytest.mark.parametrize("page", PAGES)
-def test_the_samples_run(page, tmp_path, monkeypatch):
+def test_the_samples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert run_samples(ROOT / page)
+    printed = " ".join(capsys.readouterr().out.split())
+    quoted = "...".join(text for language, _, text in samples(ROOT / page) if language == "text")
+    assert [part for part in quoted.split("...") if " ".join(part.split()) not in printed] == []
+
+
+def test_one_version_is_cited():
+    assert f"\nversion: {ie.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"Version {ie.__version__}." in (ROOT / "index.qmd").read_text("utf-8")
+
+
+def test_a_first_model_is_five_lines():
+    first = next(text for _, name, text in samples(ROOT / "nbs/guide/how-to.qmd") if name)
+    assert len(first.splitlines()) == 5
 
 
 def test_the_documents_show_every_command():

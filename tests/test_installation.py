@@ -1,13 +1,18 @@
-"""The compile cache, where it cannot be written and where two processes race for it."""
+"""Installing from a wheel or from git, and the compile cache wherever the package ends up."""
 
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
+import venv
 from pathlib import Path
+
+import pytest
 
 import iohmm_evac
 
+ROOT = Path(__file__).parents[1]
 FIT = """
 import numpy as np, pandas as pd, iohmm_evac as ie
 from iohmm_evac.kernels.sweeps import forward
@@ -47,3 +52,36 @@ def test_two_first_runs_at_once_leave_a_usable_cache(tmp_path):
     later = start(tmp_path).communicate()[0].split()
     assert results[0][:3] == results[1][:3] == later[:3]
     assert later[2:] == ["1", "1"]  # one signature, loaded from the cache
+
+
+def lowest_from_a_wheel(folder):
+    subprocess.run(["git", "clone", "-q", ROOT, folder / "clone"], check=True)
+    subprocess.run([sys.executable, "-m", "build", "-o", folder, folder / "clone"], check=True)
+    shutil.rmtree(folder / "clone")
+    bounds = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    return [*folder.glob("*.whl"), *(bound.replace(">=", "==") for bound in bounds)]
+
+
+def newest_from_git(folder):
+    return [f"git+{ROOT.as_uri()}"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("source", [lowest_from_a_wheel, newest_from_git])
+def test_the_demo_and_check_run_outside_the_checkout(source, tmp_path):
+    """This installs the last commit, and not the working copy."""
+
+    def run(program, *arguments):
+        command = [tmp_path / "env" / "bin" / program, *arguments]
+        environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    venv.create(tmp_path / "env", with_pip=True)
+    run("pip", "install", "-q", *source(tmp_path))
+    assert run("python", "-c", "import iohmm_evac as ie; print(ie.__file__)").startswith(
+        str(tmp_path)
+    )
+    assert "accuracy" in run("iohmm-evac", "demo", "--households", "500").lower()
+    line = "check --fit output/fit --input output/baseline.parquet --group county --replications 4"
+    assert "What can be believed" in run("iohmm-evac", *line.split(), "--output", "report.html")
+    assert (tmp_path / "report.html").read_text("utf-8").count("<img") == 4

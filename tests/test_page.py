@@ -1,25 +1,12 @@
 """The page of `check`, in a real browser. It needs Chromium on the PATH."""
 
-import shutil
-
 import pytest
 from _faults import faulty
-from playwright.sync_api import sync_playwright
 
 import iohmm_evac as ie
 
 STATES = ["<script>document.title='ran'</script>", "$5 & café $6"]
 OUTPUT, INPUT, GROUP = "<img src=http://localhost/a.png>", "a_very_long_name_" * 3, "</p><b>"
-QUIET = "quic background-networking component-update sync"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @pytest.fixture(scope="module", params=[None, "dwell"])

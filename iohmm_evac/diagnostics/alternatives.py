@@ -20,7 +20,7 @@ from ..data.bases import basis, place_knots
 from ..data.panel import Panel
 from ..data.terms import Factor
 from ..data.values import Array
-from .residuals import cumulative
+from .pseudo_residuals import cumulative
 from ..inference.histories import Histories, shrunk
 from ..model.extensions import WITHOUT_ONE_MEAN, Move
 from ..model.layout import Layout

@@ -95,7 +95,7 @@ def of_residuals(found: Residuals, explained: bool) -> Iterator[Remark]:
     for name, checks in of_outputs.groupby("subject", sort=False)["check"]:
         advice = " ".join(dict.fromkeys(ADVICE[check] for check in checks))
         text = f"The model does not describe {name}: its residuals fail in {listing(checks)}."
-        yield Remark("fault", text, f"For {name}: {advice}")
+        yield Remark("fault", text, f"For {name}: {advice[0].lower()}{advice[1:]}")
     if not explained and len(states := flagged["subject"][flagged["check"] == "dwell"]):
         text = f"Stays in {listing(states)} may not last as the model expects."
         yield Remark("caution", f"{text} The residuals object, but the score tests do not.")
@@ -124,7 +124,8 @@ def _of_a_finding(found: Finding) -> Remark:
         text += f" Allowing for it moves the estimates by up to {largest:.1f} standard errors."
     if found.check == "peers":
         return Remark("fault", f"{text} {SHARED_SHOCK}", GROUPS_DIFFER * found.groups_differ)
-    how = "The results of specification have the lines." if found.lines else found.advice
+    lines = "The lines for the model file are in the details, under specification."
+    how = lines if found.lines else found.advice
     step = f"Allow for {subject}, and check again. {how}"
     return (
         Remark("caution", f"{text} {found.size}", step)

@@ -6,16 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ADVICE', 'cumulative', 'pseudo_residuals', 'Residuals', 'diagnose_residuals']
+__all__ = ['ADVICE', 'Residuals', 'diagnose_residuals']
 
 # %% ../../nbs/diagnostics/residuals.ipynb #803982af
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from tqdm import trange
 
 from ..data.display import as_html, p_in_words
@@ -24,6 +22,12 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
 from .observation import Forecasts, forecasts, uneven_observation
+from iohmm_evac.diagnostics.pseudo_residuals import (
+    lagged_products,
+    normal_p,
+    output_checks,
+    pseudo_residuals,
+)
 from ..inference.posterior import sampled_paths
 from ..inference.quadrature import refined
 from ..inference.result import Fit, require_fit
@@ -33,64 +37,6 @@ from ..model.row_tables import by_row, times
 from ..model.sampling import sample_with_states
 
 # %% ../../nbs/diagnostics/residuals.ipynb #185508b4
-def cumulative(
-    parameters: FitParameters, panel: Panel, states: Mapping[str, Array]
-) -> Iterator[tuple[str, Array | None, Array]]:
-    """P(Y < y), if it differs, and P(Y <= y), for each column in `states` (rows, emitters)."""
-    coefficients = parameters.layout.graph.coefficients(parameters.vector).emissions
-    for emission, own in zip(parameters.layout.emissions, coefficients, strict=True):
-        alike = not (emission.has_inputs or emission.output.amount)
-        for name, family, eta in emission.margins(own, panel, np.arange(panel.n_rows)):
-            if name not in states:
-                continue
-            y, shares = family.transform(panel.outputs[name]), states[name].T
-            values, back = np.where(np.isnan(y), family.placeholder, y), np.arange(len(y))
-            if alike:  # the distribution function is needed once per distinct value
-                back, values = pd.factorize(values)
-            less, level = family.below(values, eta), family.cdf(values, eta)
-            below = None if less is None else (shares * less[:, back]).sum(axis=0)
-            yield name, below, np.where(np.isnan(y), np.nan, (shares * level[:, back]).sum(axis=0))
-
-
-def pseudo_residuals(
-    parameters: FitParameters, found: Forecasts, rng: np.random.Generator
-) -> dict[str, Array]:
-    """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
-    residuals = {}
-    for name, below, level in cumulative(parameters, found.checked, found.states):
-        if below is not None:
-            level = below + rng.random(len(level)) * (level - below)
-        residuals[name] = special.ndtri(level.clip(1e-15, 1 - 1e-15))
-    return residuals
-
-# %% ../../nbs/diagnostics/residuals.ipynb #61583d5e
-def _lagged_products(r: Array, steps: Array, lag: int) -> Array:
-    products = (r[lag:] * r[:-lag])[steps[lag:] >= lag]
-    return products[~np.isnan(products)]
-
-
-def _normal_p(z: float) -> float:
-    return float(2 * special.ndtr(-abs(z)))
-
-
-def _output_checks(r: Array, steps: Array, periods: Array) -> dict[str, tuple[float, float]]:
-    """Each check's statistic, which is near 0 under the model, and its p-value."""
-    present, checks = ~np.isnan(r), {}
-    seen = r[present]
-    for degree, name in enumerate(("mean", "spread", "skewness", "tails"), 1):
-        value = float(special.eval_hermitenorm(degree, seen).mean())
-        checks[name] = value, _normal_p(value * np.sqrt(len(seen) / special.factorial(degree)))
-    if len(products := _lagged_products(r, steps, 1)):
-        checks["autocorrelation"] = (
-            products.mean() / np.mean(seen**2),
-            _normal_p(products.sum() / np.sqrt(len(products))),
-        )
-    counts, totals = np.bincount(periods[present]), np.bincount(periods[present], seen)
-    squares = totals[counts > 0] ** 2 / counts[counts > 0]
-    checks["drift"] = squares.mean() - 1, special.chdtrc(len(squares), squares.sum())
-    return checks
-
-# %% ../../nbs/diagnostics/residuals.ipynb #163f9753
 def _spell_ages(states: Array, steps: Array) -> Array:
     """For each row, how many rows its spell has lasted, itself included."""
     rows = np.arange(len(states))
@@ -123,7 +69,7 @@ def _dwell_checks(
             age -= np.average(age, weights=variance)
             score, scale = (stay - (path[rows] == k)) @ age, variance @ age**2
             checks[state] = (
-                (score / scale, _normal_p(score / np.sqrt(scale))) if scale > 0 else (0, 1)
+                (score / scale, normal_p(score / np.sqrt(scale))) if scale > 0 else (0, 1)
             )
     return checks
 
@@ -247,7 +193,7 @@ def _checks(
         (name, check, *result)
         for name, r in residuals.items()
         if not np.isnan(r).all()
-        for check, result in _output_checks(r, panel.steps, periods).items()
+        for check, result in output_checks(r, panel.steps, periods).items()
     ]
     dwell = {} if found.narrowed or fit.model.exact else _dwell_checks(fit.parameters, panel, path)
     rows += [(state, "dwell", *result) for state, result in dwell.items()]
@@ -309,7 +255,7 @@ def diagnose_residuals(
         (name, lag, products.mean() / np.nanmean(r**2), len(products))
         for name, r in residuals.items()
         for lag in range(1, 21)
-        if len(products := _lagged_products(r, steps, lag))
+        if len(products := lagged_products(r, steps, lag))
     ]
     rounds = trange(simulations, desc="Simulations", disable=not progress, leave=False)
     path = fit.parameters.layout.graph.labels[path]

@@ -82,7 +82,7 @@ def _cause(row: pd.Series, weak: bool) -> str:
         return "bias, and SEs too small" if biased else "SEs too small"
     if row["se_ratio"] > SE_RATIO_BAND[1]:
         return "SEs too large"
-    return "Monte Carlo error, or estimates that are not normal"
+    return "Monte Carlo error, a small sample, or estimates that are not normal"
 
 
 def _banded(check: str, table: pd.DataFrame, value: float, clear: pd.Series, weak: bool) -> Verdict:

@@ -75,7 +75,7 @@ class _ByRow(NamedTuple):
 
 
 def _packed(
-    layout: Layout, panel: Panel, standards: Standards, known: _ByRow, block: Block
+    layout: Layout, panel: Panel, standards: Standards, known: _ByRow, compact: bool, block: Block
 ) -> PackedBlock:
     rows, scalings, logs = block.rows.astype(np.intp), standards.scalings, known.log_jacobians
 
@@ -87,9 +87,7 @@ def _packed(
         **vars(block),
         clusters=panel.clusters[block.sequences],
         initial=design(layout.initial, rows[: block.n_lanes]),
-        design=_stored(
-            layout.transitions.design(panel, rows), scalings["transitions"], logs is not None
-        ),
+        design=_stored(layout.transitions.design(panel, rows), scalings["transitions"], compact),
         membership=design(layout.chooser, rows[: block.n_lanes]),
         spans=None if known.spans is None else known.spans.take(rows, axis=1),
         outputs={
@@ -109,12 +107,12 @@ def _rows_per_block(layout: Layout) -> int:
 
 
 def _packer(
-    layout: Layout, standards: Standards, panel: Panel, logs: Array | None
+    layout: Layout, standards: Standards, panel: Panel, logs: Array | None, *, compact: bool
 ) -> Callable[[Block], PackedBlock]:
     exposure = standards.scalings["transitions"].unit.exposure
     spans = layout.transitions.spans(panel, slice(None), exposure, True)
     ruled_out = ~panel.possible(layout.model.states) if layout.model.known else None
-    return partial(_packed, layout, panel, standards, _ByRow(spans, ruled_out, logs))
+    return partial(_packed, layout, panel, standards, _ByRow(spans, ruled_out, logs), compact)
 
 
 def _pack_blocks(layout: Layout, standards: Standards, panel: Panel) -> list[PackedBlock]:
@@ -125,7 +123,7 @@ def _pack_blocks(layout: Layout, standards: Standards, panel: Panel) -> list[Pac
             e.log_jacobian(panel, standards.scalings[e.key].unit), panel.offsets[:-1]
         )
     blocks = list(make_blocks(panel, _rows_per_block(layout)))
-    return list(Threads(blocks).map(_packer(layout, standards, panel, logs)))
+    return list(Threads(blocks).map(_packer(layout, standards, panel, logs, compact=True)))
 
 # %% ../../nbs/inference/packing.ipynb #46cb6bff
 class Packed(NamedTuple):
@@ -134,6 +132,11 @@ class Packed(NamedTuple):
     blocks: Executor[PackedBlock]
     scalings: list[Scaling]  # by component
     tabulated: dict[int, Observations]  # by the output's number, the value of each code
+
+    @classmethod
+    def of(cls, blocks: Executor[PackedBlock], layout: Layout, standards: Standards) -> Packed:
+        scalings = [standards.scalings[component.key] for component in layout.components]
+        return cls(blocks, scalings, standards.tabulated)
 
 
 def _key(layout: Layout) -> tuple[object, ...]:
@@ -149,10 +152,9 @@ def pack(layout: Layout, data: Sequences) -> Packed:
     key = _key(layout)
     if key not in data.cache:
         standards = find_standards(layout, data)
-        scalings = [standards.scalings[c.key] for c in layout.components]
         blocks = data.in_blocks(partial(_pack_blocks, layout, standards))
         executor = blocks if isinstance(blocks, Executor) else Threads(blocks)
-        data.cache[key] = Packed(executor, scalings, standards.tabulated)
+        data.cache[key] = Packed.of(executor, layout, standards)
     return data.cache[key]
 
 # %% ../../nbs/inference/packing.ipynb #5af9061e
@@ -176,7 +178,5 @@ def pack_in_passing(layout: Layout, panel: Panel) -> Packed:
     few = panel.take(some, panel.lengths[some].clip(max=256))
     standards = find_standards(layout, replace(few, weights=np.ones(len(some))), whole=panel)
     blocks = list(make_blocks(panel, _rows_per_block(layout)))
-    executor = _Passing(blocks, _packer(layout, standards, panel, None))
-    return Packed(
-        executor, [standards.scalings[c.key] for c in layout.components], standards.tabulated
-    )
+    executor = _Passing(blocks, _packer(layout, standards, panel, None, compact=False))
+    return Packed.of(executor, layout, standards)

@@ -41,7 +41,7 @@ class Unit(NamedTuple):
 
 # %% ../../nbs/model/scaling.ipynb #e0c883a0
 def typical(values: Array) -> Array:
-    """Whether each value is finite and within 20 times the central range of that range."""
+    """Whether each value is finite, and no further from the central 96% than 20 times its width."""
     present = np.isfinite(values)
     if not len(ordered := values[present]):
         return present

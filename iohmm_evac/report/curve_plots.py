@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 
 from ..data.arguments import require_table
 from ..data.errors import InputError
-from .style import literal, panels, state_colours
+from .style import grid, literal, state_colours
 
 # %% ../../nbs/report/curve_plots.ipynb #e5abfe23
 def _draw(ax: Axes, rows: pd.DataFrame, colour: str, offset: float) -> None:
@@ -62,10 +62,8 @@ def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     states = list(pd.concat([table["to"][table["kind"] == "share"], table["to"]]).unique())
     colours = dict(zip(states, state_colours(len(states)), strict=True))
     groups = list(table.groupby("from", sort=False))
-    across = 2 if len(groups) == 4 else min(len(groups), 3)
-    down = -(-len(groups) // across)
-    fig, axes = panels(fig, down, across, (2.6 * across + 1, 2.5 * down + 0.2))
-    for ax, (origin, group) in zip(axes.flat, groups, strict=False):
+    fig, axes = grid(fig, len(groups), (2.5, 2.5), 0.2)
+    for ax, (origin, group) in zip(axes, groups, strict=True):
         for i, (target, rows) in enumerate(lines := list(group.groupby("to", sort=False))):
             _draw(ax, rows, colours[target], 0.5 * ((i + 0.5) / len(lines) - 0.5))
         ax.set_title(f"Leaving {literal(origin)}" if origin else "In the long run", fontsize=10)
@@ -73,8 +71,6 @@ def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
             xlabel=literal(table.columns[0]), ylabel="Probability per step" if origin else "Share"
         )
         ax.set_ylim(0, None if origin else 1.02)
-    for ax in axes.flat[len(groups) :]:
-        ax.remove()
     handles = [Line2D([], [], color=colour) for colour in colours.values()]
     fig.legend(handles, map(literal, states), loc="outside right center", frameon=False)
     return fig

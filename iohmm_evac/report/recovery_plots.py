@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from ..data.arguments import as_array
 from ..data.errors import InputError, require_type
 from ..diagnostics.recovery import ParameterRecoveryReport
-from .style import literal, panels, state_colours
+from .style import grid, literal, panels, state_colours
 
 # %% ../../nbs/report/reports.ipynb #4fcaee83
 def plot_state_recovery_confusion(
@@ -131,13 +131,9 @@ def plot_parameter_recovery(report: ParameterRecoveryReport, fig: Figure | None 
     >>> figure = report.plot_parameter_recovery(ie.diagnose_recovery(fit, storm).parameters)
     """
     require_type("report", report, ParameterRecoveryReport, "a report, like recovery.parameters")
-    columns = min(len(report.true), 3)
-    rows = -(-len(report.true) // columns)
-    fig, axes = panels(fig, rows, columns, (2.4 * columns + 1.2, 2.8 * rows))
-    for ax, group in zip(axes.flat, report.true, strict=False):
+    fig, axes = grid(fig, len(report.true), (2.4, 2.8))
+    for ax, group in zip(axes, report.true, strict=True):
         _draw_group(ax, report, group)
-    for ax in axes.flat[len(report.true) :]:
-        ax.remove()
     marks = _marks(report)
     handles = [Line2D([], [], linestyle="", **mark) for mark in marks.values()]
     names = [" → ".join(literal(report.labels[k]) for k in key) for key in marks]

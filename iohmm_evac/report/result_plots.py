@@ -22,7 +22,7 @@ from ..inference.result import Fit, require_fit
 from ..model.preparation import panel_to_decode
 from ..model.specification import id_columns
 from ..prediction.counterfactuals import WhatIf
-from .style import literal, panels, state_colours, time_axis
+from .style import grid, literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/result_plots.ipynb #7713bfc8
 def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
@@ -56,12 +56,8 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     effects = "input" in table
     rows = table.assign(row=table["input"].map(literal) if effects else moves)
     groups = list(rows.groupby(moves, sort=False)) if effects else [("", rows)]
-    columns = 2 if len(groups) == 4 else min(len(groups), 3)
-    lines, height = -(-len(groups) // columns), 1 + 0.24 * len(groups[0][1])
-    fig, axes = panels(
-        fig, lines, columns, (max(2.3 * columns + 1.3, 5), lines * height), sharey=True
-    )
-    for ax, (title, group) in zip(axes.flat, groups, strict=False):
+    fig, axes = grid(fig, len(groups), (2.3, 1 + 0.24 * len(groups[0][1])), sharey=True)
+    for ax, (title, group) in zip(axes, groups, strict=True):
         places = np.arange(len(group))
         ax.axvline(0, color="grey", linewidth=0.6)
         ax.hlines(places, group["ci_lower"], group["ci_upper"], color="black", linewidth=1)
@@ -70,8 +66,6 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
         ax.update_datalim([(-1e-4, 0), (1e-4, 0)])  # so that a negligible effect looks it
         ax.set(yticks=places, yticklabels=group["row"], ylim=(len(group) - 0.4, -0.6), title=title)
         ax.locator_params(axis="x", nbins=3 if effects else 6)
-    for ax in axes.flat[len(groups) :]:
-        ax.remove()
     measure = "Average change in probability" if effects else "Probability"
     key = " (hollow: no interval)" if table["ci_lower"].isna().any() else ""
     span = f"after a time of {table['horizon'].iloc[0]:g}" if "horizon" in table else "per step"

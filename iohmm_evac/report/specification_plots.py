@@ -19,7 +19,7 @@ from ..diagnostics.explanations import LEVEL
 from ..diagnostics.findings import NOTABLE_SHIFT
 from ..diagnostics.specification import Specification
 from ..prediction.counterfactuals import WhatIf
-from .style import ALERT, literal, panels
+from .style import ALERT, grid, literal, panels
 
 # %% ../../nbs/report/specification_plots.ipynb #72c9a03f
 def _draw_shifts(ax: Axes, result: Specification) -> None:
@@ -106,10 +106,8 @@ def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
     if result.sensitivity is None:
         raise InputError("this what-if has one answer only. Ask it with sensitivity=True.")
     groups = list(result.sensitivity.groupby("label", sort=False))
-    columns = 2 if len(groups) == 4 else min(len(groups), 3)
-    lines = -(-len(groups) // columns)
-    fig, axes = panels(fig, lines, columns, (2.3 * columns + 1.3, 1.7 * lines + 0.7), sharey=True)
-    for ax, (label, rows) in zip(axes.flat, groups, strict=False):
+    fig, axes = grid(fig, len(groups), (2.3, 1.7), 0.7, sharey=True)
+    for ax, (label, rows) in zip(axes, groups, strict=True):
         points, places = 100 * rows[["difference", "ci_lower", "ci_upper"]], np.arange(len(rows))
         colours = np.where(rows["model"] == "flagged", ALERT, "black")
         ax.axvline(points["difference"].iloc[0], color="grey", linewidth=0.6, linestyle=":")
@@ -119,8 +117,6 @@ def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
         ax.set(yticks=places, yticklabels=rows["model"], ylim=(len(rows) - 0.4, -0.6))
         ax.set_title(literal(label), fontsize=10)
         ax.locator_params(axis="x", nbins=4)
-    for ax in axes.flat[len(groups) :]:
-        ax.remove()
     fig.suptitle(literal(result.change), fontsize=10)
     fig.supxlabel("Change in the share at the last time, in percentage points", fontsize=10)
     return fig

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ALERT', 'state_colours', 'literal', 'panels', 'time_axis', 'check_figure_path', 'save_figure']
+__all__ = ['ALERT', 'state_colours', 'literal', 'panels', 'grid', 'time_axis', 'check_figure_path', 'save_figure']
 
 # %% ../../nbs/report/style.ipynb #0042232f
 from typing import Any
@@ -57,12 +57,25 @@ def panels(
         ax.spines[["top", "right"]].set_visible(False)
     return fig, axes
 
+
+def grid(
+    fig: Figure | None, count: int, each: tuple[float, float], margin: float = 0, **shared: Any
+) -> tuple[Figure, Any]:
+    """`count` axes of `each` inches, up to three abreast, with a `margin` for a title or label."""
+    across = 2 if count == 4 else min(count, 3)
+    down = -(-count // across)
+    size = max(each[0] * across + 1.3, 5), each[1] * down + margin
+    fig, axes = panels(fig, down, across, size, **shared)
+    for ax in axes.flat[count:]:
+        ax.remove()
+    return fig, axes.flat[:count]
+
 # %% ../../nbs/report/style.ipynb #7f0eac11
 def time_axis(ax: Axes, times: Any, name: object) -> None:
     """Label a horizontal axis of numbers or dates."""
     ax.set_xlabel(literal(name))
     if times.dtype.kind == "M":
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=6))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     elif times.dtype.kind in "iuf":
         ax.locator_params(axis="x", nbins=5, integer=bool((times % 1 == 0).all()))
