@@ -42,11 +42,16 @@ def _call(name: str, thing: Any) -> str:
     return f"::: signature\n```python\n{name}{inspect.Signature(bare)}\n```\n:::"
 
 
+def _prose(text: str) -> str:
+    """One line, with dictionaries and strings as code, which keeps their quotes straight."""
+    return re.sub(r'`(.*?)`|(\{.*?\}|".*?")', r"`\1\2`", text.replace("\n", " "))
+
+
 def _type(text: str | None) -> str:
-    known = public()
-    return re.sub(
-        r"\b[A-Z]\w+", lambda m: f"[{m[0]}](#{anchor(m[0])})" if m[0] in known else m[0], text or ""
-    )
+    def link(word: re.Match[str]) -> str:
+        return f"[{word[0]}](#{anchor(word[0])})" if word[0] in public() else word[0]
+
+    return re.sub(r"\b[A-Z]\w+", link, _prose((text or "").strip("{}")))
 
 
 def _described(thing: Any) -> Iterator[str]:
@@ -58,10 +63,10 @@ def _described(thing: Any) -> Iterator[str]:
         for own in listed:
             names = ", ".join(f"`{name}`" for name in own.arg_name.split(", "))
             yield f"{names}{' · ' * bool(own.type_name)}{_type(own.type_name)}"
-            yield ": " + own.description.replace("\n", " ")
+            yield ": " + _prose(own.description)
     if doc.returns:
         yield from ("**Result**", _type(doc.returns.type_name))
-        yield ": " + doc.returns.description.replace("\n", " ")
+        yield ": " + _prose(doc.returns.description)
     if example := inspect.getdoc(thing).partition("Examples\n--------\n")[2]:
         lines = (
             own[4:] if own[:3] in (">>>", "...") else f"# {own}" for own in example.split("\n")
@@ -70,7 +75,7 @@ def _described(thing: Any) -> Iterator[str]:
 
 
 def _entry(name: str, thing: Any, guide: str) -> Iterator[str]:
-    yield f"## {name} {{#{anchor(name)}}}"
+    yield f"## `{name}` {{#{anchor(name)}}}"
     if inspect.isfunction(thing) or thing is ie.Model:
         home = next(m for m in (ie, diagnostics, report) if name in m.__all__)
         yield _call(f"{home.__name__}.{name}", thing)
@@ -79,7 +84,7 @@ def _entry(name: str, thing: Any, guide: str) -> Iterator[str]:
     source = source.replace("recovery_plots", "reports")  # the one page not named as its module
     yield f"Read on: [how it is used](../{guide}), and [how it works](../{source}.ipynb)."
     for own, method in methods(thing).items() if inspect.isclass(thing) else ():
-        yield f"### {name}.{own} {{#{name}-{own}}}"
+        yield f"### `{name}.{own}` {{#{name}-{own}}}"
         yield from (_call(f"{name}.{own}", method), *_described(method))
 
 
@@ -93,7 +98,7 @@ def reference(groups: dict[str, dict[str, str]]) -> str:
     for title, pages in groups.items():
         guides = {name: page for page, names in pages.items() for name in names.split()}
         index.append(f"| {title} | {links(guides)} |")
-        entries.append(f"# {title}")
+        entries.append(f"## {title}")
         for name, page in guides.items():
             entries += _entry(name, things.pop(name), page)
     if things:

@@ -17,7 +17,7 @@ from scipy import special
 
 from ..data.panel import Panel
 from ..data.values import Array
-from .observation import Forecasts, forecasts
+from .observation import Forecasts
 from ..model.parameters import FitParameters
 
 # %% ../../nbs/diagnostics/pseudo_residuals.ipynb #a0f27731
