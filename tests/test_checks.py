@@ -11,6 +11,7 @@ full = pytest.mark.full
 TWO = ie.Model(2, id="id", emissions={"y": "gaussian"})
 
 
+@pytest.mark.full
 def test_two_states_in_noise_are_flagged():
     flagged = 0
     for seed in range(20):
@@ -31,6 +32,7 @@ def test_similar_emissions_with_different_dynamics_are_not_flagged():
     assert ie.diagnose_identifiability(ie.fit(table, model), table).indistinguishable == []
 
 
+@pytest.mark.full
 def test_dml_passes_all_three_verdicts():
     def draw(rng):
         X, T = rng.normal(size=(2_000, 10)), rng.normal(size=2_000)

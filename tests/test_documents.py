@@ -12,11 +12,13 @@ from iohmm_evac.cli.arguments import COMMANDS
 from tools.numbering import number_page
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "nbs/reference/commands.qmd", "nbs/reference/model-file.qmd"]
-PAGES += ["nbs/reference/richer-models.qmd", "nbs/guide/clinic.qmd", "nbs/guide/believing.qmd"]
-PAGES += ["nbs/reference/recipe.qmd", "nbs/reference/scenarios.qmd"]
-PAGES += [f"nbs/guide/{name}.qmd" for name in ("command-line", "cluster", "other-packages")]
-PAGES += ["nbs/guide/how-to.qmd"]
+QUICK = [f"nbs/guide/{name}.qmd" for name in ("how-to", "clinic", "other-packages")]
+QUICK += [f"nbs/reference/{name}.qmd" for name in ("commands", "model-file", "richer-models")]
+QUICK += ["nbs/reference/recipe.qmd", "nbs/reference/scenarios.qmd"]
+SLOW = [
+    "README.md",
+    *(f"nbs/guide/{name}.qmd" for name in ("command-line", "believing", "cluster")),
+]
 
 
 # Any warning fails a sample, except those that the guides explain.
@@ -27,7 +29,7 @@ PAGES += ["nbs/guide/how-to.qmd"]
     "ignore:other_faults",
     "ignore:no_home",
 )
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", QUICK + [pytest.param(p, marks=pytest.mark.full) for p in SLOW])
 def test_the_samples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert run_samples(ROOT / page)
@@ -47,7 +49,7 @@ def test_a_first_model_is_five_lines():
 
 
 def test_the_documents_show_every_command():
-    shown = "".join(text for page in PAGES for _, _, text in samples(ROOT / page))
+    shown = "".join(text for page in QUICK + SLOW for _, _, text in samples(ROOT / page))
     assert [name for name in COMMANDS if f"iohmm-evac {name} " not in shown] == []
 
 

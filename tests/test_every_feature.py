@@ -109,6 +109,7 @@ def test_a_stored_fit_of_format_2_opens_and_scores_its_data(name):
     assert total == pytest.approx(fit.log_likelihood, rel=1e-10)
 
 
+@pytest.mark.full
 def test_the_bootstrap_agrees_with_the_information(case, fit):
     found = ie.bootstrap(fit, case.table, replications=40, workers=1)
     ratios = by_name(found)["se"] / by_name(fit)["se"]
@@ -144,6 +145,7 @@ def test_compare_sees_the_ties_as_restrictions(case, fit):
     assert ie.compare(one, free).statistic == pytest.approx(wald, rel=0.05, abs=0.01)
 
 
+@pytest.mark.full
 def test_select_takes_all_that_does_not_name_a_state(case):
     moves = {"inputs": list(case.model.transition_inputs)}
     outputs = dict(list(case.model.to_dict()["emissions"].items())[:3])
@@ -154,6 +156,7 @@ def test_select_takes_all_that_does_not_name_a_state(case):
         ie.select(case.table, case.model, [2, 3])
 
 
+@pytest.mark.full
 def test_forecasts_curves_and_what_ifs_have_intervals(case, fit):
     panel, part = ie.make_panel(case.table, case.model), case.table[:96].copy()
     length, over = panel.lengths[0], "risk" if case.model.known else "water"

@@ -49,6 +49,7 @@ def test_a_blind_fit_finds_the_truth_and_passes_its_residual_checks(family, tmp_
 
 
 @pytest.mark.parametrize("family", CONTINUOUS)
+@pytest.mark.full
 def test_a_change_of_units_changes_no_shape_and_no_state(family):
     model, _, table = two_states(family)
     if not FAMILIES[family].allows(100 * table["y"].dropna().to_numpy()).all():

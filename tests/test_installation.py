@@ -36,6 +36,7 @@ def install(folder):
     )
 
 
+@pytest.mark.full
 def test_it_runs_where_nothing_can_be_written(tmp_path):
     # A file in the place of each cache folder stops even a user whom permissions do not.
     blocked = install(tmp_path) / "kernels" / "__pycache__"
@@ -45,6 +46,7 @@ def test_it_runs_where_nothing_can_be_written(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.full
 def test_two_first_runs_at_once_leave_a_usable_cache(tmp_path):
     install(tmp_path)
     racers = [start(tmp_path), start(tmp_path)]

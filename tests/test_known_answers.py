@@ -217,6 +217,7 @@ ONE = ie.Model(1, id="id", emissions={"y": "gaussian"})
 
 
 @pytest.mark.parametrize("how", ["sequences", "argument", "fit", "panel"])
+@pytest.mark.full
 def test_bootstrap_resamples_what_it_should(how):
     people = switching(50, 2, gap=1)
     table = pd.concat(
@@ -248,6 +249,7 @@ def test_bootstrap_undoes_label_switching(fit, monkeypatch):
     pd.testing.assert_frame_equal(switched.draws, plain.draws, atol=0.02)
 
 
+@pytest.mark.full
 def test_validate_on_a_normal_sample():
     y = TABLE["y"][:100]
     data = TABLE[:100]

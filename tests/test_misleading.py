@@ -133,6 +133,7 @@ def three_states(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.full
 def test_only_states_that_are_alike_are_called_alike(seed):
     fit = ie.fit(table := three_states(seed), PLAIN.replace(states=4))
     report, values = ie.diagnose_identifiability(fit, table), fit.parameters.to_dict()

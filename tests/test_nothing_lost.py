@@ -34,6 +34,7 @@ for _ in sys.stdin:
 """
 
 
+@pytest.mark.full
 def test_200_overlapping_saves_each_leave_one_whole_bundle(fits, tmp_path):
     sources, shared = [tmp_path / "0", tmp_path / "1"], tmp_path / "shared"
     for fit, folder in zip([fits[0], fits[1], fits[0]], [*sources, shared], strict=True):

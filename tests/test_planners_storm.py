@@ -156,6 +156,7 @@ def test_a_bad_storm_is_refused(file, old, new, message, own_storm):
         ie.simulate(own_storm, households=10)
 
 
+@pytest.mark.full
 def test_the_phone_model_is_not_misled_by_a_last_morning_at_work():
     storm = ie.simulate(load_scenario("coast", households=300).changed({"storm": {"hours": 144}}))
     panel = ie.prepare(phone_recipe(storm.scenario, phone_data(storm)))

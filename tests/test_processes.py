@@ -68,6 +68,7 @@ def assert_one_message(process, run, status, message):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL, signal.SIGINT])
+@pytest.mark.full
 def test_workers_end_with_their_parent(how, start, run):
     parent = long_study(start, "--workers 2")
     until(lambda: logged() > 5)
@@ -113,6 +114,7 @@ def cluster(start, prelude=""):
         (2, signal.SIGKILL, "all the workers"),
     ],
 )
+@pytest.mark.full
 def test_a_lost_cluster(victim, how, message, start, run):
     parts = cluster(start)
     parent = long_study(start, f"--scheduler {parts[1]}")
@@ -128,6 +130,7 @@ def test_a_lost_cluster(victim, how, message, start, run):
         ("import iohmm_evac; iohmm_evac.__version__ = '0.9'", "has iohmm-evac 0.9"),
     ],
 )
+@pytest.mark.full
 def test_a_worker_without_our_version(prelude, message, start, run):
     parent = long_study(start, f"--scheduler {cluster(start, prelude)[1]}")
     assert_one_message(parent, run, 2, message)

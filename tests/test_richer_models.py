@@ -120,6 +120,7 @@ def test_a_forecast_agrees_with_every_path(name):
 
 
 @pytest.mark.parametrize("name", richer_models.CASES)
+@pytest.mark.full
 def test_a_fit_recovers_the_truth_and_passes_its_checks(name, tmp_path):
     fit, table, truth = fitted(name)
     found = fit.summary().assign(truth=truth.to_dict().values()).dropna()

@@ -58,6 +58,7 @@ def test_the_storm_is_found_without_departures_from_a_partial_start():
 
 
 @pytest.mark.parametrize("design", ["An input on one move", "Sampled, close labellings"])
+@pytest.mark.full
 def test_more_starts_never_end_lower(design):
     table, model, _ = hard(design, 1)
     heights = [height(table, model, starts=count) for count in (1, 2, 4, 5, 6, 11)]
@@ -219,6 +220,7 @@ def test_the_stored_count_of_misses_covers_the_catalogue():
 
 
 @pytest.mark.parametrize("lengths", [[80_000], [50_000, *[10] * 3_000]])
+@pytest.mark.full
 def test_a_long_sequence_is_screened_on_windows_and_still_reaches_the_maximum(lengths):
     rng, outputs = np.random.default_rng(0), {"y": {"family": "gaussian", "inputs": ["lag(y)"]}}
     model = ie.Model(3, id="id", transitions={"inputs": ["u"]}, emissions=outputs)

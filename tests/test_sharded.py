@@ -115,6 +115,7 @@ def test_one_long_sequence_in_one_file(scheduler, tmp_path):
 
 
 @pytest.mark.parametrize(("when", "se"), [(3, "information"), (6, "sandwich")])
+@pytest.mark.full
 def test_a_worker_is_killed_midway(when, se, storm, tmp_path, monkeypatch):
     (folder, truth), passes, plain = storm, [], Workers.sum
 

@@ -206,6 +206,7 @@ def test_the_size_is_the_change_that_a_refit_makes():
 
 
 @pytest.mark.parametrize(("people", "steps", "count"), [(90, 10, 100), (1, 200, 40)])
+@pytest.mark.full
 def test_a_right_model_is_seldom_flagged(people, steps, count):
     found = [diagnosed(faulty(None, people, steps, 2.5, seed)) for seed in range(count)]
     assert sum(bool(own.flagged) for own in found) <= stats.binom.isf(0.002, count, 0.05)

@@ -56,6 +56,7 @@ def test_the_fits_warnings_count(sound, warning, verdict):
     assert replace(sound, fit=replace(sound.fit, warnings=(warning,))).verdict == verdict
 
 
+@pytest.mark.full
 def test_states_that_cannot_be_told_apart_fail():
     table = faulty(people=60)
     found = ie.check(

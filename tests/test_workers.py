@@ -56,6 +56,7 @@ def test_a_killed_study_resumes_to_the_same_table(fit, local, run):
     assert status == 2 and "another seed" in err
 
 
+@pytest.mark.full
 def test_a_cluster_gives_the_same_results_even_when_a_worker_dies(fit, local, tmp_path):
     def kill_one():
         wait_for_lines(tmp_path / "study" / "replications.jsonl", 8)
