@@ -25,9 +25,13 @@ LEAKS = r"#\| *(?:default_exp|export|hide|echo|label|fig-|code-)|\?@[a-z]+-|quar
 DESKTOP, PHONE = 1280, 360
 
 
-@cache
 def soup(page):
     return BeautifulSoup(page.read_text(encoding="utf-8"), "html.parser")
+
+
+@cache
+def ids(page):
+    return set(re.findall(r'\bid="([^"]+)"', page.read_text(encoding="utf-8")))
 
 
 def faults(page):
@@ -38,6 +42,8 @@ def faults(page):
     for image in whole.main.select("img"):
         if len(image.get("alt", "")) < 20 or not image.find_parent("a", class_="lightbox"):
             yield f"{image['src']} has no alt text, or cannot be enlarged"
+    if page.name != "index.html":  # it is the same on every page, and has most of the links
+        whole.find(id="quarto-sidebar").extract()
     for element in whole.select("[href], [src]"):
         parts = urlsplit(link := element.get("href") or element.get("src") or "")
         target = (page.parent / unquote(parts.path)).resolve() if parts.path else page
@@ -45,7 +51,7 @@ def faults(page):
             continue
         if not target.exists() or (target.suffix == ".ipynb") != element.has_attr("download"):
             yield f"broken link {link}"
-        elif parts.fragment and not soup(target).find(id=parts.fragment):
+        elif parts.fragment and parts.fragment not in ids(target):
             yield f"broken anchor {link}"
 
 
@@ -56,13 +62,12 @@ def test_links_and_images_are_whole_and_nothing_leaks():
 def test_each_page_links_to_its_notebook():
     for page, source in PAGES.items():
         if source.suffix == ".ipynb":
-            link = soup(page).select_one("a[download]")["href"]
+            (link,) = re.findall(r'<a download="" href="(.*?)"', page.read_text(encoding="utf-8"))
             assert (page.parent / link).read_bytes() == source.read_bytes()
 
 
 def test_every_public_name_has_an_anchor():
-    page = soup(SITE / "nbs/reference/python.html")
-    assert [name for name in public() if not page.find(id=anchor(name))] == []
+    assert set(map(anchor, public())) <= ids(SITE / "nbs/reference/python.html")
 
 
 @pytest.mark.parametrize("name", [*LESSONS, "guide/wages"])
@@ -95,9 +100,9 @@ def hits(tab, phrase):
     """Search as a reader does, and return the links to the results."""
     if tab.viewport_size["width"] == PHONE:
         tab.locator(".quarto-search-button").click()
-    tab.locator("input.aa-Input:visible").press_sequentially(phrase)
+    tab.locator("input.aa-Input:visible").press_sequentially(phrase, delay=50)
     links = tab.locator(".aa-Item a.search-result-link:visible")
-    expect(links.first).to_have_attribute("href", re.compile(f"q={phrase}(#|$)"))
+    expect(links.first).to_have_attribute("href", re.compile(f"q={phrase}(#|$)"), timeout=60_000)
     return links
 
 
@@ -107,6 +112,7 @@ ANSWERS = {  # what is typed; the section that answers it; what that shows in Py
     "missing data": ("missing-data", 'gaps = "fill"', "iohmm-evac fit"),
     "confidence interval": ("confidence-intervals", "fit.summary(", "fit-summary"),
     "standard errors clustered": ("cluster-robust-standard-errors", "ie.fit(", "iohmm-evac fit"),
+    "zero-inflated": ("count-data-overdispersion-and-zero-inflation", "zeros = true", "--model"),
     "random effects": ("random-effects-and-latent-classes", "random.outputs", "iohmm-evac fit"),
 }
 

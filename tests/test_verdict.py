@@ -130,3 +130,28 @@ def test_a_pass_on_three_clusters_is_not_believed():
     table = faulty("curvature", people=45)
     found = ie.check(fitted(table, cluster="county"), table, replications=2, workers=1)
     assert "curved" not in " ".join(found.believed) and "curved" in " ".join(found.not_tested)
+
+
+def test_a_study_that_fails_in_its_details_is_in_the_verdict(sound):
+    def with_estimates(**columns):
+        estimates = sound.study.estimates.assign(**columns)
+        return replace(sound, study=replace(sound.study, estimates=estimates))
+
+    rows = sound.study.estimates
+    name = rows["name"][0]
+    flat = with_estimates(min_eigenvalue=1e-8, ci_lower=rows["ci_lower"].mask(rows.index == 0))
+    assert flat.doubted == [f"Some of the data sets drawn from the fit could not determine {name}."]
+    wide = with_estimates(se=rows["se"] * (1 + 4 * (rows["name"] == name)))
+    assert wide.verdict == "caution" and wide.doubted[0].endswith(f"the spread of {name}.")
+
+
+def test_a_stand_in_claims_no_direction(sound):
+    found = replace(sound.specification.findings[0], shifts={"a": -3.0, "b": 0.1})
+    assert replace(found, check="curvature").size.endswith("in standard errors: a by -3.0.")
+    assert "these estimates most: a. Only a fit" in replace(found, check="heterogeneity").size
+
+
+def test_filled_rows_are_not_counted_as_observed():
+    table = faulty(people=20)
+    fit = ie.fit(table.query("t != 3"), MODEL.replace(gaps="fill"), starts=1)
+    assert f"{len(table):,} rows in 20 sequences; {len(table) - 20:,} of the rows are" in repr(fit)

@@ -37,7 +37,8 @@ def numbers() -> dict[str, tuple[int, Path]]:
 def _numbered(text: str, known: dict[str, tuple[int, Path]]) -> str:
     def link(match: re.Match[str]) -> str:
         number, path = known[match[0][1:]]
-        anchor = "" if match[1] == "sec" else f"#the-{match[0][1:]}"
+        prefix = "cell-" * (match[1] == "fig")  # a figure that can be enlarged has no id of its own
+        anchor = "" if match[1] == "sec" else f"#{prefix}the-{match[0][1:]}"
         return f"[{_WORDS[match[1]]}\N{NO-BREAK SPACE}{number}]({path.name}{anchor})"
 
     def caption(match: re.Match[str]) -> str:

@@ -110,7 +110,7 @@ _SUBJECTS = {
     "dwell": "an effect of the time spent in a state",
     "heterogeneity": "hidden differences between sequences",
     "curvature": "a curved effect of an input",
-    "time": "a drift with time",
+    "time": "a drift of the moves with time",
     "candidates": "an effect of a left-out column",
 }
 
@@ -120,7 +120,10 @@ def _of_a_finding(found: Finding) -> Remark:
     text = (
         f"The model {'may miss' if found.check == 'peers' else 'misses'} {subject}. {found.claim}"
     )
-    if largest >= NOTABLE_SHIFT:
+    if largest >= NOTABLE_SHIFT and found.by_stand_in:
+        text += f" A rough allowance for it moves an estimate by {largest:.1f} standard errors,"
+        text += " and the remedy may do more."
+    elif largest >= NOTABLE_SHIFT:
         text += f" Allowing for it moves the estimates by up to {largest:.1f} standard errors."
     if found.check == "peers":
         return Remark("fault", f"{text} {SHARED_SHOCK}", GROUPS_DIFFER * found.groups_differ)
@@ -135,7 +138,11 @@ def _of_a_finding(found: Finding) -> Remark:
 
 
 def of_specification(found: Specification, fit: Fit) -> Iterator[Remark]:
-    yield from map(_of_a_finding, kept := [own for own in found.findings if own.remains])
+    kept = [own for own in found.findings if own.remains]
+    yield from map(_of_a_finding, kept)
+    if sum(bool(own.lines) for own in kept) > 1:
+        step = "Mend one of those at a time, in that order, and check again after each."
+        yield Remark("caution", "One fault can set off the checks that rank below it.", step)
     if kept := [own for own in kept if own.check in MODELS]:
         peers = can_run_peers(fit.parameters.layout) and not any(f.groups_differ for f in kept)
         can = all(peers if own.check == "peers" else own.lines for own in kept)
@@ -163,6 +170,18 @@ def pooled_coverage(study: Study) -> tuple[float, float]:
     return float(hits.mean()), float(hits.groupby(rows["replication"]).mean().sem())
 
 
+def _of_the_other_verdicts(study: Study) -> Iterator[Remark]:
+    """Intervals can cover in all, while some simulated fits are flat or some errors are wrong."""
+    if study.estimates["min_eigenvalue"].min() <= LEAST_EIGENVALUE:
+        lost = listing(study.table.query("no_interval > 0")["name"]) or "every parameter"
+        text = f"Some of the data sets drawn from the fit could not determine {lost}."
+        yield Remark("caution", text, "Draw no conclusion from so weak a parameter, or drop it.")
+    table = study.table.dropna(subset="coverage")
+    if wrong := listing(table["name"][clearly_outside(table)[1]]):
+        text = f"In simulations, the standard errors do not match the spread of {wrong}."
+        yield Remark("caution", text, "Report the bootstrap's intervals, or fit a smaller model.")
+
+
 def of_coverage(study: Study, model_is_doubted: bool) -> Iterator[Remark]:
     table, done = study.table.dropna(subset="coverage"), study.replications - len(study.failures)
     if len(study.failures) > max(0.05 * study.replications, 1):
@@ -172,6 +191,7 @@ def of_coverage(study: Study, model_is_doubted: bool) -> Iterator[Remark]:
         text = f"Whether the intervals cover: {done} replications are too few to tell."
         yield Remark("untested", text, "Check again with more replications.")
         return
+    yield from _of_the_other_verdicts(study)
     share, error = pooled_coverage(study)
     found = f"they held the truth {share:.1%} of the time, in {done} data sets drawn from the fit"
     low = table["name"][clearly_outside(table)[0] & (table["coverage"] < 0.95)].tolist()

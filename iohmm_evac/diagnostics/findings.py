@@ -57,15 +57,15 @@ _CLAIMS = {
     "peers": "The more of the others in the same '{group}' are in {subject}, {trend}.",
     "dwell": "The longer a stay in {subject} has lasted, {trend}.",
     "heterogeneity": "Sequences differ in {where}, in a way that no input records.",
-    "curvature": "The effect of {subject} on {where} is not linear.",
+    "curvature": "The effect of {subject} is not linear, on {where}.",
     "time": "Time itself changes the chance of {where}.",
     "candidates": "The model leaves out {subject}, which acts on {where}.",
 }
 _WITHOUT_LINES = {
     "peers": "No model file can allow for it. Try whatif --sensitivity.",
     "dwell": "This model's clock, start or size rules out a count of rows. Split the state in two.",
-    "heterogeneity": "This model can take no further trait or classes as it stands. Try more "
-    "classes, or drop any stationary start and any fixed or tied intercept of that move.",
+    "heterogeneity": "The model has a trait there already, or cannot take one. Try classes, or "
+    "more of them. A stationary start, or a fixed or tied intercept, must go first.",
     "time": "Make a numeric column of the time, and give those moves a spline of it.",
     **dict.fromkeys(("curvature", "candidates"), "Its slope is fixed or tied. Free it first."),
 }
@@ -111,15 +111,22 @@ class Finding:
         return largest < NOTABLE_SHIFT and self.check != "peers"
 
     @property
+    def by_stand_in(self) -> bool:
+        """Whether the shifts come from an input that only resembles the remedy."""
+        return self.check in ("dwell", "heterogeneity")
+
+    @property
     def size(self) -> str:
         """In words."""
-        moved = [
-            f"{name} by {by:+.1f}" for name, by in self.shifts.items() if abs(by) >= NOTABLE_SHIFT
-        ]
-        if moved:
+        moved = {name: by for name, by in self.shifts.items() if abs(by) >= NOTABLE_SHIFT}
+        if moved and self.by_stand_in:
             return (
-                f"Allowing for it moves these estimates, in standard errors: {listing(moved, 4)}."
+                f"A stand-in for it moves these estimates most: {listing(moved, 4)}. Only a fit "
+                "with the remedy shows how far they really move, and which way."
             )
+        if moved:
+            amounts = listing((f"{name} by {by:+.1f}" for name, by in moved.items()), 4)
+            return f"Allowing for it moves these estimates, in standard errors: {amounts}."
         return "Allowing for it moves no estimate by half a standard error." * self.small
 
     @property
@@ -129,8 +136,8 @@ class Finding:
             return f"{SHARED_SHOCK} {GROUPS_DIFFER}"
         if not self.lines:
             return f"{SHARED_SHOCK} " * (self.check == "peers") + _WITHOUT_LINES[self.check]
-        more = ", or those of a later block" * (len(self.lines) > 1)
-        return f"In the model file, set these keys{more}:"
+        more = ". Or use a later block" * (len(self.lines) > 1)
+        return f"In the model file, put these keys in their tables, in place of any old ones{more}:"
 
     def to_dict(self) -> dict[str, Any]:
         """Its table in specification.toml."""

@@ -260,9 +260,12 @@ def _of_the_search(starts: pd.DataFrame, maxima: pd.DataFrame) -> str:
 def _headlines(fit: Fit) -> list[str]:
     states, count = fit.model.n_states, fit.data_summary.n_sequences
     ending = "converged" if fit.converged else f"NOT converged ({fit.stop_reason})"
+    rows, seen = fit.data_summary.n_rows, fit.data_summary.n_observations
     return [
         f"{states} state{'s' * (states > 1)} and {fit.n_parameters} parameters, fitted to "
-        f"{fit.data_summary.n_rows:,} rows in {count:,} sequence{'s' * (count > 1)}",
+        f"{rows:,} rows in {count:,} sequence{'s' * (count > 1)}"
+        + f"; {seen:,} of the rows are observed"
+        * (seen < rows),
         f"log-likelihood {fit.log_likelihood:.3f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}",
         f"{ending} after {fit.iterations} iterations; standard errors: {fit.settings.se}",
         _of_the_search(fit.starts, fit.maxima),

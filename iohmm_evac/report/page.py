@@ -27,7 +27,8 @@ from .specification_plots import plot_specification
 def _verdict(found: Assessment) -> Iterator[Markup]:
     data, states = found.fit.data_summary, ", ".join(found.fit.model.states)
     sequences = f"{data.n_sequences:,} sequence{'s' * (data.n_sequences > 1)}"
-    about = f"A hidden Markov model of {found.source}: {data.n_rows:,} rows in {sequences}."
+    size = f"{data.n_observations:,} observed rows in {sequences}"
+    about = f"A hidden Markov model of {found.source}: {size}."
     lines = tag("h1", found.headline), tag("p", f"{about} Its states are {states}.")
     yield tag("header", *lines, class_=found.verdict)
     for key, heading in HEADINGS.items():

@@ -23,16 +23,20 @@ from .style import ALERT, grid, literal, panels
 
 # %% ../../nbs/report/specification_plots.ipynb #72c9a03f
 def _draw_shifts(ax: Axes, result: Specification) -> None:
-    shifts = pd.DataFrame({own.check: own.shifts for own in result.findings if own.remains})
+    kept = [own for own in result.findings if own.remains]
+    shifts = pd.DataFrame({own.check: own.shifts for own in kept})
     shifts = shifts.loc[shifts.abs().max(axis=1).nlargest(8).index]
     rows = np.arange(len(shifts))
     ax.axvspan(-NOTABLE_SHIFT, NOTABLE_SHIFT, color="0.9")
-    for (check, values), marker in zip(shifts.items(), "osD^v<", strict=False):
-        ax.scatter(values, rows, marker=marker, s=24, c="white", edgecolors="black", label=check)
+    for own, marker in zip(kept, "osD^v<", strict=False):
+        sides = (1, -1) if own.by_stand_in else (1,)  # a stand-in's direction may be wrong
+        label = own.check + " (roughly, either way)" * own.by_stand_in
+        points = np.outer(sides, shifts[own.check]).ravel(), np.tile(rows, len(sides))
+        ax.scatter(*points, marker=marker, s=24, c="white", edgecolors="black", label=label)
     ax.set_yticks(rows, [literal(name) for name in shifts.index], fontsize=8)
     ax.set(xlabel="Change, in standard errors", ylim=(len(rows) - 0.5, -0.5))
     ax.use_sticky_edges = False
-    ax.legend(fontsize=8, frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.legend(fontsize=8, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def plot_specification(result: Specification, fig: Figure | None = None) -> Figure:
