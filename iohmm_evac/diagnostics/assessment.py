@@ -191,7 +191,6 @@ def of_coverage(study: Study, model_is_doubted: bool) -> Iterator[Remark]:
         text = f"Whether the intervals cover: {done} replications are too few to tell."
         yield Remark("untested", text, "Check again with more replications.")
         return
-    yield from _of_the_other_verdicts(study)
     share, error = pooled_coverage(study)
     found = f"they held the truth {share:.1%} of the time, in {done} data sets drawn from the fit"
     low = table["name"][clearly_outside(table)[0] & (table["coverage"] < 0.95)].tolist()
@@ -208,6 +207,7 @@ def of_coverage(study: Study, model_is_doubted: bool) -> Iterator[Remark]:
         yield Remark("caution", f"{text} right: {found}.")
     else:
         yield Remark("believed", f"If the model is right, so are its 95% intervals: {found}.")
+    yield from _of_the_other_verdicts(study)
 
 # %% ../../nbs/diagnostics/assessment.ipynb #360e0ebd
 _BEYOND_ANY_CHECK = (
