@@ -11,6 +11,7 @@ from scipy.special import expit
 import iohmm_evac as ie
 from iohmm_evac.simulation.phones import phone_data, phone_recipe
 from iohmm_evac.simulation.scenario import ER, SH, load_scenario, recorded_tables
+from iohmm_evac.simulation.storm import make_storm
 from studies.advice import PHONES
 from studies.irma import irma
 
@@ -221,3 +222,10 @@ def test_paths_of_another_shape_or_range_are_refused():
     for states in (storm.states.T, storm.states + 1):
         with pytest.raises(ie.InputError, match="0 to 4"):
             ie.planners_measures(states, storm.data)
+
+
+def test_daylight_may_span_midnight():
+    def daylight(hours):
+        return make_storm(load_scenario().changed({"storm": {"daylight": hours}})).daylight
+
+    assert (daylight([19, 7]) == ~daylight([7, 19])).all() and daylight([22, 3])[:24].sum() == 5

@@ -104,7 +104,10 @@ def make_storm(scenario: Scenario) -> Storm:
     clock = (
         scenario.times.hour.to_numpy() if scenario.has_files else (hours + storm["first_hour"]) % 24
     )
-    daylight = (clock >= storm["daylight"][0]) & (clock < storm["daylight"][1])
+    dawn, dusk = storm["daylight"]
+    daylight = (
+        (clock >= dawn) & (clock < dusk) if dawn <= dusk else (clock >= dawn) | (clock < dusk)
+    )
     if scenario.has_files:
         counties = read_counties(scenario)
         hazard = storm["strength"] * read_forecasts(scenario, counties)
