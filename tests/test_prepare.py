@@ -191,8 +191,8 @@ def test_a_bad_cell_is_named(change, message, tmp_path, small_pieces):
     ("change", "message"),
     [
         (("pings", "seen", 7, "1990-01-01 00:00Z"), r"long_gap: .*1989-12-31.*row 9"),
-        (("households", "device", 0, "A"), r"unmatched: .*1 ids match no row.*device = a"),
-        (("orders", "county", 3, "2"), r"unmatched: .*county = 02.*dropped: county = 2"),
+        (("households", "device", 0, "A"), r"unmatched: .*no row.*\(1\): device = a"),
+        (("orders", "county", 3, "2"), r"unmatched: .*county = 02.*dropped.*: county = 2"),
         (("households", "county", 2, "1"), r"unmatched: .*orders.csv.*county = 1"),
         (
             ("forecasts", "p", 2, "1,200"),
@@ -268,7 +268,7 @@ def test_start_and_end_cut_the_panel_and_the_report_counts_the_rest():
     late = len(given["pings"]) - early - kept["n"].sum()
     assert f"{early} records are before" in cut.attrs["report"]
     assert f"{late} records are after" in cut.attrs["report"]
-    assert "3 rows come after the last step" in cut.attrs["report"]  # all the orders but one
+    assert "which reach none: 3." in cut.attrs["report"]  # all the orders but one
 
 
 def test_a_shelter_is_not_home_once_the_user_says_when_people_left():

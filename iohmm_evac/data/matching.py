@@ -87,10 +87,10 @@ def report_match(match: Match, source: str, indicators: bool) -> list[str]:
     ]
     if not found.all():
         value = "indicators are 0" if indicators else "values are missing"
-        lines.append(f"  {(~found).sum():,} ids match no row, so their {value}: {alone}.")
+        lines.append(f"  Ids with no row, whose {value} ({(~found).sum():,}): {alone}.")
     if match.spare:
         count = (match.of_row < 0).sum()
-        lines.append(f"  {count:,} rows match no id, and were dropped: {listing(match.spare, 3)}.")
+        lines.append(f"  Rows dropped, with no id to match ({count:,}): {listing(match.spare, 3)}.")
     twins = match.keys.str.casefold().str.replace("= 0+", "= ", regex=True).has_duplicates
     if not found.all() and (match.spare or twins or not indicators):
         warn(f"unmatched: {source}: {' '.join(line.strip() for line in lines[1:])}")

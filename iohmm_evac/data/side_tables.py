@@ -135,7 +135,7 @@ def join_table(
         times = read_instants(table, join.time, starts.tz, join.unit)
         warn_of_dates(table, join.time, times, starts)
         if late := (times > starts[-1]).sum():
-            report.append(f"  {late:,} rows come after the last step has begun, and reach none.")
+            report.append(f"  Rows after the last step has begun, which reach none: {late:,}.")
         if join.indicators:
             columns = _indicators(table, join.indicators, times, match, starts)
             return Joined(table.source, columns, report)
