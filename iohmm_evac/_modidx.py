@@ -922,6 +922,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'iohmm_evac/diagnostics/verdicts.py'),
                                                  'iohmm_evac.diagnostics.verdicts._cause': ( 'diagnostics/verdicts.html#_cause',
                                                                                              'iohmm_evac/diagnostics/verdicts.py'),
+                                                 'iohmm_evac.diagnostics.verdicts._ratio_limits': ( 'diagnostics/verdicts.html#_ratio_limits',
+                                                                                                    'iohmm_evac/diagnostics/verdicts.py'),
                                                  'iohmm_evac.diagnostics.verdicts.chance_in_band': ( 'diagnostics/verdicts.html#chance_in_band',
                                                                                                      'iohmm_evac/diagnostics/verdicts.py'),
                                                  'iohmm_evac.diagnostics.verdicts.clearly_outside': ( 'diagnostics/verdicts.html#clearly_outside',

@@ -55,6 +55,20 @@ class Verdict(NamedTuple):
         return f"{word}  {self.check} {value} (passing range {self.band}): {self.reason}"
 
 
+def _ratio_limits(table: pd.DataFrame, level: float) -> tuple[pd.Series, pd.Series]:
+    """Confidence limits for each SE ratio, each of which errs with a chance of `level`."""
+    freedom = table["n"].astype(float) - 1
+    spread = table["bias_mcse"] * np.sqrt(freedom + 1)  # with n - 1, whatever the table's divisor
+    ratio = table["se_ratio"] * table["empirical_se"] / spread
+    relative_error = table["se_ratio_mcse"] / table["se_ratio"]
+    of_mean_se = special.ndtri(level) * np.sqrt((relative_error**2 - 0.5 / freedom).clip(lower=0))
+    down, up = (
+        np.hypot(of_mean_se, np.log(special.chdtri(freedom, tail) / freedom) / 2)
+        for tail in (1 - level, level)
+    )
+    return ratio * np.exp(-down), ratio * np.exp(up)
+
+
 def clearly_outside(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Whether each coverage, and each SE ratio, is outside its band beyond reasonable doubt."""
     level, count = 0.025 / len(table), table["n"].astype(int)
@@ -62,11 +76,8 @@ def clearly_outside(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     coverage = (special.bdtr(hits, count, low) < level) | (
         special.bdtr(count - hits, count, 1 - high) < level
     )
-    slack = np.exp(-special.ndtri(level) * table["se_ratio_mcse"] / table["se_ratio"])
-    ratio = (table["se_ratio"] * slack < SE_RATIO_BAND[0]) | (
-        table["se_ratio"] / slack > SE_RATIO_BAND[1]
-    )
-    return coverage, ratio
+    least, most = _ratio_limits(table, level)
+    return coverage, (most < SE_RATIO_BAND[0]) | (least > SE_RATIO_BAND[1])
 
 # %% ../../nbs/diagnostics/verdicts.ipynb #8191c205
 def _cause(row: pd.Series, weak: bool) -> str:
