@@ -1,10 +1,11 @@
-"""Every command and code sample in the README and the plain pages runs, without a warning."""
+"""Every command and code sample in the README and the plain pages runs, and does what they say."""
 
 import json
 import re
 from pathlib import Path
 
 import pytest
+from _claims import CLAIMS
 from _samples import run_samples, samples
 
 import iohmm_evac as ie
@@ -36,6 +37,8 @@ def test_the_samples_run(page, tmp_path, monkeypatch, capsys):
     printed = " ".join(capsys.readouterr().out.split())
     quoted = "...".join(text for language, _, text in samples(ROOT / page) if language == "text")
     assert [part for part in quoted.split("...") if " ".join(part.split()) not in printed] == []
+    if check_claims := CLAIMS.get(Path(page).stem):
+        check_claims(" ".join((ROOT / page).read_text("utf-8").split()), printed)
 
 
 def test_one_version_is_cited():
