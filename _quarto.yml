@@ -108,6 +108,7 @@ website:
               - nbs/data/clock.ipynb
               - nbs/data/grid.ipynb
               - nbs/data/timeline.ipynb
+              - nbs/data/courses.ipynb
               - nbs/data/terms.ipynb
               - nbs/data/bases.ipynb
               - nbs/data/coding.ipynb
@@ -169,6 +170,7 @@ website:
               - nbs/model/classes.ipynb
               - nbs/model/trait.ipynb
               - nbs/model/graph.ipynb
+              - nbs/model/first_stays.ipynb
               - nbs/model/shares.ipynb
               - nbs/model/ties.ipynb
               - nbs/model/layout.ipynb
@@ -264,10 +266,10 @@ website:
               - nbs/prediction/delta_method.ipynb
               - nbs/prediction/feedback.ipynb
               - nbs/prediction/interventions.ipynb
+              - nbs/prediction/follow_up.ipynb
               - nbs/prediction/questions.ipynb
               - nbs/prediction/overlap.ipynb
               - nbs/prediction/forecasts.ipynb
-              - nbs/prediction/follow_up.ipynb
               - nbs/prediction/counterfactuals.ipynb
               - nbs/prediction/peers.ipynb
               - nbs/prediction/averaging.ipynb

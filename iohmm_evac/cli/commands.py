@@ -23,7 +23,7 @@ import iohmm_evac as ie
 from .. import report
 from ..data.clock import in_words
 from ..data.display import readable
-from ..data.errors import InputError
+from ..data.errors import InputError, as_path
 from ..data.recipes import read_recipe
 from ..diagnostics.comparison import wald_for_dropped
 from ..inference.result import unit_of_rates
@@ -32,7 +32,13 @@ from ..prediction.conditions import inputs_at
 from ..report.tables import check_table_path, write_table
 from ..storage.bundles import Bundle
 from ..storage.files import check_folder, write_toml
-from ..storage.fits import FIT, beside_fit, check_room_for_fit, save_bootstrap
+from iohmm_evac.storage.fits import (
+    FIT,
+    beside_fit,
+    check_room_for_diagnosis,
+    check_room_for_fit,
+    save_bootstrap,
+)
 from ..storage.studies import STUDY
 from ..storage.tables import check_data_path, write_data
 from ..workflows.fitting import resolve_model
@@ -44,14 +50,23 @@ def _show(table: pd.DataFrame, output: str | None = None) -> None:
     print(readable(table).to_string(index=False))
 
 
+_WHATIF_FILES = ("occupancy.csv", "occupancy.png", "sensitivity.csv", "sensitivity.png")
+_BUNDLED = (*FIT.files[1:], *FIT.later, *STUDY.files, *_WHATIF_FILES)
+
+
 def protect_inputs(options: dict[str, Any]) -> None:
     """Refuse to write a result over what the command reads, or over part of a bundle."""
-    output = Path(options.get("output", ""))
-    sources = [
-        Path(options[key]) for key in ("input", "truth", "model", "scenario") if key in options
-    ]
+    output = as_path("the output", options.get("output", ""))
+    keys = "input", "truth", "model", "scenario", "recipe"
+    sources = [as_path(f"the {key}", options[key]) for key in keys if key in options]
+    replaced = [output / name for name in _BUNDLED if "output" in options]
+    earlier = [as_path("the fit", options["start_from"])] if "start_from" in options else []
+    replaced += [output] * len(earlier)
+    for source in (source for source in (*sources, *earlier) if source.exists()):
+        if any(path.exists() and path.samefile(source) for path in replaced):
+            raise InputError(f"{source} is an input of this command. Choose another output.")
     if isinstance(options.get("fit"), str):
-        sources += [Path(options["fit"], name) for name in (FIT.manifest, *FIT.files)]
+        sources += [as_path("the fit", options["fit"]) / n for n in (FIT.manifest, *FIT.files)]
     if output.is_file() and any(source.exists() and output.samefile(source) for source in sources):
         raise InputError(f"{output} is an input of this command. Choose another output.")
     for source in sources if "output" in options else ():
@@ -146,20 +161,21 @@ def score(fit: str, input: str, output: str | None = None, **options: Any) -> No
 
 
 def whatif(fit: str, input: str, output: str, sensitivity: bool = False, **options: Any) -> None:
-    plain, more = ("occupancy.csv", "occupancy.png"), ("sensitivity.csv", "sensitivity.png")
+    plain, more = _WHATIF_FILES[:2], _WHATIF_FILES[2:]
     bundle = Bundle("whatif.toml", *((plain + more, ()) if sensitivity else (plain, more)))
     bundle.check_room(output)
     options |= {key: _once_each(options.get(key)) for key in ("shift", "set", "add", "together")}
     result = ie.whatif(ie.load_fit(fit), input, sensitivity=sensitivity, progress=True, **options)
     settings = {key: getattr(result, key) for key in ("warnings", "notes", "shift", "set", "add")}
+    settings |= {"until": result.until, "own_inputs": result.own_inputs}
     with bundle.write(output, settings | {"together": options["together"]}) as folder:
-        write_table(table := result.occupancy, folder / "occupancy.csv")
+        write_table(result.occupancy, folder / "occupancy.csv")
         report.save_figure(report.plot_whatif(result), folder / "occupancy.png")
         if result.sensitivity is not None:
             write_table(result.sensitivity, folder / "sensitivity.csv")
             report.save_figure(report.plot_sensitivity(result), folder / "sensitivity.png")
-    print(f"The shares at the last time, with {result.change}:")
-    _show(table.tail(table["label"].nunique()))
+    print(result.caption)
+    _show(result.headline)
     if result.sensitivity is not None:
         print("The same differences under other models:")
         _show(result.sensitivity)
@@ -205,17 +221,19 @@ def check(fit: str, input: str, output: str, **options: Any) -> None:
 
 
 def _toml_path(name: str, fit: str, output: str | None) -> Path:
-    path = Path(output or fit)
-    if path.suffix.lower() == ".toml":
-        return path
-    if path.suffix and not path.is_dir() and output:
-        raise InputError(f"{output}: the output must be a .toml file or a folder.")
-    return check_folder(path) / f"{name}.toml"
+    path = as_path("the output", output or fit)
+    if path.suffix.lower() != ".toml":
+        if path.suffix and not path.is_dir() and output:
+            raise InputError(f"{output}: the output must be a .toml file or a folder.")
+        path = check_folder(path) / f"{name}.toml"
+    check_room_for_diagnosis(path)
+    return path
 
 
 def _record(result: Any, fit: ie.Fit, folder: str, path: Path, picture: Path | None = None) -> None:
     """Write and print a diagnostic of `fit`, which was loaded from `folder`."""
-    inside = Path(folder).resolve() in [file.parent.resolve() for file in (path, picture) if file]
+    places = [file.parent.resolve() for file in (path, picture) if file]
+    inside = as_path("the fit", folder).resolve() in places
     try:
         with beside_fit(folder, fit.parameters.to_dict()) if inside else nullcontext():
             if picture:
@@ -246,7 +264,7 @@ def diagnose_residuals(
     from iohmm_evac.report.style import check_figure_path  # matplotlib is slow to import
 
     path, fitted = _toml_path("residuals", fit, output), ie.load_fit(fit)
-    check_figure_path(picture := Path(figure or path.with_suffix(".png")))
+    check_figure_path(picture := as_path("the figure", figure or path.with_suffix(".png")))
     result = ie.diagnose_residuals(fitted, input, progress=True, **options)
     _record(result, fitted, fit, path, picture)
     print(f"The figure is {picture}")

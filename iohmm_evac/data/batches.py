@@ -12,11 +12,10 @@ __all__ = ['BATCH_ROWS', 'read_batches']
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 
-from .errors import InputError, reading
+from .errors import InputError, as_path, reading
 from .reading import Data, file_format, read_cells, rereadable, tidied
 from .table import Table
 from .text_files import text_batches
@@ -30,8 +29,8 @@ def _cells(data: Data, columns: Sequence[str], size: int) -> Iterator[Table]:
     if isinstance(data := rereadable(data), str | os.PathLike):
         with reading(os.fspath(data), "a table"):
             streams = {"text": text_batches, "parquet": parquet_batches}
-            if stream := streams.get(file_format(Path(data))):
-                yield from stream(Path(data), columns, size)
+            if stream := streams.get(file_format(path := as_path("the data", data))):
+                yield from stream(path, columns, size)
                 return
     whole = read_cells(data, columns, keyed=True)
     for start in range(0, max(len(whole.frame), 1), size):

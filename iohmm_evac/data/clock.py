@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Step', 'Clock', 'read_clock', 'times_at', 'in_words']
+__all__ = ['Step', 'CALENDARS', 'Clock', 'wall_clock', 'read_clock', 'times_at', 'in_words']
 
 # %% ../../nbs/data/clock.ipynb #a77fc5c2
 from typing import NamedTuple, TypeAlias
@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .dates import compact_dates, read_dates
+from .dates import compact_dates, read_dates, time_of_day, unskipped
 from .errors import InputError
 from .table import Table
 from .values import Array, any_number, distinct, first, numbers
@@ -41,7 +41,9 @@ def _read_times(table: Table, name: str) -> pd.Series:
     return values.astype(np.int64) if whole else values
 
 # %% ../../nbs/data/clock.ipynb #31f073d0
-Step: TypeAlias = tuple[float, str]  # the ticks in one step, and their unit: months, seconds or ""
+Step: TypeAlias = tuple[
+    float, str
+]  # the ticks in one step, and their unit: a calendar, seconds or ""
 _DAY = 86_400
 
 
@@ -60,20 +62,53 @@ def _steady(values: pd.Series, sequences: Array) -> bool:
     return bool((values == values.groupby(sequences).transform("first")).all())
 
 
+CALENDARS = ("months", "weeks", "weekdays")
+_MONDAY = np.datetime64("1970-01-05")
+
+
+def _on_calendar(unit: str, wall: pd.Series, sequences: Array) -> Array | None:
+    """The dates' ticks, if they follow this calendar."""
+    if unit == "months" and (wall.dt.is_month_end.all() or _steady(wall.dt.day, sequences)):
+        return (wall.dt.year * 12 + wall.dt.month).to_numpy(np.float64)
+    if unit == "weeks" and (days := wall.dt.dayofyear - 1).isin(range(0, 364, 7)).all():
+        return (wall.dt.year * 52 + days // 7).to_numpy(np.float64)
+    if unit == "weekdays" and (wall.dt.dayofweek < 5).all():
+        return np.busday_count(_MONDAY, wall.to_numpy("M8[D]")).astype(np.float64)
+    return None
+
+
+def _is_needed(unit: str, wall: pd.Series, sequences: Array) -> bool:
+    """Whether a calendar that the dates follow says more than a count of days would."""
+    if unit != "weekdays":
+        return unit == "months" or wall.dt.dayofweek.nunique() > 1
+    order = np.lexsort((days := wall.to_numpy("M8[D]"), sequences))
+    gaps = np.diff(days[order]).astype(np.int64)[np.diff(sequences[order]) == 0]
+    weekends = np.is_busday(days[order][:-1], "Fri")[np.diff(sequences[order]) == 0] & (gaps == 3)
+    return bool(len(gaps) >= 9 and gaps.min() == 1 and weekends.any())
+
+
+def wall_clock(times: pd.Series) -> pd.Series:
+    """The times as a clock on the wall shows them."""
+    wall = times.dt.tz_localize(None)
+    return unskipped(wall, times.dt.tz_convert(None)) if times.dt.tz else wall
+
+
 def read_clock(table: Table, name: str, sequences: Array, step: Step | None = None) -> Clock:
     """The times of a table whose rows belong to `sequences`. `step` is an earlier fit's."""
     values, spelling = _read_times(table, name), ""
     if values.isna().any():
         raise table.error(name, first(values.isna()), "the time is missing.")
-    if values.dtype.kind in "iu" and (step is None or step[1]):  # numbers, if the fit's were
+    size, fitted = step or (0, "")
+    if values.dtype.kind in "iu" and (step is None or fitted):  # numbers, if the fit's were
         values, spelling = compact_dates(values) or (values, "")
     if values.dtype.kind != "M":
         return Clock(values, (values - values.min()).to_numpy(np.float64), "")
-    wall, seconds = values.dt.tz_localize(None), step[0] if step and step[1] == "seconds" else 0
-    daily = seconds % _DAY == 0 and _steady(wall - wall.dt.normalize(), sequences)
-    if daily and not seconds and (wall.dt.is_month_end.all() or _steady(wall.dt.day, sequences)):
-        months = (wall.dt.year * 12 + wall.dt.month).to_numpy(np.float64)
-        return Clock(values, months, "months", True, spelling)
+    wall = wall_clock(values)
+    daily = (fitted != "seconds" or size % _DAY == 0) and _steady(time_of_day(wall), sequences)
+    for unit in (unit for unit in CALENDARS if daily and fitted in (unit, "")):
+        ticks = _on_calendar(unit, wall, sequences)
+        if ticks is not None and (fitted or _is_needed(unit, wall, sequences)):
+            return Clock(values, ticks, unit, True, spelling)
     moments = wall if daily else values
     ticks = (moments - moments.min()).dt.total_seconds().to_numpy()
     return Clock(values, ticks, "seconds", daily, spelling)
@@ -82,6 +117,13 @@ def read_clock(table: Table, name: str, sequences: Array, step: Step | None = No
 def _add_ticks(times: pd.Series, ticks: Array, unit: str) -> pd.Series:
     if unit == "seconds":
         return times + pd.to_timedelta(ticks, unit="s")
+    if unit == "weekdays":
+        days = times.to_numpy("M8[D]")
+        return times + (np.busday_offset(days, ticks.astype(np.int64)) - days)
+    if unit == "weeks":
+        years, weeks = np.divmod((times.dt.dayofyear.to_numpy() - 1) // 7 + ticks.astype(int), 52)
+        days = (times.to_numpy("M8[Y]") + years).astype("M8[D]") + 7 * weeks
+        return times + (days - times.to_numpy("M8[D]"))
     if unit == "months":
         offset = pd.offsets.MonthEnd if times.dt.is_month_end.all() else None
         moved = times.copy()
@@ -96,7 +138,8 @@ def times_at(clock: Clock, rows: Array, ticks: Array) -> pd.Series:
     """The times of the given rows, each moved on by its number of ticks."""
     times = clock.values.iloc[rows].reset_index(drop=True)
     if ticks.any() and clock.on_wall and (zone := times.dt.tz):
-        wall = _add_ticks(times.dt.tz_localize(None), ticks, clock.unit)
+        wall = wall_clock(clock.values).iloc[rows].reset_index(drop=True)
+        wall = _add_ticks(wall, ticks, clock.unit)
         moved = wall.dt.tz_localize(zone, np.ones(len(wall), bool), nonexistent="shift_forward")
         times = moved.where(ticks > 0, times)
     elif ticks.any():
@@ -112,6 +155,7 @@ def in_words(step: Step) -> str:
     size, unit = step
     if not unit:
         return f"{size:g}"
-    units = {"day": _DAY, "hour": 3_600, "minute": 60} if unit == "seconds" else {"year": 12}
+    units = {"day": _DAY, "hour": 3_600, "minute": 60} if unit == "seconds" else {}
+    units |= {"year": 12} if unit == "months" else {}
     word, length = next(((w, n) for w, n in units.items() if size % n == 0), (unit[:-1], 1))
     return f"{size / length:g} {word}{'s' * (size != length)}"

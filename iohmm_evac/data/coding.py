@@ -20,6 +20,7 @@ import numpy as np
 
 from .bases import basis
 from .clock import Step
+from .courses import Course, Timetable
 from .terms import Factor, Term, read_factor, read_terms
 from .values import Array
 
@@ -39,6 +40,13 @@ class _Columns:
     known: tuple[str, ...] = ()  # the distinct cells of a column of known states
     longest_stay: int = 0  # the most that `dwell` can be, or 0 if it is an ordinary column
     nodes: int = 0  # at which a random trait is evaluated, or 0 for the default
+    weight_scale: float = 1.0  # by which survey weights are divided
+    centres: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by angle and column
+    under_way: float | None = (
+        None  # the share of first stays that had begun earlier, once it is known
+    )
+    courses: Mapping[str, Course] = field(default_factory=dict)  # by input
+    timetables: Mapping[str, Timetable] = field(default_factory=dict)  # by input, for filled steps
 
     def terms(self, texts: Sequence[str]) -> tuple[Term, ...]:
         return read_terms(tuple(texts), self.literal)
@@ -89,6 +97,13 @@ class Coding(_Columns):
             parts = [bases[f][i] if f in bases else raw[f] == i for f, i in chosen if f in raw]
             column[:] = reduce(np.multiply, parts) if parts else 1
         return design
+
+    def running(self, time: str | None, texts: Sequence[str]) -> dict[str, Course]:
+        """The courses of those of some terms' columns that run with time, as time itself does."""
+        courses, (size, unit) = dict(self.courses), self.step or (1.0, "")
+        if time and not unit and time not in self.levels:
+            courses[time] = Course(size)
+        return {name: courses[name] for name in self.columns(texts) if name in courses}
 
     def seen(self, regression: str, factor: str) -> list[int]:
         """The codes of the levels that a regression met. The first is its reference."""

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_dates', 'compact_dates']
+__all__ = ['time_of_day', 'unskipped', 'read_dates', 'compact_dates']
 
 # %% ../../nbs/data/dates.ipynb #393ac0d1
 import warnings
@@ -41,23 +41,37 @@ def _day_first(figures: pd.DataFrame, check: _Check) -> bool:
 _ZONE = r"(:[0-9.]+(?: ?[AaPp][Mm])?) ?(Z|UTC|GMT|[+-][0-9:]{2,5})$"
 
 
+_NAMED_ZONE = (
+    r"(?i)(?:utc|gmt) ?[+-]|"
+    r"(?::[0-9.]+ ?(?:[ap]m)?|[0-9] ?[ap]m) ?(?!(?:[ap]m|z|utc|gmt)\b)[a-z/_]{2,}$"
+)
+
+
 def _parse(texts: pd.Series, **options: bool) -> pd.Series:
-    with warnings.catch_warnings(action="ignore"):  # about the format that it inferred
-        dates = pd.to_datetime(texts, errors="coerce", **options)
-        if dates.isna().any():
-            dates = pd.to_datetime(texts, format="mixed", errors="coerce", **options)
-    return dates
+    with warnings.catch_warnings(action="ignore"):  # about a day that cannot come first
+        return pd.to_datetime(texts, format="mixed", errors="coerce", **options)
+
+
+def time_of_day(wall: pd.Series) -> pd.Series:
+    return wall - wall.dt.normalize()
+
+
+def unskipped(wall: pd.Series, utc: pd.Series) -> pd.Series:
+    """Times on the wall clock, with the usual time of day put back where the clocks skipped it."""
+    usual, standard = time_of_day(wall).mode()[0], utc + (wall - utc).min()
+    return wall.mask((time_of_day(wall) != usual) & (time_of_day(standard) == usual), standard)
 
 
 def _parse_zones(texts: pd.Series, dayfirst: bool, check: _Check, instants: bool) -> pd.Series:
     zones = texts.str.extract(_ZONE)[1]
     check(zones.isna() != zones.isna()[0], "and the first time must both have a zone, or neither.")
-    if zones.nunique() > 1 and not instants:
-        wall = _parse(texts.str.replace(_ZONE, r"\1", regex=True), dayfirst=dayfirst)
-        if wall.notna().all() and wall.dt.time.nunique() == 1:
-            return wall
     zoned = bool(texts.str.contains(":.*(?:Z|UTC|GMT|[+-][0-9])").any())
-    return _parse(texts, dayfirst=dayfirst, utc=zoned)
+    dates = _parse(texts, dayfirst=dayfirst, utc=zoned)
+    if zones.nunique() > 1 and not instants and dates.notna().all():
+        wall = _parse(texts.str.replace(_ZONE, r"\1", regex=True), dayfirst=dayfirst)
+        if time_of_day(wall := unskipped(wall, dates.dt.tz_localize(None))).nunique() == 1:
+            return wall
+    return dates
 
 # %% ../../nbs/data/dates.ipynb #2bf19f9f
 def _check_short_years(texts: pd.Series, dates: pd.Series, where: str, check: _Check) -> None:
@@ -79,6 +93,9 @@ def read_dates(table: Table, name: str, instants: bool = False) -> pd.Series:
             position = first(codes == first(flags))
             raise table.error(name, position, f"'{texts[first(flags)]}' {problem}")
 
+    texts = texts.str.replace(r"(?:UTC|GMT) ?([+-][0-9]{2}:?[0-9]{2})$", r"\1", regex=True)
+    unsure = "has a zone that is not known for certain. Write it as an offset, like -04:00."
+    check(texts.astype(object).str.contains(_NAMED_ZONE), unsure)
     figures = texts.str.extract(_IN_FIGURES)
     dates = _parse_zones(texts, _day_first(figures, check), check, instants)
     check(dates.isna() | ~texts.str.contains("[0-9]"), f"is not a number or a date. {_ISO}")

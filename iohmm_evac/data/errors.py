@@ -110,9 +110,11 @@ def as_number(what: str, value: object) -> float:
 
 
 def as_path(what: str, value: Any) -> Path:
-    """The name of a file or folder, as a path."""
+    """The name of a local file or folder, as a path. A leading ~ is the home folder."""
     require_type(what, value, str | os.PathLike, 'a path, like "results/run"')
-    return Path(value)
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", text := os.fspath(value)):
+        raise InputError(f"{text} is a URL, and {what} must be on a disk of this machine.")
+    return Path(os.path.expanduser(text))
 
 # %% ../../nbs/data/errors.ipynb #f837977f
 @contextmanager

@@ -12,7 +12,7 @@ __all__ = ['read_step', 'require_same_kind', 'on_grid']
 import numpy as np
 import pandas as pd
 
-from .clock import Clock, Step, in_words
+from .clock import Clock, Step, in_words, wall_clock
 from .errors import InputError, as_number, wrong_form
 from .values import Array
 
@@ -56,7 +56,7 @@ def on_grid(clock: Clock, step: Step, where: str) -> Clock:
         tidy = pd.Series(ticks.round(12 - int(np.log10(size + np.abs(ticks).max()))))
         return Clock(tidy if (tidy % 1).any() else tidy.astype(np.int64), ticks - ticks.min(), "")
     zone, daily = times.dt.tz, size % 86_400 == 0
-    times = times.dt.tz_localize(None) if daily else times
+    times = wall_clock(times) if daily else times
     earliest = times.min().tz_localize(None)
     origin = times.min() - (earliest - earliest.normalize())
     ticks = _rounded((times - origin).dt.total_seconds().to_numpy(), size)

@@ -6,12 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_zone', 'in_zone', 'read_instants', 'read_moment', 'warn_of_dates', 'step_edges', 'round_down']
+__all__ = ['read_zone', 'iso_times', 'text_times', 'read_moments', 'read_instants', 'read_moment', 'by_the_end_of', 'step_edges',
+           'round_down', 'Steps']
 
 # %% ../../nbs/data/instants.ipynb #29f40fb6
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -19,9 +19,9 @@ import pandas as pd
 import pyarrow as pa
 
 from .dates import read_dates
-from .errors import InputError, suggest, warn
+from .errors import InputError, suggest
 from .table import Table
-from .values import any_number, distinct, first, numbers
+from .values import Array, any_number, distinct, first, numbers
 
 # %% ../../nbs/data/instants.ipynb #f6e11fd2
 def read_zone(name: str) -> ZoneInfo:
@@ -34,23 +34,24 @@ def read_zone(name: str) -> ZoneInfo:
         raise InputError(f"unknown timezone '{name}'. {advice} {hint}") from None
 
 
-def in_zone(times: pd.Series, zone: ZoneInfo, refuse: Callable[[int, str], Exception]) -> pd.Series:
-    """Times on the zone's clock. Those that have no zone of their own are taken to be on it."""
+def _readings(times: pd.Series, zone: ZoneInfo) -> tuple[pd.Series, pd.Series]:
+    """The earliest and the latest moment that each time can mean. Most mean only one."""
     if times.dt.tz:
-        return times.dt.tz_convert(zone).dt.as_unit("us")
-    local = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    if (lost := local.isna() & times.notna()).any():
-        raise refuse(
-            first(lost),
-            f"{times.iloc[first(lost)]} has no zone, and the clocks of {zone} skip or repeat that "
-            "time. Give each time its offset from UTC, like 2017-11-05 01:30-04:00.",
-        )
-    return local.dt.as_unit("us")
+        return (times := times.dt.tz_convert(zone).dt.as_unit("us")), times
+    local = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").dt.as_unit("us")
+    if not (unsure := local.isna() & times.notna()).any():
+        return local, local
+    offsets = (
+        [zone.utcoffset(time.replace(fold=fold)) for time in times[unsure]] for fold in (0, 1)
+    )
+    both = pd.concat([times[unsure] - pd.to_timedelta(offset) for offset in offsets], axis=1)
+    earliest, latest = (
+        local.mask(unsure, utc.dt.tz_localize("UTC").dt.tz_convert(zone))
+        for utc in (both.min(axis=1), both.max(axis=1))
+    )
+    return earliest, latest
 
 # %% ../../nbs/data/instants.ipynb #8c70b037
-_NAMED_ZONE = r"(?i):[0-9.]+ ?(?:[ap]m)? ?(?:(?:utc|gmt)[+-]|(?!(?:[ap]m|z|utc|gmt)\b)[a-z/_]{2,}$)"
-
-
 def _bare_number(table: Table, name: str, position: int) -> InputError:
     return table.error(
         name,
@@ -60,25 +61,30 @@ def _bare_number(table: Table, name: str, position: int) -> InputError:
     )
 
 
-def _from_text(table: Table, name: str) -> pd.Series:
+def iso_times(column: pd.Series) -> pd.Series | None:
+    """The times, if all are in ISO form, which Arrow reads a hundred times as fast as pandas."""
     for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
-        with suppress(pa.ArrowInvalid):  # Arrow reads 2017-09-05 09:00 a hundred times as fast
-            return pa.array(table.frame[name].astype("string")).cast(kind).to_pandas()
+        with suppress(pa.ArrowInvalid):
+            return pa.array(column.astype("string")).cast(kind).to_pandas()
+    return None
+
+
+def text_times(table: Table, name: str) -> pd.Series:
+    """A column of text as times, with whatever zone they state."""
+    if (times := iso_times(table.frame[name])) is not None:
+        return times
     codes, texts = distinct(table.frame[name])
     if any_number(texts):
         raise _bare_number(table, name, first(codes == first(texts.str.fullmatch("[0-9.,eE+-]+"))))
-    if (named := texts.astype(object).str.contains(_NAMED_ZONE)).any():
-        problem = "has a zone that is not known for certain. Write it as an offset, like -04:00."
-        raise table.error(name, first(codes == first(named)), f"'{texts[first(named)]}' {problem}")
     if texts.empty:
         return pd.Series(pd.NaT, range(len(codes)), "datetime64[us]")
     return read_dates(table, name, instants=True)
 
 # %% ../../nbs/data/instants.ipynb #a6599c49
-def read_instants(
+def read_moments(
     table: Table, name: str, zone: ZoneInfo, unit: str | None = None, required: bool = True
-) -> pd.Series:
-    """A column of moments, on the zone's clock. With a `unit`, they are counted from 1970."""
+) -> tuple[pd.Series, pd.Series]:
+    """Each time's earliest and latest readings. With a `unit`, they are counted from 1970."""
     column = table.frame[name]
     if unit and column.dtype.kind != "M":
         seconds = numbers(table, name) / {"s": 1, "ms": 1_000}[unit]
@@ -87,10 +93,33 @@ def read_instants(
             raise table.error(name, first(odd), f"{column.iloc[first(odd)]} {problem}")
         times = pd.Series(pd.to_datetime(np.rint(seconds * 1e6), unit="us", utc=True))
     else:
-        times = column if column.dtype.kind == "M" else _from_text(table, name)
+        times = column if column.dtype.kind == "M" else text_times(table, name)
     if required and times.isna().any():
         raise table.error(name, first(times.isna()), "the time is missing.")
-    return in_zone(times.set_axis(column.index), zone, lambda at, why: table.error(name, at, why))
+    return _readings(times.set_axis(column.index), zone)
+
+
+def read_instants(
+    table: Table,
+    name: str,
+    zone: ZoneInfo,
+    unit: str | None = None,
+    edges: pd.DatetimeIndex | None = None,
+    required: bool = True,
+) -> pd.Series:
+    """A column of moments. A time with two readings must have both between the same `edges`."""
+    earliest, latest = read_moments(table, name, zone, unit, required)
+    unclear = earliest < latest
+    if edges is not None:
+        unclear &= edges.searchsorted(earliest, "left") != edges.searchsorted(latest, "right")
+    if unclear.any():
+        raise table.error(
+            name,
+            first(unclear),
+            f"{table.frame[name].iloc[first(unclear)]} has no zone, and the clocks of {zone} skip "
+            "or repeat that time. Give each time its offset from UTC, like 2017-11-05 01:30-04:00.",
+        )
+    return earliest
 
 
 def read_moment(what: str, value: Any, zone: ZoneInfo) -> pd.Timestamp:
@@ -102,17 +131,22 @@ def read_moment(what: str, value: Any, zone: ZoneInfo) -> pd.Timestamp:
         raise InputError(f"{what}:{str(error).partition(':')[2]}") from None
 
 # %% ../../nbs/data/instants.ipynb #6d9b27e4
-def warn_of_dates(table: Table, name: str, times: pd.Series, starts: pd.DatetimeIndex) -> None:
-    """Warn if some of a column's `times` may be only dates, and steps start during the day."""
-    wall, steps = times.dt.tz_localize(None), starts.tz_localize(None)
-    midnight, cells = wall == wall.dt.normalize(), table.frame[name].astype(str)
-    bare = midnight & (midnight.all() | ~cells.str.contains(":", na=False))
-    if bare.any() and (steps != steps.normalize()).any():
-        problem = (
-            f"'{cells.iloc[first(bare)]}' was read as midnight. If it is only a date, what became "
-            "known that day enters the day's earlier steps. Give the time of day too."
-        )
-        warn(f"dates_only: {table.error(name, first(bare), problem)}")
+def _dates_alone(cells: pd.Series, times: pd.Series) -> pd.Series:
+    """Whether each of the `times` was written in its cell as a date alone."""
+    midnight = times.dt.day != (times - pd.Timedelta(microseconds=1)).dt.day
+    if pd.api.types.infer_dtype(cells) == "string":
+        timed = cells.astype("string").str.contains(r"(?i):|[0-9] ?[ap]m|[0-9]{2}[t ]00$")
+        return midnight & ~timed.fillna(True).astype(bool)
+    typed = cells.dtype.kind in "OM" and not isinstance(cells.dtype, pd.DatetimeTZDtype)
+    return midnight & (typed and midnight.all())
+
+
+def by_the_end_of(cells: pd.Series, times: pd.Series) -> pd.Series:
+    """The `times` that were read from `cells`, with each date alone at the end of its day."""
+    wall = times.dt.tz_localize(None).dt.normalize() + pd.Timedelta(days=1)
+    starts = wall.dt.tz_localize(times.dt.tz, np.ones(len(wall), bool), nonexistent="shift_forward")
+    ends = (starts - pd.Timedelta(microseconds=1)).dt.as_unit("us")
+    return times.mask(_dates_alone(cells, times), ends)
 
 # %% ../../nbs/data/instants.ipynb #9ec43c5a
 def step_edges(start: pd.Timestamp, last: pd.Timestamp, step: pd.Timedelta) -> pd.DatetimeIndex:
@@ -134,3 +168,26 @@ def round_down(moment: pd.Timestamp, step: pd.Timedelta) -> pd.Timestamp:
     if step % pd.Timedelta(days=1):
         return moment - (wall - wall.normalize()) % step
     return wall.normalize().tz_localize(moment.tz, True, nonexistent="shift_forward")
+
+# %% ../../nbs/data/instants.ipynb #1bbb6df2
+class Steps(NamedTuple):
+    """The rows of a panel: for each id, some steps in a row."""
+
+    edges: pd.DatetimeIndex  # the start of each step, and the end of the last
+    first: Array  # (ids,) the number of each one's first step
+    counts: Array  # (ids,)
+    lead: pd.Timedelta = pd.Timedelta(0)  # a record that is so little early counts as on time
+
+    @property
+    def starts(self) -> pd.DatetimeIndex:
+        return self.edges[:-1]
+
+    @property
+    def origins(self) -> Array:
+        """For each id, the row that step 0 would have."""
+        return np.cumsum(self.counts) - self.counts - self.first
+
+    def by_row(self) -> tuple[Array, Array]:
+        """Each row's id and step."""
+        ids = np.arange(len(self.counts), dtype=np.int32).repeat(self.counts)
+        return ids, np.arange(len(ids), dtype=np.int32) - self.origins.astype(np.int32)[ids]

@@ -10,7 +10,7 @@ __all__ = ['locked']
 
 # %% ../../nbs/data/locks.ipynb #ef08af38
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -29,7 +29,4 @@ def locked(path: Path, refusal: str | None = None) -> Iterator[None]:
     try:
         yield
     finally:
-        if lock.lock_counter == 1:
-            with suppress(OSError):  # Windows cannot remove an open file
-                path.unlink()
         lock.release()

@@ -40,6 +40,7 @@ class Panel(Sequences):
     inputs: Mapping[str, Array]  # (rows,) numbers, or codes of levels
     outputs: Mapping[str, Array]  # (rows,) NaN where missing
     weights: Array  # (sequences,)
+    frequencies: Array  # (sequences,)
     clusters: Array  # (sequences,) codes from 0
     coding: Coding
     source: str
@@ -92,6 +93,21 @@ class Panel(Sequences):
         special = (self.origin.columns[role] for role, own in roles.items() if own is not None)
         return list(dict.fromkeys([*self.amounts, *self.inputs, *self.outputs, *special]))
 
+    @property
+    def individuals(self) -> Panel:
+        """The sequences that count, each written out as often as its frequency says."""
+        counted = self.counted
+        if (counted.frequencies == 1).all():
+            return counted
+        sequences = np.arange(counted.n_sequences).repeat(counted.frequencies)
+        each = counted.take(sequences)
+        return replace(
+            each,
+            weights=each.weights / each.frequencies,
+            frequencies=np.ones_like(sequences),
+            clusters=each.clusters if self.origin.columns["cluster"] else np.arange(len(sequences)),
+        )
+
     def cell(self, column: str, row: int) -> str:
         return f"{self.source}, column '{column}', row {self.source_rows[row]}"
 
@@ -123,6 +139,8 @@ class Panel(Sequences):
         lengths = np.asarray(self.lengths[sequences] - skip if lengths is None else lengths)
         offsets, begins = np.append(0, np.cumsum(lengths)), self.offsets[sequences] + skip
         rows = np.repeat(begins - offsets[:-1], lengths) + np.arange(offsets[-1])
+        if (lengths > self.lengths[sequences] - skip).any():  # so the last row is repeated
+            rows = np.minimum(rows, np.repeat(self.offsets[sequences + 1] - 1, lengths))
         return replace(
             self,
             index=self.index.iloc[rows].reset_index(drop=True),
@@ -130,6 +148,7 @@ class Panel(Sequences):
             inputs={name: values[rows] for name, values in self.inputs.items()},
             outputs={name: values[rows] for name, values in self.outputs.items()},
             weights=self.weights[sequences],
+            frequencies=self.frequencies[sequences],
             clusters=self.clusters[sequences],
             source_rows=self.source_rows[rows],
             absent={name: flags[rows] for name, flags in self.absent.items()},

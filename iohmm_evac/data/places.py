@@ -32,7 +32,7 @@ def km_between(here: Array, there: Array) -> Array:
 
 def read_degrees(table: Table, name: str, limit: int) -> Array:
     """A column of latitudes (`limit` 90) or longitudes (180)."""
-    degrees = numbers(table, name, "Give coordinates in decimal degrees.")
+    degrees = numbers(table, name)
     if (bad := np.abs(degrees) > limit).any():
         kind = "latitude" if limit == 90 else "longitude"
         problem = f"{degrees[first(bad)]:g} is no {kind}, which lies between -{limit} and {limit}."
@@ -62,8 +62,8 @@ def _cells(nights: pd.DataFrame, offset: tuple[float, ...]) -> pd.DataFrame:
     )
 
 # %% ../../nbs/data/places.ipynb #c39b9915
-def find_homes(ids: Array, times: pd.Series, places: Array) -> pd.DataFrame:
-    """By id, the `lat` and `lon` of its usual place at night, and whether its nights begin there.
+def find_homes(ids: Array, times: pd.Series, places: Array, ordinary: bool = False) -> pd.DataFrame:
+    """By id, the `lat` and `lon` of its home, if that can be told. Nights may be known `ordinary`.
 
     `times` are on the local clock, and `places` has shape (records, 2).
     """
@@ -75,6 +75,8 @@ def find_homes(ids: Array, times: pd.Series, places: Array) -> pd.DataFrame:
     cells = cells.droplevel(1).sort_values(
         ["nights", "earliest", "records"], ascending=[False, True, False]
     )
-    homes = cells[~cells.index.duplicated()].sort_index()
-    began = homes["earliest"] == nights.groupby("id")["night"].min()
-    return homes[["lat", "lon"]].assign(began_there=began)
+    if not ordinary:
+        most, began = (cells.groupby("id").transform(how) for how in ("max", "min"))
+        enough = cells["nights"] >= (most["nights"] / 4).clip(lower=2).clip(upper=most["nights"])
+        cells = cells[enough & (cells["earliest"] == began["earliest"])]
+    return cells[~cells.index.duplicated()].sort_index()[["lat", "lon"]]

@@ -20,7 +20,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.io.common import infer_compression
 
-from .errors import InputError, reading, warn, wrong_form
+from .errors import InputError, as_path, reading, warn, wrong_form
 from .shards import Shard
 from .table import Table
 from .text_files import read_text, text_header
@@ -91,7 +91,8 @@ def read_header(data: Data, columns: Sequence[str]) -> list[str]:
         return [name for name in source.dataset.schema.names if not name.startswith("__index_")]
     if isinstance(source, str | os.PathLike):
         with reading(os.fspath(source), "a table"):
-            return _READERS[file_format(Path(source))][0](Path(source), columns)
+            path = as_path("the data", source)
+            return _READERS[file_format(path)][0](path, columns)
     return source.column_names
 
 
@@ -103,7 +104,8 @@ def read_cells(data: Data, columns: Sequence[str], keyed: bool) -> Table:
         return source.read(columns)
     if isinstance(source, str | os.PathLike):
         with reading(os.fspath(source), "a table"):
-            return _READERS[file_format(Path(source))][1](Path(source), columns, keyed)
+            path = as_path("the data", source)
+            return _READERS[file_format(path)][1](path, columns, keyed)
     with reading("the data", "a table"):
         return from_arrow(source, columns, "the data")
 

@@ -19,9 +19,16 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from .errors import InputError, reading, require_choice, require_type, wrong_form
+from iohmm_evac.data.errors import (
+    InputError,
+    as_path,
+    reading,
+    require_choice,
+    require_type,
+    wrong_form,
+)
 from .grid import read_step
-from .instants import read_moment, read_zone
+from .instants import by_the_end_of, read_moment, read_zone
 from .reading import Data, rereadable
 
 # %% ../../nbs/data/recipes.ipynb #31450b6d
@@ -81,7 +88,9 @@ def _names(value: Any, what: str) -> tuple[str, ...]:
 
 
 def _file(value: Any, folder: Path) -> Data:
-    return folder / value if isinstance(value, str | os.PathLike) else rereadable(value)
+    if isinstance(value, str | os.PathLike):
+        return folder / as_path("a recipe's file", value)
+    return rereadable(value)
 
 # %% ../../nbs/data/recipes.ipynb #583f7843
 SUMMARIES = ("count", "min", "max", "mean", "median", "sum", "first", "last")
@@ -129,8 +138,7 @@ def _recipe(content: Mapping[str, Any], folder: Path) -> Recipe:
     own = _table(content, "a recipe", "id step timezone records", "start end join")
     zone, step = read_zone(own["timezone"]), pd.Timedelta(seconds=read_step(own["step"])[0])
     start, end = (read_moment(k, own[k], zone) if k in own else None for k in ("start", "end"))
-    if end and ":" not in str(own["end"]):  # a date alone means all of that day
-        end += pd.DateOffset(hour=23, minute=59, second=59)
+    end = end and by_the_end_of(pd.Series([str(own["end"])]), pd.Series([end]))[0]
     if start and end and end < start:
         raise InputError(f"end, {end}, is before start, {start}.")
     require_type("join", joins := own.get("join", []), list, "written [[join]], in two brackets")
@@ -143,9 +151,9 @@ def read_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> Recipe:
     require_type("recipe", recipe, str | os.PathLike | Mapping, 'a file, like "recipe.toml"')
     if isinstance(recipe, Mapping):
         return _recipe(recipe, Path())
-    with reading(recipe, "a recipe"):
-        content = tomllib.loads(Path(recipe).read_text("utf-8-sig"))
+    with reading(path := as_path("the recipe", recipe), "a recipe"):
+        content = tomllib.loads(path.read_text("utf-8-sig"))
     try:
-        return _recipe(content, Path(recipe).parent)
+        return _recipe(content, path.parent)
     except InputError as error:
         raise InputError(f"{recipe}: {error}") from None

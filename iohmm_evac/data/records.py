@@ -9,26 +9,28 @@ from __future__ import annotations
 __all__ = ['ID', 'TIME', 'Held', 'hold_records']
 
 # %% ../../nbs/data/records.ipynb #2de4e14a
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .batches import read_batches
-from .errors import InputError, warn
-from .instants import read_instants
+from .errors import InputError, collecting, warn
+from .instants import iso_times, read_moments, text_times
 from .places import read_degrees
-from .recipes import DISTANCES, Recipe
+from .recipes import DISTANCES, Recipe, Records
 from .side_tables import carried
 from .table import Table
-from .values import Array, identifiers, numbers, own_column
+from .values import Array, identifiers, numbers
 
 # %% ../../nbs/data/records.ipynb #ac53e76e
 class _Codebook:
     """Numbers a column's distinct cells, in the order in which the batches bring them."""
 
     def __init__(self, table: Table, name: str) -> None:
-        self.seen = replace(table, frame=table.frame[[name]].iloc[:0], coded={})
+        self.seen = replace(table, frame=table.frame[[name]].iloc[:0])
 
     def encode(self, column: pd.Series) -> Array:
         both = pd.concat([self.seen.frame.iloc[:, 0], column])
@@ -37,6 +39,52 @@ class _Codebook:
         return codes[-len(column) :]
 
 # %% ../../nbs/data/records.ipynb #94b55a9f
+def _plain_numbers(table: Table, name: str) -> pd.Series | None:
+    texts = table.frame[name].astype("string")
+    if table.separator == ";" or name in table.coded:
+        return None
+    with suppress(pa.ArrowInvalid):
+        values = pa.array(texts.mask(texts.isin(["", "NA"]))).cast(pa.float64()).to_pandas()
+        return None if np.isinf(values).any() else values
+    return None
+
+
+class _Reader:
+    """Turns the times and numbers of each batch into typed columns."""
+
+    def __init__(self, records: Records, numeric: list[str]) -> None:
+        self.records, self.names = records, [records.time, *numeric]
+        self.meanings = dict[str, pd.Series]()  # by column, the value of each distinct cell
+        self.kinds = dict[str, object]()  # all batches must agree on whether times have a zone
+
+    def _is_date(self, name: str) -> bool:
+        return name == self.records.time and not self.records.unit
+
+    def column(self, table: Table, name: str) -> pd.Series | None:
+        """A batch's column, or None if only the whole file can say what it means."""
+        cells = table.frame[name]
+        if name in self.meanings:
+            return self.meanings[name].iloc[self.meanings[name].index.get_indexer(cells)]
+        if cells.dtype.kind in "biufM":
+            return cells
+        values = iso_times(cells) if self._is_date(name) else _plain_numbers(table, name)
+        alike = values is not None and self.kinds.setdefault(name, values.dtype) == values.dtype
+        return values if alike else None
+
+    def learn(self, names: list[str]) -> None:
+        """Read these columns' distinct cells from the whole file."""
+        books = dict[str, _Codebook]()
+        with collecting():  # the file's own warnings come when it is held
+            for table in read_batches(self.records.file, self.names):
+                for name in names:
+                    books.setdefault(name, _Codebook(table, name)).encode(table.frame[name])
+        for name, book in books.items():
+            hint = "Give coordinates in decimal degrees." * (name in self.records.position)
+            seen = book.seen
+            values = text_times(seen, name) if self._is_date(name) else numbers(seen, name, hint)
+            self.meanings[name] = pd.Series(values).set_axis(pd.Index(seen.frame[name], object))
+
+# %% ../../nbs/data/records.ipynb #69e32bcb
 ID, TIME = 0, 1  # the names of two columns, which no name of the user's can equal
 
 
@@ -48,6 +96,9 @@ class Held:
     ids: pd.Index  # sorted
     batches: list[pd.DataFrame]  # ID, a position in `ids`; TIME; and the columns that are needed
     texts: dict[str, pd.Index]  # for a column of labels, the sorted values that its numbers index
+    unsure: (
+        Table  # the times that the clocks skip or repeat, of which TIME holds the earlier reading
+    )
 
     @property
     def count(self) -> int:
@@ -85,22 +136,33 @@ _BLOCK_ROWS = (
 )
 
 
-def _coded(table: Table, sources: dict[str, set[str]]) -> dict[str, _Codebook]:
-    """A codebook for each column that needs no arithmetic, and whose cells are not decimals."""
+def _labelled(table: Table, sources: dict[str, set[str]]) -> list[str]:
+    """The columns that need no arithmetic, and are not typed as decimals."""
     names = [name for name, used in sources.items() if used <= {"first", "last", "count"}]
-    return {n: _Codebook(table, n) for n in names if own_column(table, n).dtype.kind != "f"}
+    return [name for name in names if table.frame[name].dtype.kind != "f"]
 
 
-def hold_records(recipe: Recipe) -> Held:
+def hold_records(recipe: Recipe, reader: _Reader | None = None) -> Held:
     """Read a recipe's records, and check every cell that it needs."""
     own, sources = recipe.records, _sources(recipe)
     wanted = list(dict.fromkeys([recipe.id, own.time, *own.position, *sources]))
     others = {name: sources[name] for name in sorted(sources) if name not in own.position}
-    batches, recent, nowhere = list[pd.DataFrame](), list[pd.DataFrame](), list[int]()
+    batches, recent, unsure = list[pd.DataFrame](), list[pd.DataFrame](), list[pd.DataFrame]()
+    nowhere = list[int]()
     for number, table in enumerate(read_batches(own.file, wanted)):
+        cells = table.frame
         if not number:
-            register, books = _Codebook(table, recipe.id), _coded(table, others)
-        cells, times = table.frame, read_instants(table, own.time, recipe.zone, own.unit)
+            register = _Codebook(table, recipe.id)
+            books = {name: _Codebook(table, name) for name in _labelled(table, others)}
+        reader = reader or _Reader(own, [*own.position, *(n for n in others if n not in books)])
+        typed = {name: reader.column(table, name) for name in reader.names}
+        if unclear := [name for name, values in typed.items() if values is None]:
+            reader.learn(unclear)
+            return hold_records(recipe, reader)
+        frame = pd.DataFrame({name: pd.Series(v).array for name, v in typed.items()}, cells.index)
+        table = replace(table, frame=frame)
+        times, latest = read_moments(table, own.time, recipe.zone, own.unit)
+        unsure.append(frame.loc[times != latest, [own.time]])
         batch: dict[object, object] = {ID: register.encode(cells[recipe.id]), TIME: times.array}
         for name in others:
             batch[name] = books[name].encode(cells[name]) if name in books else numbers(table, name)
@@ -118,4 +180,4 @@ def hold_records(recipe: Recipe) -> Held:
     for frame in batches:
         frame[ID] = codes.astype(np.int32)[frame[ID]]
     texts = {name: _recode(book, name, batches) for name, book in books.items()}
-    return Held(table.source, ids, batches, texts)
+    return Held(table.source, ids, batches, texts, replace(table, frame=pd.concat(unsure)))

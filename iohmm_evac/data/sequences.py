@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Origin(NamedTuple):
     """The choices with which a panel was made, to tell whether it suits another model."""
 
-    columns: Mapping[str, Any]  # by role: id, time, step, clock, weights, known and cluster
+    columns: Mapping[str, Any]  # by role: id, time, step, clock, weights, cluster and so on
     reference: Mapping[str, str]
     filled: bool  # whether any step was filled in
     terms: frozenset[str]  # the factors, as they were written
@@ -41,7 +41,8 @@ class Sequences(ABC):
     """Checked data, in the order of its ids."""
 
     offsets: Array  # (sequences + 1,) the rows before each sequence
-    weights: Array  # (sequences,)
+    weights: Array  # (sequences,) the survey weight, at a mean of 1, times the frequency
+    frequencies: Array  # (sequences,) how many identical ones each stands for
     clusters: Array  # (sequences,) codes from 0
     coding: Coding
     source: str
@@ -58,6 +59,11 @@ class Sequences(ABC):
     @property
     def lengths(self) -> Array:
         return np.diff(self.offsets)
+
+    @property
+    def mean_weight(self) -> float:
+        """That of one individual."""
+        return float(self.weights.sum() / (self.frequencies.sum() or 1))
 
     @property
     def counted(self) -> Self:

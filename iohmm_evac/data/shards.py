@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pyarrow.dataset as ds
 
-from .errors import InputError, reading, wrong_form
+from .errors import InputError, as_path, reading, wrong_form
 from .table import Table
 from .typed_tables import open_parquet, read_dataset
 
@@ -43,7 +43,8 @@ def parquet_path(data: object) -> Path:
     form = "the path of a Parquet folder or file, which the workers can read"
     if not isinstance(data, str | os.PathLike):
         raise wrong_form("with a scheduler, the data", data, form)
-    if not (path := Path(data)).is_dir() and path.suffix.lower() not in (".parquet", ".pq"):
+    path = as_path("the data", data)
+    if not path.is_dir() and path.suffix.lower() not in (".parquet", ".pq"):
         problem = f"with a scheduler, the data must be {form}" if path.exists() else "no such file"
         raise InputError(f"{path}: {problem}.")
     return path

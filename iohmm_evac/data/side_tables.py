@@ -15,27 +15,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .errors import InputError, listing, reading, require_choice, warn
-from .instants import read_instants, warn_of_dates
+from .errors import listing, reading, require_choice, warn
+from .instants import Steps, by_the_end_of, read_instants
 from .matching import Match, latest_rows, read_keys, report_match, require_once
 from .reading import read_header, read_table
 from .recipes import Join
 from .table import Table, has_column
 from iohmm_evac.data.values import (
     Array,
-    any_number,
     distinct,
     first,
+    is_text,
     labels,
+    labels_like_missing,
     lookalikes,
-    numbers,
     own_column,
+    require_clear_marks,
+    warn_of_missing,
 )
 
 # %% ../../nbs/data/side_tables.ipynb #e43262ab
 def _indicators(
-    table: Table, name: str, times: pd.Series, match: Match, starts: pd.DatetimeIndex
+    table: Table, name: str, times: pd.Series, match: Match, steps: Steps
 ) -> dict[str, Any]:
+    starts, (ids, step) = steps.starts, steps.by_row()
     codes, levels = labels(table, name)
     if (codes < 0).any():
         raise table.error(name, first(codes < 0), "the value is missing.")
@@ -47,32 +50,20 @@ def _indicators(
     for code, level in enumerate(levels):
         own = codes == code
         begun = latest_rows(match.of_row[own], times[own], len(match.keys), starts) >= 0
-        values = begun.astype(np.int8)[match.of_id]
-        keyless = match.of_id[:, None] < 0
-        columns[level] = (np.where(keyless, np.nan, values) if keyless.any() else values).ravel()
+        values, keyless = begun.astype(np.int8)[match.of_id[ids], step], match.of_id[ids] < 0
+        columns[level] = np.where(keyless, np.nan, values) if keyless.any() else values
     return columns
 
 # %% ../../nbs/data/side_tables.ipynb #b0af0c3b
 def take(column: pd.Series, rows: Array) -> Any:
-    """The values at `rows`, and a missing one at -1. Text is stored once, as categories."""
+    """The values at `rows`, and a missing one at -1."""
     if column.dtype.kind == "f":
         return np.append(column.to_numpy(np.float64, na_value=np.nan), np.nan)[rows]
-    if column.dtype.kind in "OSUT":
-        column = column.astype("category")
-    elif column.dtype.kind in "iu" and column.notna().all() and rows.min() >= 0:
+    if column.dtype.kind in "iu" and column.notna().all() and rows.min() >= 0:
         return column.to_numpy(np.dtype(f"{column.dtype.kind}8"))[rows]
-    elif column.dtype.kind in "iub":
+    if column.dtype.kind in "iub":
         column = column.convert_dtypes()  # which may be missing without becoming a float
     return column.array.take(rows, allow_fill=True)
-
-
-def _by_id(column: pd.Series, rows: Array, of_id: Array) -> Any:
-    """The values for each id and step, from `rows` for each key and step."""
-    if (of_id < 0).any():
-        rows = np.vstack([rows, np.full_like(rows[:1], -1)])
-    if isinstance(values := take(column, rows.ravel()), np.ndarray):  # which needs no long index
-        return values.reshape(rows.shape)[of_id].ravel()
-    return take(column, rows[of_id].ravel())
 
 
 class Joined(NamedTuple):
@@ -94,11 +85,14 @@ def _open(join: Join) -> tuple[Table, list[str]]:
 
 
 def _timed(
-    table: Table, name: str, times: pd.Series, match: Match, starts: pd.DatetimeIndex
+    table: Table, name: str, times: pd.Series, match: Match, steps: Steps
 ) -> tuple[Array, list[str]]:
-    """The latest row for each key and step, and what the report should add."""
-    rows = latest_rows(match.of_row, times, len(match.keys), starts)
-    if not (late := (rows[:, 0] < 0) & np.isin(np.arange(len(rows)), match.of_row)).any():
+    """The table's latest row for each of the panel's, and what the report should add."""
+    ids, step = steps.by_row()
+    keys = match.of_id[ids]
+    rows = latest_rows(match.of_row, times, len(match.keys), steps.starts)[keys, step]
+    rows[keys < 0] = -1
+    if not len(late := np.intersect1d(keys[(rows < 0) & (keys >= 0)], match.of_row)):
         return rows, []
     whose = listing(match.keys[late], 3) or "all ids"
     line = f"The first steps precede every row for {whose}, and have no values."
@@ -111,18 +105,34 @@ def carried(table: Table, name: str, is_key: bool = False) -> pd.Series:
     column = own_column(table, name)
     if is_key and column.dtype.kind == "f":
         return table.frame[name].where(column.notna())
-    if table.typed or column.dtype.kind in "biufM":
+    if column.dtype.kind in "biufMm" or isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    try:
-        if any_number(distinct(column)[1]):
-            numbers(table, name)
-    except InputError as error:
-        warn(f"kept_as_text: {error} The column was kept as text.")
-    return column.astype("string").str.strip()
+    column = column if table.typed else column.astype("string").str.strip()
+    if is_key:
+        return column.astype("category") if is_text(table, name) else column
+    require_clear_marks(table, name)
+    kept = labels_like_missing(table, name)
+    codes, levels = distinct(column, keep=kept)
+    if len(levels) and is_text(table, name):
+        warn_of_missing(table, name, levels, [])
+        return column.mask(codes < 0).astype("category")
+    return column.mask(codes < 0)
 
-# %% ../../nbs/data/side_tables.ipynb #8686bb4e
+# %% ../../nbs/data/side_tables.ipynb #84cc2e6a
+def _known_by(table: Table, join: Join, steps: Steps) -> tuple[pd.Series, list[str]]:
+    """When each row was known, and what the report should add."""
+    name, edges = str(join.time), steps.edges
+    times = read_instants(table, name, edges.tz, join.unit, edges)
+    daily = np.diff(edges.tz_localize(None)).min() > pd.Timedelta(hours=22)
+    if join.unit or (daily and not join.indicators):
+        return times, []
+    known = by_the_end_of(table.frame[name], times)
+    line = "  Rows with a date and no time, which count from the end of that day: {:,}."
+    return known, [line.format(count)] if (count := (known > times).sum()) else []
+
+# %% ../../nbs/data/side_tables.ipynb #b4cdc0e1
 def join_table(
-    join: Join, constants: pd.DataFrame, starts: pd.DatetimeIndex, keys: Collection[str] = ()
+    join: Join, constants: pd.DataFrame, steps: Steps, keys: Collection[str] = ()
 ) -> Joined:
     """Join a side table to the ids, which are the rows of `constants`. Other joins use `keys`."""
     for name in join.on:
@@ -132,18 +142,18 @@ def join_table(
     match = Match.of(read_keys(Table(constants, "", typed=True), join.on, False), theirs)
     report = report_match(match, table.source, bool(join.indicators))
     if join.time:
-        times = read_instants(table, join.time, starts.tz, join.unit)
-        warn_of_dates(table, join.time, times, starts)
-        if late := (times > starts[-1]).sum():
+        times, dated = _known_by(table, join, steps)
+        report += dated
+        if late := (times > steps.starts[-1]).sum():
             report.append(f"  Rows after the last step has begun, which reach none: {late:,}.")
         if join.indicators:
-            columns = _indicators(table, join.indicators, times, match, starts)
+            columns = _indicators(table, join.indicators, times, match, steps)
             return Joined(table.source, columns, report)
         require_once(table, theirs, times)
-        rows, more = _timed(table, join.time, times, match, starts)
+        rows, more = _timed(table, join.time, times, match, steps)
     else:
         require_once(table, theirs)
-        rows, more = pd.Index(theirs).get_indexer(match.keys)[:, None], []
+        rows, more = np.append(pd.Index(theirs).get_indexer(match.keys), -1)[match.of_id], []
     with reading(table.source, "a side table"):
-        columns = {n: _by_id(carried(table, n, n in keys), rows, match.of_id) for n in names}
+        columns = {n: take(carried(table, n, n in keys), rows) for n in names}
     return Joined(table.source, columns, report + more)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_PANEL_ROWS', 'find_edges', 'summarise_steps']
+__all__ = ['MAX_PANEL_ROWS', 'find_steps', 'summarise_steps']
 
 # %% ../../nbs/data/step_summaries.ipynb #0a94676b
 from collections import Counter
@@ -17,40 +17,17 @@ import numpy as np
 import pandas as pd
 
 from .errors import InputError, listing, warn
-from .instants import round_down, step_edges
+from .instants import Steps, read_instants, round_down, step_edges
 from .places import NIGHT, find_homes, km_between
 from .recipes import Recipe, Records
 from .records import ID, TIME, Held
 from .side_tables import take
 
 # %% ../../nbs/data/step_summaries.ipynb #ac8a9d2b
-MAX_PANEL_ROWS = 200_000_000
-
-
-def find_edges(held: Held, recipe: Recipe) -> pd.DatetimeIndex:
-    """The start of each step, and the end of the last."""
-    ends = pd.concat(b[TIME].iloc[[b[TIME].argmin(), b[TIME].argmax()]] for b in held.batches)
-    span = (
-        f"{held.source}: the records run from {ends.min()} (row {ends.idxmin()}) "
-        f"to {ends.max()} (row {ends.idxmax()})"
-    )
-    start, last = recipe.start or round_down(ends.min(), recipe.step), recipe.end or ends.max()
-    if (rows := len(held.ids) * ((last - start) // recipe.step + 1)) > MAX_PANEL_ROWS:
-        raise InputError(
-            f"{span}, and the panel would have {rows:,} rows. The limit is {MAX_PANEL_ROWS:,}. "
-            "Is a time mistyped? Set start and end, or lengthen the step."
-        )
-    edges, used = step_edges(start, max(start, last), recipe.step), set()
-    for batch in held.batches:
-        used |= set(pd.unique(edges.searchsorted(batch[TIME], "right")))
-    if not (filled := len(used - {0, len(edges)})):
-        raise InputError(f"{span}, and none lies between start and end.")
-    if len(edges) > max(1_000, 10 * filled) and not (recipe.start and recipe.end):
-        warn(
-            f"long_gap: {span}, and only {filled:,} of those {len(edges) - 1:,} steps hold any. "
-            "Is a time mistyped? Set start and end."
-        )
-    return edges
+def _spans(held: Held) -> pd.DataFrame:
+    """Each id's `min` and `max` time."""
+    each = pd.concat(batch.groupby(ID)[TIME].agg(["min", "max"]) for batch in held.batches)
+    return each.groupby(level=0).agg({"min": "min", "max": "max"})
 
 # %% ../../nbs/data/step_summaries.ipynb #0ec66f02
 _PART_ROWS = 500_000
@@ -64,6 +41,60 @@ def _parts(held: Held) -> Iterator[pd.DataFrame]:
             keys = [part[n].to_numpy("M8[us]" if n == TIME else None) for n in part.columns[::-1]]
             yield part.iloc[np.lexsort(keys)].reset_index(drop=True)
 
+# %% ../../nbs/data/step_summaries.ipynb #1e2bfe90
+def _lead(held: Held, edges: pd.DatetimeIndex, step: pd.Timedelta) -> pd.Timedelta:
+    """How early a scheduled record may be, judged by the first ids. It is 0 without a schedule."""
+    part = next(_parts(held))
+    gaps = part[TIME].diff()[part[ID].duplicated()]
+    if len(gaps) < 20 or not gaps.median():
+        return pd.Timedelta(0)
+    period = step / max(round(step / gaps.median()), 1)
+    since = part[TIME] - edges[edges.searchsorted(part[TIME], "right").clip(1) - 1]
+    late = (since + period / 2) % period - period / 2
+    straddles = (late.abs() < period / 8).mean() > 0.9 and late.min() < pd.Timedelta(
+        0
+    ) <= late.max()
+    return (period / 4).floor("us") if straddles else pd.Timedelta(0)
+
+# %% ../../nbs/data/step_summaries.ipynb #82804f2a
+MAX_PANEL_ROWS = 200_000_000
+
+
+def find_steps(held: Held, recipe: Recipe) -> Steps:
+    """The steps, and which of them each id has."""
+    ends = pd.concat(b[TIME].iloc[[b[TIME].argmin(), b[TIME].argmax()]] for b in held.batches)
+    span = (
+        f"{held.source}: the records run from {ends.min()} (row {ends.idxmin()}) "
+        f"to {ends.max()} (row {ends.idxmax()})"
+    )
+    start, spans = recipe.start or round_down(ends.min(), recipe.step), _spans(held)
+    last = recipe.end or ends.max() + recipe.step
+    lengths = pd.Series(recipe.end or spans["max"], spans.index) - (recipe.start or spans["min"])
+    rows = max((lengths // recipe.step + 1).sum(), (last - start) // recipe.step)
+    if rows > MAX_PANEL_ROWS:
+        raise InputError(
+            f"{span}, and the panel would have {rows:,} rows. The limit is {MAX_PANEL_ROWS:,}. "
+            "Is a time mistyped? Set start and end, or lengthen the step."
+        )
+    edges, used = step_edges(start, max(start, last), recipe.step), set()
+    if len(held.unsure.frame):
+        read_instants(held.unsure, recipe.records.time, recipe.zone, edges=edges)
+    lead = _lead(held, edges, recipe.step)
+    for batch in held.batches:
+        used |= set(pd.unique(edges.searchsorted(batch[TIME] + lead, "right")))
+    if not (filled := len(used - {0, len(edges)})):
+        raise InputError(f"{span}, and none lies between start and end.")
+    first, final = (edges.searchsorted(spans[end] + lead, "right") - 1 for end in ("min", "max"))
+    first = np.zeros_like(first) if recipe.start else first
+    final = np.full_like(final, len(edges) - 2) if recipe.end else final
+    counts = (final - first + 1).clip(0)
+    if counts.max() > max(1_000, 10 * filled) and not (recipe.start and recipe.end):
+        warn(
+            f"long_gap: {span}, and only {filled:,} of those {counts.max():,} steps hold any. "
+            "Is a time mistyped? Set start and end."
+        )
+    return Steps(edges[first.min() : final.max() + 2], first - first.min(), counts, lead)
+
 # %% ../../nbs/data/step_summaries.ipynb #5acddad3
 def _add_distances(part: pd.DataFrame, records: Records) -> pd.DataFrame | None:
     """Add the distances that are asked for. Returns the homes, if they were needed."""
@@ -76,7 +107,7 @@ def _add_distances(part: pd.DataFrame, records: Records) -> pd.DataFrame | None:
     if "km_from_home" not in asked:
         return None
     early = (located[TIME] < records.home_before).to_numpy() if records.home_before else slice(None)
-    homes = find_homes(ids[early], located[TIME][early], places[early])
+    homes = find_homes(ids[early], located[TIME][early], places[early], bool(records.home_before))
     own = homes[["lat", "lon"]].reindex(ids).to_numpy()
     part["km_from_home"] = pd.Series(km_between(own, places), located.index)
     return homes
@@ -85,20 +116,17 @@ def _add_distances(part: pd.DataFrame, records: Records) -> pd.DataFrame | None:
 def _about_homes(homes: pd.DataFrame, held: Held, records: Records) -> Iterator[str]:
     night = f"between {NIGHT[0]}:00 and {NIGHT[1]:02}:00"
     night += f" before {records.home_before}" if records.home_before else ""
+    unclear = "" if records.home_before else ", or did not begin where they usually sleep"
+    advice = "" if records.home_before else " Set home_before to a time before anyone left."
     if homes.empty:
-        raise InputError(f"{held.source}: no record has a position {night}, so no home is known.")
-    yield f"  {len(homes):,} ids have a home: their usual place {night}."
+        reason = f"the ids have no position {night}{unclear}"
+        raise InputError(f"{held.source}: no home is known, since {reason}.{advice}")
+    yield f"  {len(homes):,} ids have a home, from their places {night}."
     if len(homeless := held.ids.delete(homes.index)):
         yield f"  {len(homeless):,} have none, and so no km_from_home: {listing(homeless, 5)}."
         warn(
             f"no_home: {held.source}: {len(homeless):,} of {len(held.ids):,} ids have no position "
-            f"{night}, so their km_from_home is missing: {listing(homeless, 5)}."
-        )
-    if len(moved := held.ids[homes.index[~homes["began_there"]]]) and not records.home_before:
-        warn(
-            f"other_home: {held.source}: {len(moved):,} of {len(held.ids):,} ids spent their first "
-            f"night away from their usual place: {listing(moved, 5)}. If they were gone for most "
-            "nights, their shelter was taken for home. Set home_before to a time before they left."
+            f"{night}{unclear}, so their km_from_home is missing: {listing(homeless, 5)}.{advice}"
         )
 
 
@@ -107,6 +135,7 @@ def _about_records(held: Held, tally: Counter[str], rows: int) -> Iterator[str]:
     phrases = {
         "early": "records are before the first step, and in no row",
         "late": "records are after the last step, and in no row",
+        "scheduled": "records keep a schedule just before a step's start, and count in that step",
         "unplaced": "records have no position, and still count",
         "repeated": "records repeat another's id and time, and still count",
         "silent": "ids have no record in any step",
@@ -115,12 +144,10 @@ def _about_records(held: Held, tally: Counter[str], rows: int) -> Iterator[str]:
     yield f"  {1 - tally['filled'] / rows:.1%} of the panel's rows hold no record."
 
 # %% ../../nbs/data/step_summaries.ipynb #9eeff2a4
-def summarise_steps(
-    held: Held, records: Records, edges: pd.DatetimeIndex
-) -> tuple[dict[str, Any], list[str]]:
-    """The columns, with a row for each id and then each step, and the lines of a report."""
-    steps, tally, homes = len(edges) - 1, Counter(silent=len(held.ids)), []
-    rows = len(held.ids) * steps
+def summarise_steps(held: Held, records: Records, steps: Steps) -> tuple[dict[str, Any], list[str]]:
+    """The columns, with a row for each id and then each of its steps, and the lines of a report."""
+    edges, count, rows = steps.edges, len(steps.starts), int(steps.counts.sum())
+    tally, homes = Counter(silent=len(held.ids)), []
     columns: dict[str, Any] = {
         name: np.zeros(rows, np.int32) if summary == "count" else np.full(rows, np.nan)
         for name, (summary, _) in records.columns.items()
@@ -129,14 +156,16 @@ def summarise_steps(
         if records.position:
             tally["unplaced"] += part[records.position[0]].isna().sum()
             homes += [] if (found := _add_distances(part, records)) is None else [found]
-        step = edges.searchsorted(part[TIME], "right") - 1
-        inside = (step >= 0) & (step < steps)
-        groups = part[inside].groupby((part[ID].to_numpy(np.int64) * steps + step)[inside])
+        step = edges.searchsorted(part[TIME] + steps.lead, "right") - 1
+        inside = (step >= 0) & (step < count)
+        groups = part[inside].groupby((steps.origins[part[ID]] + step)[inside])
+        if steps.lead:
+            tally["scheduled"] += (edges.searchsorted(part[TIME], "right") <= step).sum()
         for name, (summary, source) in records.columns.items():
             own = groups[source or ID]
             result = own.sum(min_count=1) if summary == "sum" else own.agg(summary)
             columns[name][result.index] = result
-        tally.update(early=(step < 0).sum(), late=(step == steps).sum(), filled=groups.ngroups)
+        tally.update(early=(step < 0).sum(), late=(step == count).sum(), filled=groups.ngroups)
         tally.update(repeated=part.duplicated([ID, TIME]).sum(), silent=-part[ID][inside].nunique())
     for name, (summary, source) in records.columns.items():
         if source in held.texts and summary != "count":

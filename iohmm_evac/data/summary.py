@@ -29,6 +29,10 @@ def digest(values: Array) -> str:
     return hashlib.sha256(rounded.data).hexdigest()[:16]
 
 
+def _observed_rows(panel: Panel) -> int:
+    return int(panel.observations @ (panel.frequencies * (panel.weights > 0)))
+
+
 def _describe(panel: Panel) -> tuple[dict[str, str], dict[str, list[float]]]:
     """The digests of a panel's columns, and the ranges of its inputs."""
     inputs = dict(panel.inputs)
@@ -42,7 +46,11 @@ def _describe(panel: Panel) -> tuple[dict[str, str], dict[str, list[float]]]:
         columns[panel.origin.columns["known"]] = np.append(cells, -1)[panel.known.codes]
     if panel.intervals is not None:
         columns[f"intervals of {panel.origin.columns['time']}"] = panel.intervals
-    ranges = {n: [float(v.min()), float(v.mean()), float(v.max())] for n, v in panel.inputs.items()}
+    weights, ranges = panel.weights.repeat(panel.lengths), {}
+    for name, values in panel.inputs.items():
+        counted = values if weights.all() else values[weights > 0]
+        mean = np.average(values, weights=weights) if np.ptp(weights) else values.mean()
+        ranges[name] = [float(counted.min()), float(mean), float(counted.max())]
     return {name: digest(values) for name, values in columns.items()}, ranges
 
 
@@ -52,14 +60,14 @@ class DataSummary:
 
     n_sequences: int
     n_rows: int
-    n_observations: int  # rows with an observed output
+    n_observations: int  # rows with an observed output, each as often as its frequency says
     design: str  # a digest of the sequences' lengths and weights
     digests: Mapping[str, str]  # by column
-    ranges: Mapping[str, list[float]]  # by input: least, mean, greatest
+    ranges: Mapping[str, list[float]]  # by input: least, weighted mean, greatest
 
     @classmethod
     def of(cls, data: Sequences) -> DataSummary:
-        found = data.each(lambda panel: (panel.columns, panel.observations @ (panel.weights > 0)))
+        found = data.each(lambda panel: (panel.columns, _observed_rows(panel)))
         digests, ranges = dict[str, str](), dict[str, list[float]]()
         for name in found[0][0]:
             own = data.together(_describe, [name])

@@ -116,4 +116,10 @@ _SPELLINGS = {
 def our_spelling(text: str) -> str:
     """Advice on some text that looks like a term and is not one, or ""."""
     matches = ((re.fullmatch(pattern, text), advice) for pattern, advice in _SPELLINGS.items())
-    return next((match.expand(advice) for match, advice in matches if match), "")
+    advice = next((match.expand(advice) for match, advice in matches if match), "")
+    written = re.fullmatch(r'Write "((?:spline|cycle)\(.*)"\.', advice)
+    if (written and is_plain(written[1])) or re.fullmatch(
+        r"(?:lag|cycle)\(.+,\s*[0-9]{4,}\s*\)", text
+    ):
+        return "A spline's size, a lag and harmonics run from 1 to 999, and a period is above 0."
+    return advice

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .clock import Clock, Step, in_words, read_clock, times_at
+from .clock import CALENDARS, Clock, Step, in_words, read_clock, times_at
 from .errors import InputError, warn
 from .grid import on_grid, require_same_kind
 from .table import Table
@@ -77,10 +77,10 @@ def _check_coded(clock: Clock, order: Array, within: Array, strides: Array, wher
     if strides.max() > 1 and (wholes := _rollovers(clock)) is not None:
         crossings = strides[:-1][within & (np.diff(wholes[order]) == 1)]
         if len(crossings) and crossings.min() > 1:
-            warn(
-                f"coded_times: {where}: if these times are codes, such as a year and a week or an "
-                "hour and a minute, steps were invented where the second part starts again. "
-                "Use dates, or number the steps."
+            raise InputError(
+                f"{where}: these times look like codes, such as a year and a week or an hour and a "
+                "minute, so the gap where the second part starts again may not be real. Use "
+                "dates, or number the steps. If they are plain numbers, give the model a `step`."
             )
 
 # %% ../../nbs/data/timeline.ipynb #db8edaa2
@@ -187,7 +187,8 @@ def make_timeline(
         elif step:
             found = step
         strides = _strides(table, time, order, gaps, within, found, fill)
-        _check_coded(clock, order, within, strides, where)
+        if not grid:
+            _check_coded(clock, order, within, strides, where)
     starts = np.cumsum(strides) - strides
     positions = np.repeat(order, strides)
     ahead = np.arange(len(positions)) - np.repeat(starts, strides)
@@ -205,7 +206,7 @@ def make_visits(table: Table, ids: Sequence[str], time: str, unit: Step | None) 
     clock, durations = read_clock(table, time, codes, unit), table.frame[time].dtype.kind == "m"
     if unit is None:
         unit = (86_400.0, "seconds") if clock.unit or durations else (1.0, "")
-        clock = read_clock(table, time, codes, unit) if clock.unit == "months" else clock
+        clock = read_clock(table, time, codes, unit) if clock.unit in CALENDARS else clock
     if not durations:  # which are read as seconds
         require_same_kind(clock, unit, f"{table.source}, column '{time}'")
     order = _sorted(codes, clock.ticks)

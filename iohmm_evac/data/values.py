@@ -6,12 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Array', 'distinct', 'any_number', 'first', 'numbers', 'missing_words', 'labels_like_missing', 'is_text', 'labels',
-           'lookalikes', 'identifiers', 'own_column']
+__all__ = ['Array', 'distinct', 'any_number', 'first', 'require_clear_marks', 'numbers', 'missing_words', 'labels_like_missing',
+           'warn_of_missing', 'is_text', 'labels', 'lookalikes', 'identifiers', 'own_column']
 
 # %% ../../nbs/data/values.ipynb #e3470462
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -29,6 +29,7 @@ Array: TypeAlias = NDArray[Any]
 
 _MISSING = ("", "na", "n/a", "nan", "null", ".", "#n/a", "<na>")
 _NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
+_GROUPED = "[+-]?[0-9]{1,3}(?:[ \xa0\u202f\u2009,.'’][0-9]{3})+(?:[.,][0-9]+)?"  # as 52 000 is
 
 
 def _decimal_text(value: object) -> object:
@@ -111,6 +112,13 @@ def _under_labels(table: Table, name: str) -> Array:
     return values
 
 
+def require_clear_marks(table: Table, name: str) -> None:
+    """Refuse a column of numbers in which a mark may separate decimals or thousands."""
+    codes, texts = distinct(table.frame[name])
+    if texts.str.fullmatch(_NUMBER).all():
+        _check_decimal_mark(table, name, codes, texts)
+
+
 def numbers(table: Table, name: str, hint: str = "") -> Array:
     """A column as floats, with NaN where missing. True and yes are 1; false and no are 0."""
     column = table.frame[name]
@@ -122,7 +130,7 @@ def numbers(table: Table, name: str, hint: str = "") -> Array:
         if (bad := np.isnan(parsed) & ~numeric).any():
             if name in table.coded:
                 return _under_labels(table, name)
-            if re.fullmatch(r"[+-]?\d{1,3}([\s,.']\d{3})+([.,]\d+)?", text := texts[first(bad)]):
+            if re.fullmatch(_GROUPED, text := texts[first(bad)]):
                 hint = "Save the column without thousands separators."
             problem = f"'{text}' is not a number. {hint}".strip()
             raise table.error(name, first(codes == first(bad)), problem)
@@ -154,6 +162,16 @@ def labels_like_missing(table: Table, name: str) -> list[str]:
     return words if wordy or isinstance(column.dtype, pd.CategoricalDtype) else []
 
 
+def warn_of_missing(table: Table, name: str, levels: Collection[str], kept: Sequence[str]) -> None:
+    """Say how a word such as NA was read among these levels, if the other reading is plausible."""
+    where = f"missing_or_level: {table.source}, column '{name}'"
+    codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)
+    if kept and (name in table.coded or table.frame[name].dtype != "category"):
+        warn(f"{where}: '{kept[0]}' was read as a level. If it means missing, empty those cells.")
+    elif codes and not kept and "NA" in missing_words(table, name):
+        warn(f"{where}: 'NA' was read as missing. If it is a level, give it another name.")
+
+
 def is_text(table: Table, name: str) -> bool:
     """Whether a column holds categories rather than numbers or truth values."""
     column = table.frame[name]
@@ -162,7 +180,8 @@ def is_text(table: Table, name: str) -> bool:
     texts = distinct(column, keep=labels_like_missing(table, name))[1]
     if _all_truths(texts):
         return False
-    return isinstance(column.dtype, pd.CategoricalDtype) or not any_number(texts)
+    numeric = any_number(texts) or texts.str.fullmatch(_GROUPED).any()
+    return isinstance(column.dtype, pd.CategoricalDtype) or not numeric
 
 
 def labels(table: Table, name: str, keep: Collection[str] = ()) -> tuple[Array, tuple[str, ...]]:
@@ -203,7 +222,10 @@ def identifiers(table: Table, name: str) -> tuple[Array, pd.Index]:
     return codes, ids
 
 # %% ../../nbs/data/values.ipynb #69e89fb8
-_LOSSLESS = r"-?(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]+)?"
+_LOSSLESS = (
+    r"(?:(?:-?(?:0|[1-9][0-9]{0,14})|\+(?:0|[1-9][0-9]{0,5}))(?:[.,][0-9]+)?|[+-]?[.,][0-9]+)"
+    r"(?:[eE][+-]?[0-9]+)?"
+)
 
 
 def own_column(table: Table, name: str) -> pd.Series:
@@ -217,5 +239,5 @@ def own_column(table: Table, name: str) -> pd.Series:
     if len(texts := distinct(column)[1]) and texts.str.fullmatch(_LOSSLESS).all():
         with suppress(InputError):
             values = pd.Series(numbers(table, name), column.index)
-            return values.astype("Int64") if texts.str.fullmatch("-?[0-9]+").all() else values
+            return values.astype("Int64") if texts.str.fullmatch("[+-]?[0-9]+").all() else values
     return column.mask(column == "")

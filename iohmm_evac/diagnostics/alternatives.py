@@ -45,7 +45,7 @@ class Alternative(NamedTuple):
 # %% ../../nbs/diagnostics/alternatives.ipynb #62903dd8
 def _from_before(values: Array, weights: Array, panel: Panel) -> Array:
     """One column: `values` as they stood a row earlier, centred where `weights` are."""
-    values = values - np.average(values, weights=weights + 1e-300)
+    values = values - np.average(values, weights=weights * panel.weights[panel.sequence] + 1e-300)
     return np.where(panel.opening, 0, np.roll(values, 1))[None]
 
 
@@ -100,14 +100,14 @@ def peers(model: Model, panel: Panel, past: Histories, groups: Array) -> Iterato
         yield Alternative("peers", subject, addition, states, rising=toward)
 
 # %% ../../nbs/diagnostics/alternatives.ipynb #00d9d94b
-def _spline(values: Array, size: int) -> Array:
+def _spline(values: Array, size: int, weights: Array) -> Array:
     """A natural spline's columns, centred: `size`, or as many as the distinct values allow."""
     size = min(size, len(distinct := np.unique(values)) - 1)
     if size < 1:
         return np.zeros((0, len(values)))
     curves = basis(Factor("", "", basis="spline", size=size), distinct, place_knots(values, size))
     columns = curves[:, distinct.searchsorted(values)]
-    return columns - columns.mean(axis=1, keepdims=True)
+    return columns - np.average(columns, axis=1, weights=weights, keepdims=True)
 
 
 def time(model: Model, panel: Panel) -> Iterator[Alternative]:
@@ -117,7 +117,7 @@ def time(model: Model, panel: Panel) -> Iterator[Alternative]:
     subject = column = model.time or "step"
     if is_continuous(model):  # a row's own time may be an outcome, as that of a death is
         codes, column = codes[panel.earlier(np.arange(panel.n_rows), 1)], f"lag({column})"
-    if len(columns := _spline(ticks[codes], 2)):
+    if len(columns := _spline(ticks[codes], 2, panel.weights[panel.sequence])):
         term = f"spline({column}, {len(columns)})" if model.time and numeric else ""
         yield Alternative("time", subject, Addition(columns, model.moves), (), term, column)
 
@@ -132,9 +132,10 @@ def curvature(model: Model, panel: Panel) -> Iterator[Alternative]:
                 places.setdefault(factor, []).append(place)
     for factor, own in places.items():
         values = panel.design([factor.text])[1]
-        if len(curves := _spline(values, 3)) > 1:
-            line = values - values.mean()
-            bends = (curves - np.outer(curves @ line / (line @ line), line))[:-1]
+        if len(curves := _spline(values, 3, weights := panel.weights[panel.sequence])) > 1:
+            line = values - np.average(values, weights=weights)
+            slopes = curves @ (weights * line) / (weights @ line**2)
+            bends = (curves - np.outer(slopes, line))[:-1]
             term = f"spline({factor.text}, {len(curves)})"
             yield Alternative(
                 "curvature", factor.text, Addition(bends, tuple(own)), (), term, factor.text
@@ -157,7 +158,8 @@ def candidate(layout: Layout, panel: Panel, term: str) -> Alternative:
     columns, exists = panel.design([term])[1:], panel.steps >= lag
     for factor in (factor for factor in factors if factor.column in panel.absent):
         exists &= ~panel.absent[factor.column][panel.earlier(rows, factor.lag)]
-    centres = columns @ exists / max(exists.sum(), 1)
+    weights = exists * panel.weights[panel.sequence]
+    centres = columns @ weights / (weights.sum() or 1)
     first = not lag and _takes_first_inputs(layout)
     places = tuple(own for own in terms_by_place(layout.model) if first or own != "initial")
     addition = Addition((columns - centres[:, None]) * exists, places)

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FEWEST_REPLICATIONS', 'HEADINGS', 'Remark', 'of_the_search', 'of_identifiability', 'of_residuals', 'of_specification',
-           'pooled_coverage', 'of_coverage', 'Assessment']
+__all__ = ['HEADINGS', 'Remark', 'of_the_search', 'of_identifiability', 'of_residuals', 'of_specification', 'pooled_coverage',
+           'of_coverage', 'Assessment']
 
 # %% ../../nbs/diagnostics/assessment.ipynb #270258a6
 from collections.abc import Iterator
@@ -20,10 +20,16 @@ from ..data.errors import listing
 from .findings import GROUPS_DIFFER, NOTABLE_SHIFT, SHARED_SHOCK, Finding
 from .identifiability import Identifiability
 from .monte_carlo import Study
-from .residuals import ADVICE, Residuals
+from .residuals import Residuals
+from .score_tests import TOO_FEW_CLUSTERS
 from .sensitivity import MODELS
 from .specification import Specification
-from .verdicts import COVERAGE_BAND, LEAST_EIGENVALUE, clearly_outside
+from iohmm_evac.diagnostics.verdicts import (
+    COVERAGE_BAND,
+    FEWEST_REPLICATIONS,
+    LEAST_EIGENVALUE,
+    clearly_outside,
+)
 from ..inference.result import Fit
 from ..prediction.peers import can_run_peers
 
@@ -93,7 +99,7 @@ def of_residuals(found: Residuals, explained: bool) -> Iterator[Remark]:
     flagged = found.checks[found.checks["flagged"]]
     of_outputs = flagged[flagged["check"] != "dwell"]
     for name, checks in of_outputs.groupby("subject", sort=False)["check"]:
-        advice = " ".join(dict.fromkeys(ADVICE[check] for check in checks))
+        advice = " ".join(dict.fromkeys(map(found._advice, checks)))
         text = f"The model does not describe {name}: its residuals fail in {listing(checks)}."
         yield Remark("fault", text, f"For {name}: {advice[0].lower()}{advice[1:]}")
     if not explained and len(states := flagged["subject"][flagged["check"] == "dwell"]):
@@ -106,7 +112,7 @@ def of_residuals(found: Residuals, explained: bool) -> Iterator[Remark]:
 
 # %% ../../nbs/diagnostics/assessment.ipynb #a3565a0f
 _SUBJECTS = {
-    "peers": "influence within the group",
+    "peers": "influence within the group{group}",
     "dwell": "an effect of the time spent in a state",
     "heterogeneity": "hidden differences between sequences",
     "curvature": "a curved effect of an input",
@@ -115,16 +121,15 @@ _SUBJECTS = {
 }
 
 
-def _of_a_finding(found: Finding) -> Remark:
-    subject, largest = _SUBJECTS[found.check], max(map(abs, found.shifts.values()), default=0)
+def _of_a_finding(found: Finding, subject: str) -> Remark:
+    largest = max(map(abs, found.shifts.values()), default=0)
     text = (
         f"The model {'may miss' if found.check == 'peers' else 'misses'} {subject}. {found.claim}"
     )
-    if largest >= NOTABLE_SHIFT and found.by_stand_in:
-        text += f" A rough allowance for it moves an estimate by {largest:.1f} standard errors,"
-        text += " and the remedy may do more."
-    elif largest >= NOTABLE_SHIFT:
-        text += f" Allowing for it moves the estimates by up to {largest:.1f} standard errors."
+    if largest >= NOTABLE_SHIFT:
+        text += (
+            f" Allowing for it moves {next(iter(found.shifts))} by {largest:.1f} standard errors."
+        )
     if found.check == "peers":
         return Remark("fault", f"{text} {SHARED_SHOCK}", GROUPS_DIFFER * found.groups_differ)
     lines = "The lines for the model file are in the details, under specification."
@@ -139,7 +144,9 @@ def _of_a_finding(found: Finding) -> Remark:
 
 def of_specification(found: Specification, fit: Fit) -> Iterator[Remark]:
     kept = [own for own in found.findings if own.remains]
-    yield from map(_of_a_finding, kept)
+    group = f" '{found.group}'" if found.group else ""
+    subjects = {check: text.format(group=group) for check, text in _SUBJECTS.items()}
+    yield from (_of_a_finding(own, subjects[own.check]) for own in kept)
     if sum(bool(own.lines) for own in kept) > 1:
         step = "Mend one of those at a time, in that order, and check again after each."
         yield Remark("caution", "One fault can set off the checks that rank below it.", step)
@@ -148,7 +155,12 @@ def of_specification(found: Specification, fit: Fit) -> Iterator[Remark]:
         can = all(peers if own.check == "peers" else own.lines for own in kept)
         step = "Ask any what-if with --sensitivity, and report the row named flagged." * can
         yield Remark("caution", "A what-if from this fit may miss by more than its interval.", step)
-    if passed := "; ".join(_SUBJECTS[own.check] for own in found.findings if not own.flagged):
+    blocked = [text.partition(":")[0] for text in found.not_tested if TOO_FEW_CLUSTERS in text]
+    if blocked:
+        text = f"There are too few clusters to test for {listing(map(subjects.get, blocked))}."
+        yield Remark("caution", text)
+    unflagged = (own.check for own in found.findings if not own.flagged)
+    if passed := "; ".join(subjects[check] for check in unflagged if check not in blocked):
         if found.notes:  # which say why a pass means little
             yield Remark("untested", f"Only weakly, and with no sign of a fault: {passed}.")
         else:
@@ -156,13 +168,10 @@ def of_specification(found: Specification, fit: Fit) -> Iterator[Remark]:
     for check, _, reason in (text.partition(": ") for text in found.not_tested):
         step = "If sequences may influence each other, check again with their --group."
         step *= check == "peers" and found.group is None and fit.data_summary.n_sequences > 1
-        yield Remark("untested", f"Whether there is {_SUBJECTS[check]}: {reason}", step)
+        yield Remark("untested", f"Whether there is {subjects[check]}: {reason}", step)
     yield from (Remark("caution", note) for note in found.notes)
 
 # %% ../../nbs/diagnostics/assessment.ipynb #bd07151b
-FEWEST_REPLICATIONS = 30
-
-
 def pooled_coverage(study: Study) -> tuple[float, float]:
     """The share of all intervals that hold the truth, and its Monte Carlo error."""
     rows = study.estimates.dropna(subset=["ci_lower", "ci_upper"])
@@ -184,7 +193,7 @@ def _of_the_other_verdicts(study: Study) -> Iterator[Remark]:
 
 def of_coverage(study: Study, model_is_doubted: bool) -> Iterator[Remark]:
     table, done = study.table.dropna(subset="coverage"), study.replications - len(study.failures)
-    if len(study.failures) > max(0.05 * study.replications, 1):
+    if study.verdicts and len(study.failures) > 0.05 * study.replications:
         text = f"{len(study.failures)} of {study.replications} fits to simulated data failed"
         yield Remark("fault", f"{text}, so this model is hard to estimate.", "Simplify the model.")
     if done < FEWEST_REPLICATIONS or table.empty:

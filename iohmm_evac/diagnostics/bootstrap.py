@@ -166,7 +166,7 @@ def bootstrap(
         cluster = fit.settings.cluster or cluster_of(data)
     panel = make_panel(data, fit.model, estimate.coding, cluster=cluster)
     require_same_data(fit, panel)
-    panel = panel.counted
+    panel = panel.individuals
     method = "clusters" if cluster else "sequences"
     if (count := count_clusters(panel)) < FEW_CLUSTERS:
         warn(f"parametric_bootstrap: too few {method} ({count}), so the fit is simulated.")

@@ -52,8 +52,10 @@ class ChiSquareTest:
 
 
 def _test(statistic: float, df: int, cluster_df: float = np.inf) -> ChiSquareTest:
-    exact = np.isfinite(cluster_df)
-    p = special.fdtrc(df, cluster_df, statistic / df) if exact else special.chdtrc(df, statistic)
+    p = special.chdtrc(df, statistic)
+    if np.isfinite(cluster_df):
+        left = cluster_df - df + 1
+        p = special.fdtrc(df, left, statistic * left / (df * cluster_df))
     return ChiSquareTest(float(statistic), df, float(p))
 
 # %% ../../nbs/diagnostics/comparison.ipynb #55871898
@@ -146,8 +148,8 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
         )
     if large.model.weights or "sandwich" in (small.settings.se, large.settings.se):
         warn(
-            "survey_design: the likelihood ratio assumes that the model is right, ignores clusters "
-            "and takes weights as counts. A Wald test uses the sandwich."
+            "survey_design: the likelihood ratio assumes that the model is right, and ignores "
+            "clusters and unequal weights. A Wald test uses the sandwich."
         )
     named = small.parameters.layout.named
     at_limit = [name for name, value in small.model.fixed.items() if _at_limit(named[name], value)]

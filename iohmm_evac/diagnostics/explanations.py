@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LEVEL', 'Null', 'Test', 'plan', 'Tested', 'run_tests', 'p_value', 'strongest_first', 'Explanation', 'rank', 'by_gain',
-           'remaining']
+__all__ = ['LEVEL', 'Null', 'Test', 'plan', 'Tested', 'try_tests', 'run_tests', 'p_value', 'strongest_first', 'Explanation',
+           'rank', 'by_gain', 'remaining']
 
 # %% ../../nbs/diagnostics/explanations.ipynb #0c6292f3
 from collections import Counter
@@ -21,7 +21,13 @@ from ..data.display import BEYOND_DOUBT
 from ..data.panel import Panel
 from ..data.values import Array
 from .alternatives import Alternative
-from .score_tests import Outcome, efficient_scores, score_test, simes
+from iohmm_evac.diagnostics.score_tests import (
+    TOO_FEW_CLUSTERS,
+    Outcome,
+    efficient_scores,
+    score_test,
+    simes,
+)
 from ..inference.em import climb
 from ..inference.likelihood import Likelihood
 from ..model.parameters import FitParameters
@@ -38,9 +44,9 @@ class Null(NamedTuple):
     panel: Panel
     gain: float = 0.0  # in log-likelihood over the null that it grew from, at a mean weight of 1
 
-    def allowing(self, addition: Addition) -> Null:
+    def allowing(self, *additions: Addition) -> Null:
         """The maximum when these inputs are added."""
-        return Null.near(*widen(self.parameters, self.panel, [addition])[:2])
+        return Null.near(*widen(self.parameters, self.panel, additions)[:2])
 
     @staticmethod
     def near(start: FitParameters, panel: Panel) -> Null:
@@ -74,6 +80,7 @@ class Tested(NamedTuple):
 
     alternative: Alternative
     outcomes: dict[Test, Outcome]
+    obstacle: str = ""  # why some place could not be tested at all
 
     @property
     def shares(self) -> Array:
@@ -91,23 +98,33 @@ class Tested(NamedTuple):
         return [at for at, o in alone.items() if o.p_value * len(alone) < LEVEL or at == nearest]
 
 # %% ../../nbs/diagnostics/explanations.ipynb #1b9d7438
-def run_tests(null: Null, alternatives: Sequence[Alternative]) -> Iterator[Tested]:
-    """Those of the alternatives about which the data can say anything, with their tests."""
+def try_tests(null: Null, alternatives: Sequence[Alternative]) -> Iterator[Tested]:
+    """Each alternative, with whichever of its tests can be made."""
     wider = widen(null.parameters, null.panel, [own.addition for own in alternatives])
     slopes = [list(wider.slopes(number)) for number in range(len(alternatives))]
     if not (positions := sorted(p.position for own in slopes for _, p in own)):
+        yield from (Tested(own, {}, "there is no free slope to give it") for own in alternatives)
         return
     likelihood = Likelihood(wider.parameters.layout, wider.panel)
     scores = efficient_scores(likelihood, wider.parameters, positions)
     for alternative, own in zip(alternatives, slopes, strict=True):
-        outcomes = {}
+        outcomes, obstacles = {}, []
         for test in plan(alternative):
             chosen = [p.position for place, p in own if place in test.places]
             part = scores.along(1.0 * np.equal.outer(positions, chosen))
             if (outcome := score_test(part, one_sided=test.kind == "rising")).df:
                 outcomes[test] = outcome
-        if outcomes:
-            yield Tested(alternative, outcomes)
+            elif len(test.places) == 1:
+                obstacles.append(outcome.obstacle)
+        if TOO_FEW_CLUSTERS in obstacles:
+            yield Tested(alternative, outcomes, TOO_FEW_CLUSTERS)
+        else:
+            yield Tested(alternative, outcomes, "" if outcomes else min(obstacles, default=""))
+
+
+def run_tests(null: Null, alternatives: Sequence[Alternative]) -> Iterator[Tested]:
+    """Those of the alternatives about which the data can say anything, with their tests."""
+    return (tested for tested in try_tests(null, alternatives) if tested.outcomes)
 
 # %% ../../nbs/diagnostics/explanations.ipynb #e3887baf
 def p_value(tested: Sequence[Tested]) -> float:

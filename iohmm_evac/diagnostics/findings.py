@@ -16,11 +16,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.coding import Coding
 from ..data.display import p_in_words
 from ..data.errors import listing
-from .explanations import LEVEL, Explanation, Tested, p_value
+from .alternatives import Alternative
+from .explanations import LEVEL, Explanation, Null, Tested, p_value
 from .inquiry import Inquiry
 from .remedies import changed_lines, remedies
+from ..inference.health import causes
 from ..inference.likelihood import Likelihood
 from ..inference.result import Fit
 from ..inference.uncertainty import choose_kind, uncertainty
@@ -34,7 +37,7 @@ def link_errors(inquiry: Inquiry) -> pd.Series:
     root, lacking = fit._root, fit._causes
     if fit.settings.se in ("none", "naive"):
         kind = choose_kind(None, fit.model.weights is not None and panel.n_sequences > 1, None)
-        _, root, _, _, lacking = uncertainty(Likelihood(layout, panel), fit.parameters, kind)
+        _, root, _, _, lacking, _ = uncertainty(Likelihood(layout, panel), fit.parameters, kind)
     errors = np.linalg.norm(layout.link_jacobian(fit.parameters.vector) @ root, axis=1)
     return pd.Series(errors, list(layout.named)).drop(list(lacking)).loc[lambda own: own > 0]
 
@@ -51,6 +54,41 @@ def shifts(fit: Fit, other: FitParameters, errors: pd.Series) -> dict[str, float
     new = new.reindex(old.index)
     new += fit.parameters.layout.whole_turns(new.to_numpy(), old.to_numpy())
     return ((new - old) / errors).dropna().sort_values(key=abs, ascending=False).to_dict()
+
+
+def _by_stand_in(alternative: Alternative) -> bool:
+    lagged = alternative.check == "candidates" and any(
+        f.lag for f in Coding().factors_in([alternative.term])
+    )
+    return lagged or alternative.check in ("dwell", "heterogeneity")
+
+
+def _sizes(
+    inquiry: Inquiry, suspects: list[Tested], errors: pd.Series
+) -> tuple[bool, dict[str, float]]:
+    """Whether allowing for these moves no estimate much, and the changes that can be quoted."""
+    fit, allowed = inquiry.case.fit, inquiry.allowed[suspects[0].alternative.check]
+    if termed := [own for own in suspects if own.alternative.term]:  # in just the lines' places
+        additions = (own.alternative.addition._replace(places=tuple(own.where)) for own in termed)
+        allowed = Null(fit.parameters, inquiry.case.panel).allowing(*additions)
+    found = shifts(fit, allowed.parameters, errors)
+    small = max(map(abs, found.values()), default=np.inf) < NOTABLE_SHIFT
+    if any(_by_stand_in(own.alternative) for own in suspects):
+        return small, {}
+    likelihood = Likelihood(allowed.parameters.layout, allowed.panel)
+    x = likelihood.coordinates.to_standard(allowed.parameters)
+    unquoted = set(causes(likelihood, x, likelihood.evaluate(x, exact=True)))
+    for component in fit.parameters.layout.components:
+        for p in component.shown():
+            place = p.states if p.kind == "transition" else component.key
+            replaced = [own.alternative.replaces for own in termed if place in own.where]
+            if (
+                replaced
+                and p.predictor.has_inputs | p.predictor.circular
+                and (not p.is_slope or p.column in replaced)
+            ):
+                unquoted.add(p.name(fit.model.states))
+    return small, {name: by for name, by in found.items() if name not in unquoted}
 
 # %% ../../nbs/diagnostics/findings.ipynb #29a9ed93
 _CLAIMS = {
@@ -94,6 +132,7 @@ class Finding:
     shifts: dict[str, float] = field(default_factory=dict)  # by parameter, in standard errors
     lines: tuple[str, ...] = ()  # for the model file. Each entry is another way to allow for it.
     groups_differ: bool = False  # of peers
+    small: bool = False  # never true of peers, which multiply a what-if even if no estimate moves
 
     @property
     def flagged(self) -> bool:
@@ -105,29 +144,16 @@ class Finding:
         return self.subjects if self.check in ("curvature", "candidates") else self.places
 
     @property
-    def small(self) -> bool:
-        """Never true of peers, which multiply a what-if even if they move no estimate."""
-        largest = max(map(abs, self.shifts.values()), default=np.inf)
-        return largest < NOTABLE_SHIFT and self.check != "peers"
-
-    @property
-    def by_stand_in(self) -> bool:
-        """Whether the shifts come from an input that only resembles the remedy."""
-        return self.check in ("dwell", "heterogeneity")
-
-    @property
     def size(self) -> str:
         """In words."""
         moved = {name: by for name, by in self.shifts.items() if abs(by) >= NOTABLE_SHIFT}
-        if moved and self.by_stand_in:
-            return (
-                f"A stand-in for it moves these estimates most: {listing(moved, 4)}. Only a fit "
-                "with the remedy shows how far they really move, and which way."
-            )
         if moved:
             amounts = listing((f"{name} by {by:+.1f}" for name, by in moved.items()), 4)
             return f"Allowing for it moves these estimates, in standard errors: {amounts}."
-        return "Allowing for it moves no estimate by half a standard error." * self.small
+        if self.small:
+            how = "Allowing" if self.shifts else "A rough allowance"
+            return f"{how} for it moves no estimate by half a standard error."
+        return "Only a fit with the remedy shows how far the estimates move." * bool(self.lines)
 
     @property
     def advice(self) -> str:
@@ -177,12 +203,14 @@ def describe(inquiry: Inquiry, explanation: Explanation, errors: pd.Series) -> F
     if not found.flagged:
         return found
     models, allowed = remedies(fit.parameters, suspects, inquiry.past), inquiry.allowed[check]
+    small, moved = _sizes(inquiry, suspects, errors)
     return replace(
         found,
         remains=bool(kept),
+        small=small and check != "peers",
         claim=" ".join(_claim(inquiry, own) for own in suspects),
         groups_differ=check == "peers" and inquiry.groups_differ,
         gain=allowed.gain,
-        shifts=shifts(fit, allowed.parameters, errors),
+        shifts=moved,
         lines=tuple(changed_lines(fit.model, model, fit.parameters.coding) for model in models),
     )

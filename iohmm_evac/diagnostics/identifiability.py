@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, special
 from tqdm import tqdm
 
 from ..data.display import as_html
@@ -46,10 +46,7 @@ def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[f
     """The smallest eigenvalue of the information per sequence, and its direction."""
     complete, tangent = known.complete, likelihood.constraints.tangent(x)
     flat = spectrum(likelihood, x, complete.gradient, complete.curvature).flat
-    unseen = never_observed(likelihood, complete)  # which are no parameters at all
-    if flat.shape[1] and {*having(causes(likelihood, x, complete), Cause.EMPTY, Cause.FLAT)} <= {
-        *unseen
-    }:
+    if flat.shape[1] and not having(causes(likelihood, x, complete), Cause.EMPTY, Cause.FLAT):
         tangent = tangent @ linalg.null_space(flat[likelihood.layout.free].T)
     if not tangent.shape[1]:
         return np.inf, np.zeros(len(x))
@@ -149,7 +146,8 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
                 raise
             continue  # the classes differ in nothing but the move between these two
         saved = max(int(likelihood.layout.free.sum() - merged.layout.free.sum()), 1)
-        price = float(saved * np.log(fit.data_summary.n_observations) / 2)
+        by_bic = saved * np.log(fit.data_summary.n_observations)
+        price = float(min(by_bic, special.chdtri(saved, 0.001)) / 2)
         run = maximise(merged, start, 0.01, 200, to_beat=objective - 2 * price * unit)
         loss, overlap = (objective - run.objectives[-1]) / unit, np.nan
         if loss < price:
@@ -305,17 +303,17 @@ def diagnose_identifiability(
     left_out = *layout.held, *boundary, *never_observed(likelihood, known.complete)
     jacobian = pd.DataFrame(layout.link_jacobian(x), list(values)).drop(list(left_out))
     informed, flat, _ = spectrum(likelihood, x, known.complete.gradient, known.observed)
-    errors = (((jacobian @ informed) ** 2).sum(axis=1) * panel.weights.mean()) ** 0.5
+    errors = (((jacobian @ informed) ** 2).sum(axis=1) * panel.mean_weight) ** 0.5
     errors[((jacobian @ flat) ** 2).sum(axis=1) > 4e-4] = np.inf
     loadings = (jacobian @ direction).sort_values(key=abs, ascending=False)
-    rows = pd.Series(known.complete.occupancy / panel.weights.mean(), list(fit.model.states))
+    rows = pd.Series(known.complete.occupancy / panel.mean_weight, list(fit.model.states))
     report = Identifiability(
         least,
         loadings[loadings.abs() > 0.3 * loadings.abs().max()].to_dict(),
         errors[errors > 1].to_dict(),
         {name: values[name] for name in boundary},
         rows.to_dict(),
-        rows.index[rows < max(10, 0.001 * panel.n_rows)].tolist(),
+        rows.index[rows < max(10, 0.001 * rows.sum())].tolist(),
         pairs,
         tuple(fit._lacking(Cause.PENALISED)),
         frozenset(name for name, parameter in layout.named.items() if parameter.is_slope),

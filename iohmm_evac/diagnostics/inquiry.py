@@ -32,6 +32,7 @@ from iohmm_evac.diagnostics.explanations import (
     rank,
     remaining,
     run_tests,
+    try_tests,
 )
 from .group_levels import levels_p_value
 from .remedies import remedies, start_for
@@ -49,7 +50,7 @@ class Case(NamedTuple):
     """A fit with all that its checks need from the data."""
 
     fit: Fit
-    panel: Panel  # with the fit's clusters, and no sequence of weight 0
+    panel: Panel  # with the fit's clusters, and a sequence for each individual that counts
     group: str | None
     groups: Array | None  # (sequences,) codes from 0
     candidates: list[Alternative]
@@ -63,7 +64,7 @@ def _candidate(fit: Fit, data: Data | Panel, term: str) -> Alternative:
     wider = with_terms(fit.model, {place: [*dict.fromkeys([*inputs[place], term])]})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "missing_lags")  # the test itself drops no output
-        panel = make_panel(data, wider).counted
+        panel = make_panel(data, wider).individuals
     return alternatives.candidate(fit.parameters.layout, panel, term)
 
 
@@ -80,9 +81,9 @@ def open_case(
         panel if group in (None, cluster) else make_panel(data, fit.model, coding, cluster=group)
     )
     group = cluster if group is None else group
-    groups = None if group is None else grouped.counted.clusters
+    groups = None if group is None else grouped.individuals.clusters
     offered = [_candidate(fit, data, term) for term in terms]
-    return Case(fit, panel.counted, group, groups, offered, panel)
+    return Case(fit, panel.individuals, group, groups, offered, panel)
 
 # %% ../../nbs/diagnostics/inquiry.ipynb #0f25d044
 def _confirmed(null: Null, past: Histories, rest: list[Tested], count: int) -> list[Tested]:
@@ -103,6 +104,8 @@ def _alternatives(case: Case, past: Histories, check: str) -> list[Alternative]:
         return case.candidates
     if check == "curvature":
         return list(alternatives.curvature(model, panel))
+    if check == "heterogeneity" and panel.n_sequences == 1:
+        return []
     if check == "heterogeneity":
         return list(alternatives.heterogeneity(case.fit.parameters, panel, past))
     if not model.moves:
@@ -124,15 +127,18 @@ class Inquiry(NamedTuple):
     remaining: list[Tested]
     groups_differ: bool  # whether they do so in lasting ways, though peers are allowed for
     tried: frozenset[str]  # the checks that had anything to test
+    untested: list[Tested]  # the alternatives that met an obstacle
 
 
 def inquire(case: Case, progress: bool = False) -> Inquiry:
     """Run the checks, refit for those that are flagged, and find which remain."""
     null = Null(case.fit.parameters, case.panel)
-    past, by_check = histories(null.parameters, null.panel), {}
+    past, by_check, untested = histories(null.parameters, null.panel), {}, list[Tested]()
     for check in tqdm(CHECKS, "Checks", disable=not progress, leave=False):
         if found := _alternatives(case, past, check):
-            by_check[check] = list(run_tests(null, found))
+            tried = list(try_tests(null, found))
+            by_check[check] = [own for own in tried if own.outcomes]
+            untested += [own for own in tried if own.obstacle]
     ranked, rest, differ = rank([*by_check.values()]), [], False
     flagged = [own for own in ranked if own.p_value < LEVEL]
     with tqdm(flagged, "Refits", disable=not (progress and flagged), leave=False) as each:
@@ -146,4 +152,4 @@ def inquire(case: Case, progress: bool = False) -> Inquiry:
         peers := [own for own in rest if own.alternative.check == "peers"]
     ) and case.groups is not None:
         differ = levels_p_value(allowed["peers"], case.groups, peers[0].where) < LEVEL
-    return Inquiry(case, past, ranked, allowed, rest, differ, frozenset(by_check))
+    return Inquiry(case, past, ranked, allowed, rest, differ, frozenset(by_check), untested)

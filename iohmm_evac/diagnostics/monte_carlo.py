@@ -13,7 +13,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,10 +20,16 @@ import pandas as pd
 
 from ..data.arguments import values_by_name
 from ..data.display import as_html
-from ..data.errors import listing, require_type
+from ..data.errors import as_path, listing, require_type
 from .metrics import performance_table
 from .replication import replicate
-from .verdicts import Verdict, chance_in_band, judge, replications_needed
+from iohmm_evac.diagnostics.verdicts import (
+    FEWEST_REPLICATIONS,
+    Verdict,
+    chance_in_band,
+    judge,
+    replications_needed,
+)
 
 # %% ../../nbs/diagnostics/monte_carlo.ipynb #69387660
 BELOW_TRUTH = "a local maximum, below the likelihood of the truth"
@@ -40,9 +45,9 @@ class Study:
         The metrics, as from `performance_table`.
     verdicts : tuple
         On coverage, the SE ratio, the least eigenvalue, and failures if there are many. Each has
-        `check`, `passed`, `value`, `band` and `reason`.
-    passed : bool
-        Whether all of them passed.
+        `check`, `passed`, `value`, `band` and `reason`. Under 30 replications there are none.
+    passed : bool or None
+        Whether all of them passed, or None if there are none.
     estimates : DataFrame
         `replication`, `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `min_eigenvalue`.
     failures : DataFrame
@@ -69,6 +74,8 @@ class Study:
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:
         """Coverage, SE ratio, the least eigenvalue in any replication, and failures if many."""
+        if self.replications < FEWEST_REPLICATIONS:
+            return ()
         least = self.estimates["min_eigenvalue"].min()
         verdicts = judge(self.table, None if pd.isna(least) else float(least))
         if (failed := len(self.failures) / self.replications) > 0.05:
@@ -77,8 +84,8 @@ class Study:
         return verdicts
 
     @property
-    def passed(self) -> bool:
-        return all(verdict.passed for verdict in self.verdicts)
+    def passed(self) -> bool | None:
+        return all(verdict.passed for verdict in self.verdicts) if self.verdicts else None
 
     @property
     def below_truth(self) -> int:
@@ -94,6 +101,8 @@ class Study:
             names = listing(gaps["name"] + " (" + gaps["no_interval"].astype(str) + ")", 5)
             lines.append(f"Left out of the metrics for lack of an interval: {names}.")
         far = table[(table["coverage"] - 0.95).abs() > 3 * np.sqrt(0.05 * 0.95 / table["n"])]
+        if not self.verdicts:
+            return [*lines, f"No verdict: it takes at least {FEWEST_REPLICATIONS} replications."]
         if len(far) and len(table) > 1:
             shown = (
                 f"{row.name} {row.coverage:.1%}" for row in far.sort_values("coverage").itertuples()
@@ -235,7 +244,7 @@ def run_monte_carlo(
         seed=seed,
         workers=workers,
         scheduler=scheduler,
-        log=Path(checkpoint) if checkpoint else None,
+        log=as_path("checkpoint", checkpoint) if checkpoint else None,
         identity={"truth": values},
         progress=progress,
     )

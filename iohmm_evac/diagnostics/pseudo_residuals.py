@@ -6,19 +6,22 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['cumulative', 'pseudo_residuals', 'lagged_products', 'normal_p', 'output_checks']
+__all__ = ['SHAPES', 'cumulative', 'pseudo_residuals', 'level_residuals', 'lagged_products', 'sum_test', 'weighted_mean',
+           'output_checks']
 
 # %% ../../nbs/diagnostics/pseudo_residuals.ipynb #728f8744
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from ..data.panel import Panel
 from ..data.values import Array
 from .observation import Forecasts
+from ..model.family import Family
 from ..model.parameters import FitParameters
+from ..model.specification import output_columns
 
 # %% ../../nbs/diagnostics/pseudo_residuals.ipynb #a0f27731
 def cumulative(
@@ -40,40 +43,101 @@ def cumulative(
             yield name, below, np.where(np.isnan(y), np.nan, (shares * level[:, back]).sum(axis=0))
 
 
+def _laws(parameters: FitParameters, panel: Panel, name: str) -> tuple[Family, Array]:
+    """An output's family, and its predictors for each emitter and row."""
+    layout = parameters.layout
+    number = [emission.name for emission in layout.emissions].index(name)
+    own = layout.graph.coefficients(parameters.vector).emissions[number]
+    return next(layout.emissions[number].margins(own, panel, np.arange(panel.n_rows)))[1:]
+
+
+def _from_opposite(parameters: FitParameters, found: Forecasts, name: str, level: Array) -> Array:
+    """An angle's P(Y <= y), counted from the direction opposite to its forecast's mean."""
+    (family, eta), shares = _laws(parameters, found.checked, name), found.states[name].T
+    opposite = np.angle(-(shares * family.moment(eta)).sum(axis=0))
+    return (level - (shares * family.cdf(opposite, eta)).sum(axis=0)) % 1
+
+
 def pseudo_residuals(
     parameters: FitParameters, found: Forecasts, rng: np.random.Generator
 ) -> dict[str, Array]:
     """One-step residuals by output, shape (rows,), with NaN where the output is missing."""
-    residuals = {}
+    residuals, outputs = {}, output_columns(parameters.model)
     for name, below, level in cumulative(parameters, found.checked, found.states):
         if below is not None:
             level = below + rng.random(len(level)) * (level - below)
+        if outputs[name].family_name == "von_mises":
+            level = _from_opposite(parameters, found, name, level).clip(1e-4, 1 - 1e-4)
         residuals[name] = special.ndtri(level.clip(1e-15, 1 - 1e-15))
     return residuals
 
+
+def level_residuals(
+    parameters: FitParameters, found: Forecasts, name: str, rng: np.random.Generator
+) -> Iterator[Array]:
+    """For each level of a categorical output, the residuals of "it is this level"."""
+    (family, eta), y = _laws(parameters, found.checked, name), found.checked.outputs[name]
+    uniform = np.where(np.isnan(y), np.nan, rng.random(len(y)))
+    for code in range(len(parameters.coding.categories[name])):
+        p = (found.states[name].T * np.exp(family.log_density(np.array(code), eta))).sum(axis=0)
+        level = np.where(y == code, 1 - p * uniform, (1 - p) * (1 - uniform))
+        yield special.ndtri(level.clip(1e-15, 1 - 1e-15))
+
 # %% ../../nbs/diagnostics/pseudo_residuals.ipynb #2dfb5ee2
 def lagged_products(r: Array, steps: Array, lag: int) -> Array:
-    products = (r[lag:] * r[:-lag])[steps[lag:] >= lag]
-    return products[~np.isnan(products)]
+    """By row, with NaN where a residual is missing or the lag leaves the sequence."""
+    return np.where(steps >= lag, r * np.roll(r, lag), np.nan)
 
 
-def normal_p(z: float) -> float:
-    return float(2 * special.ndtr(-abs(z)))
+def sum_test(
+    terms: Array, panel: Panel, periods: Array | None = None, variances: Array | float = 1.0
+) -> tuple[float, float]:
+    """Have the terms (rows,) a mean of 0, in every period? Gives a chi-square per df, and p."""
+    seen = ~np.isnan(terms)
+    cells = pd.factorize(periods[seen])[0] if periods is not None else np.zeros(seen.sum(), int)
+    sequence, weights = panel.sequence[seen], panel.weights[panel.sequence[seen]]
+    totals = np.bincount(cells, weights * terms[seen])
+    variance, scale = (
+        np.bincount(cells, weights**2 * np.broadcast_to(variances, len(terms))[seen]),
+        1.0,
+    )
+    if np.ptp(weights):
+        parts = sparse.csr_array((weights * terms[seen], (sequence, cells)))
+        products = (parts.T @ parts).toarray() - np.outer(totals, totals) / panel.n_sequences
+        variance = np.maximum(variance, products.diagonal())
+        squares = products**2 / np.outer(variance, variance)
+        scale += (squares.sum() - squares.trace()) / len(totals)
+    statistic = (totals**2 / variance).sum()
+    return float(statistic / len(totals)), float(
+        special.chdtrc(len(totals) / scale, statistic / scale)
+    )
 
 
-def output_checks(r: Array, steps: Array, periods: Array) -> dict[str, tuple[float, float]]:
+def weighted_mean(values: Array, weights: Array) -> float:
+    """Of the values that are not missing."""
+    return float(np.nansum(weights * values) / (weights @ ~np.isnan(values) or np.nan))
+
+
+SHAPES = ("mean", "spread", "skewness", "tails")
+
+
+def output_checks(
+    r: Array, panel: Panel, periods: Array, shapes: int = 4, circular: bool = False
+) -> dict[str, tuple[float, float]]:
     """Each check's statistic, which is near 0 under the model, and its p-value."""
-    present, checks = ~np.isnan(r), {}
-    seen = r[present]
-    for degree, name in enumerate(("mean", "spread", "skewness", "tails"), 1):
-        value = float(special.eval_hermitenorm(degree, seen).mean())
-        checks[name] = value, normal_p(value * np.sqrt(len(seen) / special.factorial(degree)))
-    if len(products := lagged_products(r, steps, 1)):
-        checks["autocorrelation"] = (
-            products.mean() / np.mean(seen**2),
-            normal_p(products.sum() / np.sqrt(len(products))),
+    weights, checks, degrees = panel.weights[panel.sequence], {}, np.arange(1, shapes + 1)
+    norms = np.ones(shapes) if circular else np.sqrt(special.factorial(degrees))
+    if circular:
+        turn = 2 * np.pi * (special.ndtr(r) - 0.5)
+        terms = np.sqrt(2) * np.array(
+            [np.sin(turn), -np.cos(turn), -np.sin(2 * turn), np.cos(2 * turn)]
         )
-    counts, totals = np.bincount(periods[present]), np.bincount(periods[present], seen)
-    squares = totals[counts > 0] ** 2 / counts[counts > 0]
-    checks["drift"] = squares.mean() - 1, special.chdtrc(len(squares), squares.sum())
-    return checks
+    else:
+        terms = special.eval_hermitenorm(degrees[:, None], r)
+    for name, own, norm in zip(SHAPES, terms, norms, strict=False):
+        checks[name] = weighted_mean(own, weights), sum_test(own / norm, panel)[1]
+    if not np.isnan(products := lagged_products(terms[0], panel.steps, 1)).all():
+        correlation = weighted_mean(products, weights) / weighted_mean(terms[0] ** 2, weights)
+        checks["autocorrelation"] = correlation, sum_test(products, panel)[1]
+    squares, p_value = sum_test(terms[0], panel, periods)
+    return checks | {"drift": (squares - 1, p_value)}

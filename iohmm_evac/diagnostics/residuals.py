@@ -6,10 +6,11 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ADVICE', 'Residuals', 'diagnose_residuals']
+__all__ = ['Residuals', 'diagnose_residuals']
 
 # %% ../../nbs/diagnostics/residuals.ipynb #803982af
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,18 +24,23 @@ from ..data.reading import Data
 from ..data.values import Array
 from .observation import Forecasts, forecasts, uneven_observation
 from iohmm_evac.diagnostics.pseudo_residuals import (
+    SHAPES,
     lagged_products,
-    normal_p,
+    level_residuals,
     output_checks,
     pseudo_residuals,
+    sum_test,
+    weighted_mean,
 )
 from ..inference.posterior import sampled_paths
 from ..inference.quadrature import refined
 from ..inference.result import Fit, require_fit
+from ..model.angles import wrap
 from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
 from ..model.row_tables import by_row, times
 from ..model.sampling import sample_with_states
+from ..model.specification import output_columns
 
 # %% ../../nbs/diagnostics/residuals.ipynb #185508b4
 def _spell_ages(states: Array, steps: Array) -> Array:
@@ -63,22 +69,29 @@ def _dwell_checks(
     ages = _spell_ages(path := parameters.layout.graph.labels[path], steps)
     for k, state in enumerate(parameters.model.states):
         rows = np.flatnonzero((steps > 0) & (np.roll(path, 1) == k))
-        stay = stays[rows]
+        stay, weights = stays[rows], panel.weights[panel.sequence[rows]]
         variance, age = stay * (1 - stay), np.log(ages[rows - 1])
-        if variance.sum() >= 5:
-            age -= np.average(age, weights=variance)
-            score, scale = (stay - (path[rows] == k)) @ age, variance @ age**2
+        if variance.sum() < 5:
+            continue
+        age -= np.average(age, weights=weights * variance)
+        terms, variances = np.full((2, len(path)), np.nan)
+        terms[rows], variances[rows] = (stay - (path[rows] == k)) * age, variance * age**2
+        checks[state] = (0.0, 1.0)
+        if (scale := weights @ variances[rows]) > 0:
             checks[state] = (
-                (score / scale, normal_p(score / np.sqrt(scale))) if scale > 0 else (0, 1)
+                weights @ terms[rows] / scale,
+                sum_test(terms, panel, None, variances)[1],
             )
     return checks
 
 
-def _spells(states: Array, steps: Array, count: int) -> Array:
-    """The number of spells of each state that lasted at least each length."""
-    longest = int(steps.max()) + 1
-    cells = states * longest + _spell_ages(states, steps) - 1
-    return np.bincount(cells, minlength=count * longest).reshape(count, longest)
+def _spells(states: Array, panel: Panel, count: int) -> Array:
+    """The weighted number of spells of each state that lasted at least each length."""
+    longest = int(panel.lengths.max())
+    cells = states * longest + _spell_ages(states, panel.steps) - 1
+    return np.bincount(cells, panel.weights[panel.sequence], count * longest).reshape(
+        count, longest
+    )
 
 # %% ../../nbs/diagnostics/residuals.ipynb #f31549bc
 def _against_simulations(
@@ -90,20 +103,30 @@ def _against_simulations(
     rng: np.random.Generator,
     rounds: Any,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    weights = panel.weights[panel.sequence]
+    angles = (output.name for output in fit.model.outputs if output.family_name == "von_mises")
+    directions = {n: np.angle(np.nansum(weights * np.exp(1j * panel.outputs[n]))) for n in angles}
+
     def means(sample: Panel, states: Array) -> pd.Series:
         outputs = sample.hide(final[states]).outputs if final.any() else sample.outputs
-        table = pd.DataFrame(outputs, pd.RangeIndex(len(periods))).groupby(periods).mean()
+        values = pd.DataFrame(outputs, pd.RangeIndex(len(periods)))
+        for name, centre in directions.items():
+            values[name] = centre + wrap(values[name].to_numpy() - centre)
+        totals, sizes = (
+            own.mul(weights, axis=0).groupby(periods).sum() for own in (values, values.notna())
+        )
+        table = totals / sizes
         return pd.Series(
             table.to_numpy().ravel("F"), pd.MultiIndex.from_product([table.columns, table.index])
         )
 
-    count, steps, curves = fit.model.n_states, panel.steps, []
-    observed = _spells(path, steps, count)
+    count, curves = fit.model.n_states, []
+    observed = _spells(path, panel, count)
     expected = np.zeros_like(observed)
     for _ in rounds:
         sample, states = sample_with_states(fit.parameters, panel, rng)
         curves.append(means(sample, states))
-        expected += _spells(states, steps, count)
+        expected += _spells(states, panel, count)
     band = pd.concat(curves, axis=1).agg(["min", "mean", "max"], axis=1)
     course = band.set_axis(["lowest", "simulated", "highest"], axis=1).assign(
         observed=means(panel, path)
@@ -111,7 +134,7 @@ def _against_simulations(
     state, length = np.nonzero(observed + expected)
     dwell = {"state": np.array(fit.model.states)[state], "length": length + 1}
     for name, spells in {"sampled": observed, "simulated": expected}.items():
-        dwell[name] = (spells / np.maximum(spells[:, :1], 1))[state, length]
+        dwell[name] = (spells / np.maximum(spells[:, :1], 1e-300))[state, length]
     if final.any():
         dwell["simulated"] = np.full(len(state), np.nan)
     return course.rename_axis(["output", "time"]).reset_index(), pd.DataFrame(dwell)
@@ -149,16 +172,33 @@ class Residuals:
     dwell: pd.DataFrame
     states: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    _weights: Array | None = None  # by row
+    _one_sequence: bool = False
+
+    @property
+    def _row_weights(self) -> Array:
+        return np.ones(len(self.residuals)) if self._weights is None else self._weights
+
+    def _advice(self, check: str) -> str:
+        """A trait or classes need several sequences."""
+        advice, for_several = _ADVICE[check]
+        return f"{advice}{'' if self._one_sequence else for_several}."
 
     def to_dict(self) -> dict[str, Any]:
         """The content of residuals.toml."""
-        outputs = self.residuals[self.over_time["output"].unique()]
+        outputs, weights = {}, self._row_weights
+        for name, r in self.residuals[self.over_time["output"].unique()].items():
+            mean = weighted_mean(r.to_numpy(), weights)
+            outputs[name] = {
+                "mean": mean,
+                "std": weighted_mean((r.to_numpy() - mean) ** 2, weights) ** 0.5,
+            }
         return {
             "flagged": [
                 f"{r.subject}: {r.check}" for r in self.checks.query("flagged").itertuples()
             ],
             "notes": list(self.notes),
-            "outputs": {name: {"mean": r.mean(), "std": r.std()} for name, r in outputs.items()},
+            "outputs": outputs,
             "checks": self.checks.to_dict("records"),
         }
 
@@ -169,23 +209,58 @@ class Residuals:
         for row in flagged.itertuples():
             p = p_in_words(row.p_value)
             evidence = f"{row.subject}, {row.check}: {row.statistic:+.3f} ({p})."
-            lines.append(f"{evidence} {ADVICE[row.check]}")
+            lines.append(f"{evidence} {self._advice(row.check)}")
         return "\n".join([*lines, *self.notes])
 
     def _repr_html_(self) -> str:
         return as_html(self, self.checks)
 
 
-ADVICE = {
-    **dict.fromkeys(("mean", "spread", "skewness", "tails"), "Try another family or more states."),
-    "autocorrelation": "The output has memory that the states lack. Try its lag, or a trait on it.",
-    "drift": "The fit is off at some times. An input that varies with time may be missing.",
-    "dwell": "Leaving depends on the time spent. Try [transitions] dwell, classes or a trait.",
+_ADVICE = {
+    **dict.fromkeys(SHAPES, ("Try another family or more states", "")),
+    "shares": ("Some level is forecast too often or too seldom. Try more states", ""),
+    "autocorrelation": (
+        "The output has memory that the states lack. Try its lag",
+        ", or a trait on it",
+    ),
+    "drift": ("The fit is off at some times. An input that varies with time may be missing", ""),
+    "dwell": ("Leaving depends on the time spent. Try [transitions] dwell", ", classes or a trait"),
 }
 
 
+def _of_an_output(
+    fit: Fit, found: Forecasts, name: str, r: Array, periods: Array, rng: np.random.Generator
+) -> dict[str, tuple[float, float]]:
+    family = output_columns(fit.model)[name].family_name
+    if family != "categorical":
+        shapes = 1 if family == "bernoulli" else 4
+        return output_checks(r, found.checked, periods, shapes, circular=family == "von_mises")
+    levels = level_residuals(fit.parameters, found, name, rng)
+    each, checks = [output_checks(own, found.checked, periods, 1) for own in levels], {}
+    for check in each[0]:
+        statistic, p_value = min((own[check] for own in each), key=lambda result: result[1])
+        checks[check.replace("mean", "shares")] = statistic, min(p_value * len(each), 1.0)
+    return checks
+
+
+def _autocorrelations(residuals: dict[str, Array], panel: Panel) -> pd.DataFrame:
+    """With weights, `pairs` is the number of equal ones that they are worth."""
+    rows, weights, steps = [], panel.weights[panel.sequence], panel.steps
+    for (name, r), lag in product(residuals.items(), range(1, 21)):
+        if len(used := weights[~np.isnan(products := lagged_products(r, steps, lag))]):
+            value = weighted_mean(products, weights) / weighted_mean(r**2, weights)
+            rows.append((name, lag, value, round(used.sum() ** 2 / (used @ used))))
+    table = pd.DataFrame(rows, columns=["output", "lag", "value", "pairs"])
+    return table.astype({"lag": int, "value": float, "pairs": int})
+
+
 def _checks(
-    fit: Fit, found: Forecasts, residuals: dict[str, Array], path: Array, periods: Array
+    fit: Fit,
+    found: Forecasts,
+    residuals: dict[str, Array],
+    path: Array,
+    periods: Array,
+    rng: np.random.Generator,
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The table of checks, and the notes on it."""
     panel = found.checked
@@ -193,7 +268,7 @@ def _checks(
         (name, check, *result)
         for name, r in residuals.items()
         if not np.isnan(r).all()
-        for check, result in output_checks(r, panel.steps, periods).items()
+        for check, result in _of_an_output(fit, found, name, r, periods, rng).items()
     ]
     dwell = {} if found.narrowed or fit.model.exact else _dwell_checks(fit.parameters, panel, path)
     rows += [(state, "dwell", *result) for state, result in dwell.items()]
@@ -237,37 +312,31 @@ def diagnose_residuals(
     require_fit(fit)
     require_count("simulations", simulations)
     require_count("seed", seed, 0)
-    panel = make_panel(data, fit.model, fit.parameters.coding).counted
+    panel = make_panel(data, fit.model, fit.parameters.coding).individuals
     fit = replace(fit, parameters=refined(fit.parameters, panel))
     # Not default_rng(seed) itself: if the data were simulated from that, the draws would echo them.
     rng = np.random.default_rng([seed, 1])
     found = forecasts(fit.parameters, panel)
-    residuals, steps = pseudo_residuals(fit.parameters, found, rng), panel.steps
+    residuals = pseudo_residuals(fit.parameters, found, rng)
     path, (codes, moments) = (
         sampled_paths(fit.parameters, panel, rng)[:, 0],
         times(panel, fit.model),
     )
     width = -(-len(moments) // 150)  # at most 150 periods
-    checks, notes = _checks(fit, found, residuals, path, codes // width)
+    checks, notes = _checks(fit, found, residuals, path, codes // width, rng)
     for note in notes:
         warn(f"informative_observation: {note}")
-    lags = [
-        (name, lag, products.mean() / np.nanmean(r**2), len(products))
-        for name, r in residuals.items()
-        for lag in range(1, 21)
-        if len(products := lagged_products(r, steps, lag))
-    ]
     rounds = trange(simulations, desc="Simulations", disable=not progress, leave=False)
     path = fit.parameters.layout.graph.labels[path]
     course, dwell = _against_simulations(fit, panel, found.final, path, codes // width, rng, rounds)
     return Residuals(
         by_row(panel, fit.model, residuals),
         checks,
-        pd.DataFrame(lags, columns=["output", "lag", "value", "pairs"]).astype(
-            {"lag": int, "value": float, "pairs": int}
-        ),
+        _autocorrelations(residuals, panel),
         course.assign(time=moments[course["time"] * width]),
         dwell,
         fit.model.states,
         notes,
+        panel.weights[panel.sequence],
+        panel.n_sequences == 1,
     )

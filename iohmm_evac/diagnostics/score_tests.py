@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Scores', 'piece_scores', 'efficient_scores', 'Outcome', 'score_test', 'simes']
+__all__ = ['TOO_FEW_CLUSTERS', 'Scores', 'piece_scores', 'efficient_scores', 'Outcome', 'score_test', 'simes']
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #55dacff8
 from collections.abc import Sequence
@@ -29,13 +29,15 @@ class Scores(NamedTuple):
 
     total: Array  # (coefficients,)
     information: Array  # (coefficients, coefficients) observed
-    complete: Array  # the same, if the states were known
+    complete: Array  # the expected information, if the states were known
+    alone: Array  # the same, if the old parameters were known too
     by_cluster: Array  # (clusters, coefficients) parts of the total that are uncorrelated
 
     def along(self, directions: Array) -> Scores:
         """Those of some combinations, shape (coefficients, combinations)."""
-        observed, complete = (directions.T @ own @ directions for own in self[1:3])
-        return Scores(self.total @ directions, observed, complete, self.by_cluster @ directions)
+        observed, complete, alone = (directions.T @ own @ directions for own in self[1:4])
+        total, by_cluster = self.total @ directions, self.by_cluster @ directions
+        return Scores(total, observed, complete, alone, by_cluster)
 
 
 def _efficient(matrix: Array, new: Array) -> Array:
@@ -78,15 +80,14 @@ def efficient_scores(
     moving = new | (np.abs(constraints.clearance(x)[free]) >= 1e-6)
     tangent, new = constraints.tangent(x)[:, moving], new[moving]
     weight = likelihood.mean_weight
-    observed, complete = (
-        tangent.T @ constraints.curvature(x, gradient, matrix) @ tangent / weight
-        for matrix in (known.observed, known.complete.curvature)
-    )
+    observed = tangent.T @ constraints.curvature(x, gradient, known.observed) @ tangent / weight
+    complete = tangent.T @ likelihood.evaluate(x).curvature @ tangent / weight
     along, if_known = _efficient(observed, new), _efficient(complete, new)
     return Scores(
         gradient @ tangent @ along / weight,
         along.T @ observed @ along,
         if_known.T @ complete @ if_known,
+        complete[np.ix_(new, new)],
         _by_cluster(likelihood, parameters, known.scores) @ (tangent @ along) / weight,
     )
 
@@ -98,6 +99,17 @@ class Outcome(NamedTuple):
     df: int  # 0 if nothing could be tested
     p_value: float
     sign: int = 0  # of the slope, if there is only one
+    obstacle: str = ""  # why nothing could be tested
+
+
+TOO_FEW_CLUSTERS = "there are too few clusters for so many slopes"
+
+
+def _obstacle(scores: Scores, df: int) -> str:
+    if df:
+        return TOO_FEW_CLUSTERS
+    repeats = not len(scores.alone) or np.trace(scores.alone) > 1
+    return "the model has it already" if repeats else "there are too few events"
 
 
 def score_test(scores: Scores, one_sided: bool = False) -> Outcome:
@@ -108,7 +120,7 @@ def score_test(scores: Scores, one_sided: bool = False) -> Outcome:
     known = scores.along(vectors[:, values > 0.1] / np.sqrt(values[values > 0.1]))
     df, count = len(known.total), len(known.by_cluster)
     if not 0 < df < count:
-        return Outcome(0.0, 0, 1.0)
+        return Outcome(np.nan, 0, np.nan, obstacle=_obstacle(scores, df))
     kept, directions = np.linalg.eigh(known.information)
     by_model = (known.total @ directions) ** 2 @ (1 / np.where(kept > 1e-3, kept, 1))
     by_spread = (known.by_cluster @ np.linalg.lstsq(known.by_cluster, np.ones(count))[0]).sum()

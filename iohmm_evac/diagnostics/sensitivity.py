@@ -6,8 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MODELS', 'COPIES', 'followed_states', 'suspects_by_model', 'Richer', 'refit', 'at_the_end', 'answer_again',
-           'with_sensitivity']
+__all__ = ['MODELS', 'COPIES', 'followed_states', 'suspects_by_model', 'Richer', 'refit', 'answer_again', 'with_sensitivity']
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #3e86ba66
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -35,6 +34,7 @@ from ..model.specification import Model, coding_for
 from ..model.widening import Addition, widen
 from ..prediction.counterfactuals import WhatIf, answer, with_interval
 from ..prediction.delta_method import standard_error
+from ..prediction.follow_up import FollowUp
 from ..prediction.peers import PeerRun, Peers, can_run_peers, peer_columns
 from ..prediction.questions import Question
 
@@ -84,13 +84,13 @@ class Richer(NamedTuple):
     """A fit that allows for some alternatives."""
 
     fit: Fit
-    columns: Mapping[str, Array]  # of its peer effect, if it has one
+    columns: list[str]  # of its peer effect, if it has one
     peers: Peers | None
 
 
 def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
     """Raises `InputError` if this model cannot be given one of them."""
-    (fit, panel, _, groups, *_), columns, peers = inquiry.case, {}, None
+    (fit, panel, _, groups, *_), columns, peers = inquiry.case, list[str](), None
     by_check = {c: [own for own in suspects if own.alternative.check == c] for c in MODELS}
     starts = [fit.parameters]
     if by_check["peers"] and groups is not None:
@@ -99,11 +99,7 @@ def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
         sets = [own.alternative.states for own in by_check["peers"]]
         shares, peers = peer_columns(inquiry.past.filtered, panel, fit.model, groups, sets)
         wider = widen(fit.parameters, panel, [Addition(shares, fit.model.moves)])
-        starts, panel, columns = (
-            [wider.parameters],
-            wider.panel,
-            dict(zip(wider.names[0], shares, strict=True)),
-        )
+        starts, panel, columns = [wider.parameters], wider.panel, wider.names[0]
     for check in (check for check in MODELS[1:] if by_check[check]):
         if not (models := remedies(starts[0], by_check[check], inquiry.past)):
             raise InputError(f"this model's other features rule out a remedy for {check}.")
@@ -130,24 +126,32 @@ def _with_peers(fit: Fit, question: Question, runs: list[PeerRun], seed: int) ->
     return pd.DataFrame({"label": [*question.sums]} | with_interval(fit, draws.mean(axis=0), error))
 
 
-def at_the_end(result: WhatIf) -> pd.DataFrame:
-    """The rows of the last time that any sequence with a weight reaches."""
-    table = result.occupancy.dropna(subset="difference").tail(result.occupancy["label"].nunique())
-    return table[["label", "difference", "ci_lower", "ci_upper"]]
+_COLUMNS = ["label", "difference", "ci_lower", "ci_upper"]
+
+
+def _to_the_headline(panel: Panel, followed: FollowUp) -> Panel:
+    """The rows up to the headline's time. A sequence that begins later keeps its first."""
+    ticks, begins = followed.clock.ticks, followed.clock.places[panel.opening]
+    ends = followed.ends if followed.headline == len(ticks) else ticks[followed.headline]
+    return panel.take(np.arange(panel.n_sequences), (ends - begins + 1).clip(1))
 
 
 def answer_again(richer: Richer, question: Question, seed: int) -> pd.DataFrame:
-    """The differences at the last time, under a richer fit."""
+    """The headline's differences, under a richer fit."""
     fit, columns, peers = richer
+    followed, blank = question.followed, dict.fromkeys(columns, np.zeros(question.before.n_rows))
     before, after = (
-        replace(own, inputs={**own.inputs, **columns}, coding=coding_for(fit.model, own.coding))
-        for own in (question.before.counted, question.after.counted)
+        replace(own, inputs={**own.inputs, **blank}, coding=coding_for(fit.model, own.coding))
+        for own in (question.before, question.after)
     )
-    question = question._replace(before=before, after=after)
-    if peers:
-        runs = [PeerRun(fit.parameters.layout, own, peers, [*columns]) for own in (before, after)]
-        return _with_peers(fit, question, runs, seed)
-    return at_the_end(answer(fit, question, seed))
+    question = question._replace(followed=followed._replace(panel=before), after=after)
+    if not peers:
+        return answer(fit, question, seed).headline[_COLUMNS]
+    if followed.clock.name == "elapsed":
+        raise InputError("the sequences share no calendar on which peers could be run forward.")
+    panels = (_to_the_headline(own, followed) for own in (before, after))
+    runs = [PeerRun(fit.parameters.layout, own, peers, columns) for own in panels]
+    return _with_peers(fit, question, runs, seed)
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #6122c4db
 def _in_words(suspects: Sequence[Tested], inquiry: Inquiry, model: Model) -> Iterator[str]:
@@ -200,7 +204,7 @@ def with_sensitivity(
     """`result`, with its answers under these other models."""
     plans, tables, notes, doubts = (
         suspects_by_model(inquiry, followed),
-        {"fitted": at_the_end(result)},
+        {"fitted": result.headline[_COLUMNS]},
         [],
         [],
     )
@@ -211,11 +215,12 @@ def with_sensitivity(
         if (key := tuple(own.alternative[:2] for own in plans[name])) not in known:
             try:
                 richer = refit(inquiry, plans[name])
+                again = answer_again(richer, question, seed)
             except InputError as reason:
                 doubts.append(f"no_sensitivity: there is no answer under '{name}': {reason}")
                 continue
             words = "; ".join(_in_words(plans[name], inquiry, richer.fit.model))
-            known[key] = answer_again(richer, question, seed), words
+            known[key] = again, words
             if not richer.fit.converged:
                 doubts.append(f"not_converged: EM stopped early in the fit under '{name}'.")
         tables[name], words = known[key]

@@ -22,6 +22,7 @@ from ..data.panel import Panel
 from ..data.reading import Data
 from .findings import Finding, describe, link_errors
 from .inquiry import CHECKS, Inquiry, inquire, open_case
+from .score_tests import TOO_FEW_CLUSTERS
 from ..inference.executor import using_threads
 from ..inference.result import Fit
 from ..inference.uncertainty import FEW_CLUSTERS, count_clusters
@@ -30,23 +31,26 @@ from ..model.widening import place_name
 
 # %% ../../nbs/diagnostics/specification.ipynb #f2b12815
 def not_tested(inquiry: Inquiry) -> Iterator[str]:
-    """Each check that did not run, with the reason."""
-    case, ran = inquiry.case, {own.check: own.tested for own in inquiry.ranked}
+    """Each check or alternative that was not tested, with the reason."""
+    case, ran = inquiry.case, {own.check for own in inquiry.ranked}
     lacking = {
         "peers": "the model has no move" if case.group else "no group was given",
         "curvature": "no numeric input with over two values acts as a straight line",
         "candidates": "no candidate was given",
     }
-    silent = {"peers": f"'{case.group}' gives no peers to test, or there are too few clusters"}
-    tested = {own.alternative.subject for own in ran.get("candidates", ())}
-    lost = [own.subject for own in case.candidates if own.subject not in tested]
+    lacking |= (
+        {"heterogeneity": "there is only one sequence"} if case.panel.n_sequences == 1 else {}
+    )
     for check in CHECKS:
-        if check == "candidates" and lost:
-            yield f"{check}: {listing(lost)} adds nothing that these data or clusters can test."
-        elif check not in inquiry.tried:
+        if check not in inquiry.tried:
             yield f"{check}: {lacking.get(check, 'this model has nothing of the kind to test')}."
-        elif check not in ran:
-            yield f"{check}: {silent.get(check, 'there are too few events or clusters')}."
+        subjects = dict[str, list[str]]()
+        for tested in (own for own in inquiry.untested if own.alternative.check == check):
+            subjects.setdefault(tested.obstacle, []).append(tested.alternative.subject)
+        if check == "peers" and subjects and check not in ran and TOO_FEW_CLUSTERS not in subjects:
+            yield f"{check}: '{case.group}' gives no peers to test."
+        else:
+            yield from (f"{check}: for {listing(names)}, {why}." for why, names in subjects.items())
 
 
 def _notes(inquiry: Inquiry) -> Iterator[str]:
@@ -69,7 +73,7 @@ class Specification:
         The best, and those that still object once it is allowed for.
     checks : DataFrame
         `check`, `p_value` (adjusted for everything that was tested), `p_unadjusted`, `flagged`,
-        `remains`, `where`, and the `largest_shift` of an estimate, in standard errors.
+        `remains`, `where`, and the `largest_shift` of an estimate, in standard errors, if known.
     findings : tuple
         The same for each check, with its `claim` in words and the `lines` that would mend the model
         file.
@@ -130,7 +134,9 @@ class Specification:
         ]
         for number, own in enumerate(self.findings[:count], 1):
             lines.append(f"{number}. {indent(str(own), '   ').lstrip()}")
-        if rest := [f"{own.check} ({p_in_words(own.p_value)})" for own in self.findings[count:]]:
+        names = {"peers": f"peers in the same '{self.group}'"}
+        passed = self.findings[count:]
+        if rest := [f"{names.get(f.check, f.check)} ({p_in_words(f.p_value)})" for f in passed]:
             lines.append(f"Not flagged: {listing(rest)}.")
         return "\n".join([*lines, *(f"Not tested: {own}" for own in self.not_tested), *self.notes])
 

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['COVERAGE_BAND', 'SE_RATIO_BAND', 'LEAST_EIGENVALUE', 'chance_in_band', 'replications_needed', 'Verdict',
-           'clearly_outside', 'judge']
+__all__ = ['COVERAGE_BAND', 'SE_RATIO_BAND', 'LEAST_EIGENVALUE', 'FEWEST_REPLICATIONS', 'chance_in_band', 'replications_needed',
+           'Verdict', 'clearly_outside', 'judge']
 
 # %% ../../nbs/diagnostics/verdicts.ipynb #4070b918
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from ..data.errors import listing
 
 # %% ../../nbs/diagnostics/verdicts.ipynb #2e7e74db
 COVERAGE_BAND, SE_RATIO_BAND, LEAST_EIGENVALUE = (0.93, 0.97), (0.9, 1.2), 1e-4
+FEWEST_REPLICATIONS = 30  # below which chance would decide a verdict
 
 
 def chance_in_band(replications: int) -> float:
@@ -111,7 +112,7 @@ def _banded(check: str, table: pd.DataFrame, value: float, clear: pd.Series, wea
         reasons.append("the intervals hold the truth about as often as they claim")
     elif passed:
         reasons.append("the standard errors match the spread of the estimates")
-    elif not clear.any() and table["n"].max() < 30:
+    elif not clear.any() and table["n"].max() < FEWEST_REPLICATIONS:
         reasons.append("too few replications to name a cause")
     else:
         worst = table[clear if clear.any() else ~inside].sort_values(column)

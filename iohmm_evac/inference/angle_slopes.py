@@ -6,16 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['other_slopes', 'uncentred_angles']
+__all__ = ['other_slopes']
 
 # %% ../../nbs/inference/angle_slopes.ipynb #21b236d3
 from collections.abc import Iterator
 
 import numpy as np
 
-from ..data.errors import listing
 from ..data.panel import Panel
-from ..data.sequences import Sequences
 from ..data.values import Array
 from .coordinates import Standard
 from .likelihood import Likelihood
@@ -73,22 +71,3 @@ def other_slopes(likelihood: Likelihood, x: Standard) -> Iterator[Neighbour]:
             emission.of(new).reshape(own.shape)[chosen] = [found[k] for k in chosen]
             change = f"other slopes of {emission.name} in {', '.join(states[chosen])}"
             yield Neighbour(change, likelihood.interior(coordinates.with_values(new, {})))
-
-# %% ../../nbs/inference/angle_slopes.ipynb #ee315672
-def uncentred_angles(layout: Layout, data: Sequences) -> list[str]:
-    """A warning for each angle whose slopes may have rivals that fit as well."""
-    angles = [e for e in layout.emissions if isinstance(e.family, VonMises) and e.has_inputs]
-    columns = [name for e in angles for name in (e.name, *layout.coding.columns(e.terms))]
-    return data.together(lambda panel: [*_uncentred(layout, panel)], columns) if angles else []
-
-
-def _uncentred(layout: Layout, panel: Panel) -> Iterator[str]:
-    for emission, _, design in _angles(layout, panel):
-        one_sided = (design > 0).all(axis=1) | (design < 0).all(axis=1)
-        far = (one_sided & (np.abs(design.mean(axis=1)) > 2 * design.std(axis=1)))[1:]
-        if names := np.array(emission.columns)[far].tolist():
-            yield (
-                f"uncentred: the angle '{emission.name}' meets {listing(names)} only far from 0. "
-                "Two quite different slopes may then fit alike, and the intervals show only one "
-                "of them. Centre its inputs."
-            )

@@ -55,6 +55,8 @@ def _of_first_rows(
         return {"initial": StationaryStart.of_moves(*factors.opening(block), began, exact)}
     weights = add_up(began, graph.beginnings)
     found = {"initial": layout.initial.derivatives(coefficients.initial, block.initial, weights)}
+    if stays := layout.first_stays:
+        found["first_stays"] = stays.derivatives(*factors.opening(block)[:2], began, exact)
     if chooser := layout.membership:
         weights = add_up(began, graph.classes)
         found[chooser.key] = chooser.derivatives(coefficients.membership, block.membership, weights)

@@ -34,7 +34,12 @@ def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
     changes = np.zeros(old.size)
     for name, p in old.named.items():
         if p.is_slope and (name in fixed or name not in layout.named):
-            changes[p.position] = vector[p.position] - fixed.get(name, 0)
+            change = vector[p.position] - fixed.get(name, 0)
+            closes = p.symbol == "beta" and p.column in {
+                *old.transitions.closing,
+                *layout.transitions.closing,
+            }
+            changes[p.position] = 0 if closes else change
     changes[old.echoes[0]] = changes[old.echoes[1]]
     for component in old.components:
         component.of(vector)[:, :1] += component.of(changes) @ component.design_at(means)

@@ -13,18 +13,19 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
+import scipy
 
-from ..data.errors import once_each
+from ..data.errors import listing, once_each
 from ..data.panel import Panel
 from ..data.sequences import Sequences
 from ..data.summary import DataSummary
 from .account import give_account
-from .angle_slopes import uncentred_angles
 from .counting import count_uninformed
 from .executor import meanwhile
 from .extremes import extreme_values
 from .finding import find_maximum
 from .health import Cause
+from .labelling import disagreement
 from .likelihood import Likelihood
 from .memberships import viterbi_table
 from .posterior import quickly_smoothed
@@ -55,6 +56,9 @@ def _as_described(search: Search) -> FitParameters:
     return exchanged(estimate, perm)
 
 
+_NARROWING = ("shape", "kappa", "precision", "df")  # the higher, the less spread
+
+
 def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
     layout = likelihood.layout
     if layout.membership:
@@ -62,14 +66,39 @@ def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
         estimate = with_classes(estimate, -np.outer(range(len(sizes)), sizes), layout.model.start)
     if not layout.emissions:
         return with_sign(estimate)
-    first = layout.emissions[0]
-    average = np.append(1, likelihood.coordinates.scalings[first.key].centre)[:, None]
-    means = first.family.mean(first.eta(first.of(estimate.vector), average))[:, 0]
-    gain = np.outer(np.argsort(np.argsort(means)), np.arange(len(means)))
+    means, shapes = [], []
+    for emission in layout.emissions:
+        average = np.append(1, likelihood.coordinates.scalings[emission.key].centre)[:, None]
+        eta = emission.eta(emission.of(estimate.vector), average)
+        signs = [-1 if p.symbol in _NARROWING else 1 for p in emission.predictors[: len(eta)]]
+        means.append(emission.family.mean(eta)[:, 0])
+        shapes += [*(eta[:, :, 0] * np.c_[signs])]
+    order = np.lexsort(np.array([*means, *shapes], np.float32)[::-1])  # rounding breaks no tie
+    gain = np.outer(np.argsort(order), np.arange(len(order)))
     perm = best_symmetry(layout, gain, layout.model.start)
     return with_sign(exchanged(estimate, perm))
 
 # %% ../../nbs/inference/estimation.ipynb #a5a39046
+def _name_warnings(likelihood: Likelihood, estimate: FitParameters) -> Iterator[str]:
+    layout, states = likelihood.layout, likelihood.layout.model.states
+    by_class = {p.output for p in layout.named.values() if p.group}
+    stated = {n: v for n, v in layout.model.start.items() if layout.named[n].output not in by_class}
+    distance = disagreement(
+        layout, stated, likelihood, likelihood.coordinates.to_standard(estimate)
+    )
+    if not (distance.diagonal() > distance.min(axis=1)).any():
+        return
+    described = np.flatnonzero(distance.any(axis=1))
+    nearest = scipy.optimize.linear_sum_assignment(distance[described])[1]
+    if distance[described, described].sum() > 2 * distance[described, nearest].sum() + 0.1:
+        pairs = zip(described, nearest, strict=True)
+        found = listing(f"{states[k]} describes the fitted {states[j]}" for k, j in pairs if k != j)
+        yield (
+            f"start_contradicted: in the best fit, the [start] of {found}. Check the allowed "
+            "moves and the fixed values, or read the states by their estimates and not their names."
+        )
+
+
 def _reference_warnings(layout: Layout) -> list[str]:
     return [
         f"unseen_reference: no row of [{regression}] has {name} = '{level}', so the reference "
@@ -121,7 +150,7 @@ def fit_panel(
     errors = uncertainty(likelihood, estimate, settings.se)
     determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = of_data()
-    of_inputs = (*extremes, *uncentred_angles(layout, counted), *_reference_warnings(layout))
+    of_inputs = (*extremes, *_reference_warnings(layout), *_name_warnings(likelihood, estimate))
     entries = counted.each(lambda own: [*_entry_warnings(estimate, own)]) if model.exact else []
     doubts = *quadrature_warnings(likelihood, found.best.x), *once_each(chain(*entries))
     tables = {"parameters": errors.table, "trace": found.trace, "starts": found.starts}
@@ -139,5 +168,6 @@ def fit_panel(
         _root=errors.root,
         _tables=tables | {"maxima": found.maxima},
         _causes=errors.causes,
+        _flat=errors.flat,
         _uninformed=0 if determined else count_uninformed(likelihood, estimate),
     )

@@ -13,6 +13,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from ..data.values import Array
 from .block_sums import block_sums
 from .executor import Executor
@@ -60,6 +62,9 @@ def expectation(
         found[emission.key] = emission.derivatives(own, seen, sums.counts, exact)
     keys = [*(own.key for own in layout.by_class[0]), "classes"]
     matrix = {key: i for i, key in enumerate(keys)} | {"initial": int(layout.model.stationary)}
-    g, h = graph.gather([(matrix[key], own) for key, own in found.items()])
+    g, h = graph.gather([(matrix[key], own) for key, own in found.items() if key in matrix])
+    if stays := layout.first_stays:
+        g[stays.places] += found["first_stays"].gradient[:, 0]
+        h[np.ix_(stays.places, stays.places)] += found["first_stays"].matrix()
     by_class = add_up(sums.occupancy, graph.beginnings).reshape(-1, layout.model.n_states)
     return Expectation(sums.log_likelihood, g, h, by_class.sum(axis=0), by_class, moves)

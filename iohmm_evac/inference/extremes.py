@@ -94,7 +94,10 @@ class _Wild(NamedTuple):
 
 def _dominant_weight(data: Sequences) -> Iterator[str]:
     units, columns = pd.factorize(data.clusters)[0], data.origin.columns
-    shares = np.bincount(units, data.weights) / data.weights.sum()
+    if not (columns["weights"] or columns["cluster"]):
+        return
+    weights = data.weights if columns["cluster"] else data.weights / data.frequencies
+    shares = np.bincount(units, weights) / weights.sum()
     if dominated(shares):
         unit = "cluster" if len(shares) < len(units) else "sequence"
         column = columns["weights"] or columns["cluster"]

@@ -37,7 +37,7 @@ class Factors:
         return self.layout.emissions[i].log_densities(self.coefficients.emissions[i], seen)
 
     def opening(self, block: PackedBlock) -> tuple[Array, Array, Edges]:
-        """What a stationary start needs: the moves' coefficients, first designs and edges."""
+        """What a start that follows from the moves needs: their coefficients, designs and edges."""
         design = np.broadcast_to(
             block.moves(block.n_lanes), (self.layout.transitions.width, block.n_lanes)
         )
@@ -48,6 +48,8 @@ class Factors:
         if self.layout.model.stationary:
             return StationaryStart.log_shares(*self.opening(block))
         logs = self.layout.log_first(self.coefficients, block.initial, block.membership)
+        if self.layout.first_stays:
+            logs = self.layout.first_stays.aged(logs, *self.opening(block)[:2])
         return logs.repeat(block.n_lanes // logs.shape[1], axis=1)
 
     def passage(self, block: PackedBlock, seen: bool = True) -> Passage:

@@ -14,12 +14,14 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import scipy
 from tqdm import tqdm
 
 from ..data.panel import Panel
 from ..data.sequences import Sequences
 from .continuing import matched
 from .coordinates import Standard
+from .em import climb
 from .estimability import check_estimable
 from .extremes import trimmed
 from .ladder import share_maxima
@@ -109,6 +111,27 @@ def _search_with_trait(
             return search
 
 
+def _with_share(likelihood: Likelihood, share: float) -> Likelihood:
+    coding = replace(likelihood.layout.coding, under_way=share)
+    return Likelihood(Layout(likelihood.layout.model, coding), likelihood.data)
+
+
+def _share_under_way(search: Search) -> float:
+    """The share of first stays that had begun earlier, by a climb from the best fit under each."""
+    whole = search.screen.whole
+
+    def loss(share: float) -> float:
+        run = climb(_with_share(whole, share), search.best.run.x, 0.01, 200)
+        return -run.objectives[-1] / whole.mean_weight
+
+    new, under_way, mixed = map(loss, (0.0, 1.0, 0.5))
+    if mixed < max(new, under_way) - 2:
+        best = scipy.optimize.minimize_scalar(loss, bounds=(0, 1), options={"xatol": 0.03})
+        if best.fun < min(new, under_way) - 2:
+            return round(float(best.x), 2)
+    return float(under_way < new - 0.01)
+
+
 def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = False) -> Search:
     """A finished search, as the settings say, after refusing what cannot be fitted."""
     layout = likelihood.layout
@@ -118,7 +141,13 @@ def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = Fa
     likelihood.data.each(partial(check_possible, neutral))
     given = matched(layout, settings.start_from) if settings.start_from else layout.model.start
     search = _search_with_trait if layout.loadings else _search
-    return search(likelihood, settings, given, progress)
+    model = layout.model
+    if layout.coding.under_way is not None or not model.dwell.keys() & set(model.initial_states):
+        return search(likelihood, settings, given, progress)
+    found = search(_with_share(likelihood, 0.0), settings, given, progress)
+    if share := _share_under_way(found):
+        return search(_with_share(likelihood, share), settings, given, progress)
+    return found
 
 # %% ../../nbs/inference/finding.ipynb #af5a70fb
 def find_maxima(

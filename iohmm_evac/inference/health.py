@@ -17,7 +17,7 @@ import numpy as np
 from ..data.errors import listing
 from .coordinates import Standard
 from .expectation import Expectation
-from .flatness import lost_parameters, spectrum
+from .flatness import FLAT, lost_parameters, spectrum
 from .likelihood import Likelihood
 
 # %% ../../nbs/inference/health.ipynb #ba073c33
@@ -32,6 +32,7 @@ class Cause(Enum):
     PENALISED = "set by the ridge: the data alone do not determine it"
     UNCENTRED = "out of range: inputs of 0 are too far from the data"
     FLAT = "no information: the likelihood is flat in this direction"
+    UNSEEN = "no information: the output is never seen in this state"
     NOT_REQUESTED = "standard errors were not requested"
 
 
@@ -46,10 +47,12 @@ def empty_states(likelihood: Likelihood, result: Expectation) -> list[int]:
 
 
 def never_observed(likelihood: Likelihood, result: Expectation) -> list[str]:
-    """The parameters of outputs that known states never let be seen, as a grade after death."""
+    """The parameters of an output in a state where it is never seen, as a grade after death."""
     layout, curvature = likelihood.layout, np.abs(result.curvature.diagonal())
     largest: dict[object, float] = {}
-    own = {n: p for n, p in layout.named.items() if p.kind == "emission" and layout.model.known}
+    own = {n: p for n, p in layout.named.items() if p.kind == "emission"}
+    # A probability near 0 has little curvature even if it is seen, but a measurement never has.
+    discrete = {output.name for output in layout.model.outputs if output.family.discrete}
     for p in own.values():
         key = p.output, p.states, p.group
         largest[key] = max(largest.get(key, 0), curvature[p.position])
@@ -57,7 +60,7 @@ def never_observed(likelihood: Likelihood, result: Expectation) -> list[str]:
     return [
         name
         for name, p in own.items()
-        if largest[p.output, p.states, p.group] < 1e-50
+        if largest[p.output, p.states, p.group] < (1e-50 if p.output in discrete else FLAT * few)
         and result.rows_behind(p, layout.model) >= few
         and name not in held
     ]
@@ -82,14 +85,13 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
             found[name] = Cause.FLAT
         else:
             found[name] = Cause.SEPARATED if p.is_slope else Cause.BOUNDARY
-    found |= dict.fromkeys(never_observed(likelihood, result), Cause.FLAT)
+    unseen = dict.fromkeys(never_observed(likelihood, result), Cause.UNSEEN)
     loadings = {n: p.position for n, p in layout.named.items() if p.kind == "trait"}
     if all(x[at] ** 2 * result.curvature[at, at] < 0.1 * few for at in loadings.values()):
         found = dict.fromkeys(loadings, Cause.BOUNDARY) | found  # the trait's variance is 0
     flat_states = [at for e in layout.every_emission for at in e.intercepts[e.collapsed(e.of(x))]]
-    return {
-        n: Cause.COLLAPSED for n, p in layout.named.items() if p.position in flat_states
-    } | found
+    collapsed = {n: Cause.COLLAPSED for n, p in layout.named.items() if p.position in flat_states}
+    return collapsed | found | unseen
 
 # %% ../../nbs/inference/health.ipynb #496dceee
 def ridge_warning(names: Iterable[str], ending: str) -> str:
@@ -108,10 +110,11 @@ def fit_warnings(
             "a single value. The log-likelihood then depends on the floor."
         )
     if separated := having(found, Cause.SEPARATED):
+        of_moves = all(likelihood.layout.named[name].symbol == "beta" for name in separated)
+        ridge = " A [transitions] ridge would keep it finite." if of_moves else ""
         yield (
             f"separation: {listing(separated)} cannot be estimated, because an event always or "
-            "never happens at some inputs. Fix it, drop the input, or keep it finite with "
-            "[transitions] ridge."
+            f"never happens at some inputs. Fix it, or drop the input.{ridge}"
         )
     if penalised := having(found, Cause.PENALISED):
         yield ridge_warning(

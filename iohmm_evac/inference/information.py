@@ -58,6 +58,9 @@ def _opening_scores(factors: Factors, block: PackedBlock) -> tuple[Array, Array]
     copied = np.concatenate([graph.rows_of(number).indices for number in parts])
     places, place = np.unique(copied.astype(np.int64), return_inverse=True)
     summed = add_up(np.concatenate(scores, axis=1).swapaxes(0, 1), place)
+    if stays := layout.first_stays:
+        places = np.append(places, stays.places)
+        summed = np.vstack([summed, stays.scores(*factors.opening(block)[:2]).swapaxes(0, 1)])
     return places, np.ascontiguousarray(summed.swapaxes(0, 1))
 
 # %% ../../nbs/inference/information.ipynb #3e6d1d63
@@ -153,7 +156,7 @@ def information(
 
 def _by_cluster(factors: Factors, alone: bool, block: PackedBlock) -> _Shares:
     missing, scores = block_scores(factors, block)
-    return _Shares([missing, ClusterScores.of(scores, block.clusters, alone)])
+    return _Shares([missing, ClusterScores.of(scores, block.clusters, alone, block.frequencies)])
 
 
 def clustered_information(

@@ -56,9 +56,10 @@ class Likelihood:
         self.executor, scalings, self._tabulated = packed or pack(layout, data)
         self.layout, self.data = layout, data
         self.coordinates = Coordinates(layout, scalings)
-        self.mean_weight = float(data.weights.mean())
+        self.mean_weight = data.mean_weight
         self.ridge = np.zeros(layout.size)
-        slopes = [p.position for p in layout.named.values() if p.symbol == "beta"]
+        free = (p for name, p in layout.named.items() if name not in layout.model.fixed)
+        slopes = [p.position for p in free if p.symbol == "beta"]
         self.ridge[slopes] = layout.model.ridge
 
     @property
@@ -88,7 +89,7 @@ class Likelihood:
 
     def clustered(self, x: Standard) -> tuple[Information, ClusterScores]:
         """The information, and what the sandwich needs of the scores."""
-        alone = len(np.unique(self.data.clusters)) == self.data.n_sequences
+        alone = not self.data.origin.columns["cluster"]
         return clustered_information(self.factors(x), self.executor, alone)
 
     def class_sizes(self, x: Standard) -> Array:

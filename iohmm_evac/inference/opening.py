@@ -26,8 +26,7 @@ from .remote import Future, Remote
 from .sharded_panel import ShardedPanel, narrowed
 from .surveying import Plan, Settled, Survey, settle, survey
 from ..model.graph import most_nodes
-from ..model.levels import find_unseen
-from ..model.preparation import columns_to_read, make_panel
+from ..model.preparation import columns_to_read, completed_coding, make_panel, recoded
 from ..model.specification import Model
 
 # %% ../../nbs/inference/opening.ipynb #ca2a5ac9
@@ -52,9 +51,9 @@ def _dealt(
     """For each thread, the future of a task's results on its shards, and on their `more`."""
     calls, futures = list(zip(shards, *more, strict=True)), []
     hands = deal([shard.n_rows for shard in shards], len(remote.threads))
-    for hand, worker in zip(hands, remote.threads, strict=False):
+    for hand in hands:
         own = {number: calls[number] for number in hand}
-        futures.append(remote.keep(partial(_on_each, task, own), near=worker))
+        futures.append(remote.keep(partial(_on_each, task, own)))
     return futures
 
 
@@ -68,8 +67,8 @@ def _read(plan: Plan, shard: Shard, clusters: Array) -> Panel:
     return replace(narrowed(panel), clusters=clusters)
 
 
-def _outline(part: dict[int, Panel]) -> dict[int, tuple[Array, Array, Origin]]:
-    return {number: (own.lengths, own.weights, own.origin) for number, own in part.items()}
+def _outline(part: dict[int, Panel]) -> dict[int, tuple[Array, Array, Array, Origin]]:
+    return {n: (own.lengths, own.weights, own.frequencies, own.origin) for n, own in part.items()}
 
 # %% ../../nbs/inference/opening.ipynb #4f4303ca
 @dataclass(frozen=True)
@@ -97,12 +96,16 @@ class Folder:
         (coding, members, clusters), (source, model, *_) = self.settled(remote), self.plan
         read = partial(_read, self.plan._replace(coding=coding))
         parts = _dealt(remote, read, self.shards, [clusters[own] for own in members])
-        lengths, weights = np.empty(len(clusters), np.int64), np.empty(len(clusters))
+        lengths, frequencies = np.empty((2, len(clusters)), np.int64)
+        weights = np.empty(len(clusters))
         for outlines in remote.run((_outline, part) for part in parts):
             for number, outline in outlines.items():
-                lengths[members[number]], weights[members[number]], origin = outline
+                at = members[number]
+                lengths[at], weights[at], frequencies[at], origin = outline
         if not weights.any():
-            raise InputError(f"{source}, column '{model.weights}': every weight is 0.")
+            raise InputError(
+                f"{source}, column '{model.weights or model.frequency}': every weight is 0."
+            )
         data = ShardedPanel(
             remote,
             parts,
@@ -110,12 +113,15 @@ class Folder:
             before=np.cumsum([0, *(own.n_rows for own in self.shards)]),
             offsets=np.append(0, np.cumsum(lengths)),
             weights=weights,
+            frequencies=frequencies,
             clusters=clusters,
             coding=coding,
             source=source,
             origin=origin,
         )
-        if self.plan.learn and (unseen := find_unseen(data, model)):
-            coding = replace(coding, unseen=unseen)
-            data = replace(data.changed(partial(replace, coding=coding)), coding=coding)
-        return data
+        if not self.plan.learn or (coding := completed_coding(data, model)) == data.coding:
+            return data
+        weights = weights / coding.weight_scale
+        return replace(
+            data.changed(partial(recoded, coding=coding)), coding=coding, weights=weights
+        )

@@ -46,6 +46,7 @@ class PackedBlock(Block):
     """A block with its data, in standard units."""
 
     clusters: Array  # (lanes,)
+    frequencies: Array  # (lanes,)
     initial: Array  # the design of the first state, a column per lane
     design: Design  # that of the moves
     membership: Array  # that of the class, a column per lane
@@ -86,6 +87,7 @@ def _packed(
     return PackedBlock(
         **vars(block),
         clusters=panel.clusters[block.sequences],
+        frequencies=panel.frequencies[block.sequences],
         initial=design(layout.initial, rows[: block.n_lanes]),
         design=_stored(layout.transitions.design(panel, rows), scalings["transitions"], compact),
         membership=design(layout.chooser, rows[: block.n_lanes]),
@@ -144,7 +146,8 @@ def _key(layout: Layout) -> tuple[object, ...]:
     chain = moves.terms, model.stationary, model.clock, model.exact, layout.coding.known
     parts = tuple((c.key, c.terms) for c in layout.components), layout.coding.longest_stay
     states = (model.known or model.exact) and model.states
-    return chain, parts, model.outputs, states, _rows_per_block(layout)
+    origins = repr(layout.coding.centres), moves.closing
+    return chain, parts, origins, model.outputs, states, _rows_per_block(layout)
 
 
 def pack(layout: Layout, data: Sequences) -> Packed:

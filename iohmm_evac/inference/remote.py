@@ -19,7 +19,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import cloudpickle
 
-from ..data.errors import collecting, once_each, warn
+from ..data.errors import WorkerError, collecting, once_each, warn
 from .executor import Executor, using_threads
 from .scheduler import Connection, checked
 
@@ -37,7 +37,10 @@ class Outcome:
 
 def perform(task: bytes, *given: Outcome) -> Outcome:
     with collecting() as messages, using_threads(1):
-        value = pickle.loads(task)(*(own.value for own in given))
+        try:
+            value = pickle.loads(task)(*(own.value for own in given))
+        except OSError as error:  # which the client would take for a broken connection
+            raise WorkerError(f"a worker could not read or write a file: {error}.") from None
     return Outcome(value, [*(text for own in given for text in own.warnings), *messages])
 
 # %% ../../nbs/inference/remote.ipynb #bcfc37aa
@@ -52,12 +55,11 @@ class Remote:
         self._connection, self._said = connection, list[str]()
         self._busy = threading.Lock()  # if tasks queued, an idle worker would fetch their data
 
-    def keep(self, task: Callable[..., object], *given: Future, near: str | None = None) -> Future:
-        """Start a task, if possible on the worker that is `near`."""
-        place = {"workers": [near], "allow_other_workers": True} if near else {}
+    def keep(self, task: Callable[..., object], *given: Future) -> Future:
+        """Start a task, and leave its result on the worker."""
         with self._connection.explaining():
             call = checked(perform), cloudpickle.dumps(task), *given
-            return self._connection.client.submit(*call, pure=False, **place)
+            return self._connection.client.submit(*call, pure=False)
 
     def run(self, calls: Iterable[tuple[Any, ...]]) -> list[Any]:
         """The results of some calls. Each is a task, followed by its arguments."""

@@ -109,6 +109,7 @@ class Fit:
     _root: Array  # root @ root.T is the covariance of parameters.vector
     _tables: Mapping[str, pd.DataFrame]
     _causes: Mapping[str, Cause]  # for each parameter without a standard error
+    _flat: Array  # (size, directions) in which the data do not determine parameters.vector
     _uninformed: int = 0  # free parameters that no row could inform
     _paths: Paths | None = None  # in place of the table of posterior states
 
@@ -264,8 +265,8 @@ def _headlines(fit: Fit) -> list[str]:
     return [
         f"{states} state{'s' * (states > 1)} and {fit.n_parameters} parameters, fitted to "
         f"{rows:,} rows in {count:,} sequence{'s' * (count > 1)}"
-        + f"; {seen:,} of the rows are observed"
-        * (seen < rows),
+        + f", which stand for {seen:,} observed rows" * bool(fit.model.frequency)
+        + f"; {seen:,} of the rows are observed" * (seen < rows and not fit.model.frequency),
         f"log-likelihood {fit.log_likelihood:.3f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}",
         f"{ending} after {fit.iterations} iterations; standard errors: {fit.settings.se}",
         _of_the_search(fit.starts, fit.maxima),
@@ -288,6 +289,14 @@ def _remarks(fit: Fit) -> Iterator[str]:
         yield f"{len(model.classes.names)} classes, which differ in {listing(model.classes.vary)}"
     if layout.loadings:
         yield f"the trait is integrated out at {layout.n_nodes} nodes"
+    if coding.under_way is not None and model.dwell.keys() & set(model.initial_states):
+        share = {0.0: "new", 1.0: "already under way"}.get(coding.under_way)
+        yield f"first stays fit best as {share or f'{coding.under_way:.0%} already under way'}"
+    for name, centres in coding.centres.items():
+        at = listing(f"{column} = {centre:.4g}" for column, centre in centres.items())
+        yield f"the angle '{name}' has its mu at {at}"
+    if running := [*dict.fromkeys([*coding.courses, *coding.timetables])]:
+        yield f"inputs that run with time: {listing(running)}"
     for regression, unseen in coding.unseen.items():
         for name, levels in unseen.items():
             never = f"[{regression}] never meets {name} = {listing(levels)}"

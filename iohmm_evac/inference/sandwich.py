@@ -29,8 +29,13 @@ class ClusterScores:
     alone: bool  # whether no cluster of the data has two sequences
 
     @classmethod
-    def of(cls, scores: Array, clusters: Array, alone: bool = False) -> ClusterScores:
-        return cls((pd.DataFrame(np.insert(scores, 0, 1, axis=1), clusters),), alone)._merged()
+    def of(
+        cls, scores: Array, clusters: Array, alone: bool = False, frequencies: Array | int = 1
+    ) -> ClusterScores:
+        """A sequence that is `alone` stands for so many clusters, which share its score."""
+        rows = np.insert(scores, 0, frequencies, axis=1)
+        rows = rows / np.sqrt(rows[:, :1]) if alone else rows
+        return cls((pd.DataFrame(rows, clusters),), alone)._merged()
 
     def _merged(self) -> ClusterScores:
         rows = pd.concat(self.pieces)

@@ -46,6 +46,7 @@ class Connection:
 
     client: Any
     address: str
+    _first_task: Any = None  # which is held, or an adaptive cluster would retire its worker
 
     def _threads(self) -> list[str]:
         counts = self.client.nthreads(callback_timeout=PATIENCE)
@@ -56,10 +57,26 @@ class Connection:
         with self.explaining():
             if not (threads := self._threads()):
                 warn(f"no_workers: waiting for a worker to join {self.address}.")
+                self._first_task = self.client.submit(int, pure=False)
             while not threads:
                 time.sleep(1)
                 threads = self._threads()
         return threads
+
+    def _stalled(self) -> str:
+        """Why no task can end at present, or ""."""
+        if not self._threads():
+            return f"all the workers of {self.address} are gone."
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        paused = {name for name, worker in workers.items() if worker["status"] == "paused"}
+        if paused and not any(
+            self.client.processing().get(name) for name in workers.keys() - paused
+        ):
+            return (
+                f"the workers of {self.address} are paused for lack of memory. Raise their "
+                "--memory-limit, or start more of them."
+            )
+        return ""
 
     def as_they_end(self, futures: Sequence[Any]) -> Iterator[Any]:
         """The futures, each when it has ended."""
@@ -71,10 +88,10 @@ class Connection:
             try:
                 future = ended.get(timeout=1)
             except queue.Empty:
-                if self._threads():
+                if not (reason := self._stalled()):
                     last_seen = time.monotonic()
                 elif time.monotonic() - last_seen > PATIENCE:
-                    raise WorkerError(f"all the workers of {self.address} are gone.") from None
+                    raise WorkerError(reason) from None
             else:
                 left, last_seen = left - 1, time.monotonic()
                 yield future

@@ -134,6 +134,7 @@ class ShardedPanel(Sequences):
     before: Array  # (shards,) the folder's rows before each
     offsets: Array
     weights: Array
+    frequencies: Array
     clusters: Array
     coding: Coding
     source: str
@@ -148,7 +149,8 @@ class ShardedPanel(Sequences):
 
     def _joining(self) -> Callable[[list[Part]], Panel]:
         join = partial(_joined, self.offsets, self.members, self.before)
-        shared = {name: getattr(self, name) for name in ("weights", "clusters", "source", "origin")}
+        names = "weights", "frequencies", "clusters", "source", "origin"
+        shared = {name: getattr(self, name) for name in names}
         return lambda parts: replace(join(parts), **shared)
 
     def cell(self, column: str, row: int) -> str:
@@ -190,6 +192,7 @@ class ShardedPanel(Sequences):
             members=members,
             offsets=np.append(0, np.cumsum(lengths)),
             weights=self.weights[sequences],
+            frequencies=self.frequencies[sequences],
             clusters=self.clusters[sequences],
         )
 

@@ -10,33 +10,34 @@ __all__ = ['Times', 'Survey', 'Plan', 'survey', 'Settled', 'settle']
 
 # %% ../../nbs/inference/surveying.ipynb #c792420c
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pyarrow.types import is_floating, is_integer
 
-from ..data.clock import Step, in_words, read_clock
+from ..data.clock import CALENDARS, Step, in_words, read_clock
 from ..data.coding import Coding
-from ..data.errors import InputError
+from ..data.courses import SAMPLE_ROWS
+from ..data.errors import InputError, collecting
 from ..data.grid import on_grid
 from ..data.reading import read_table
 from ..data.shards import Shard
 from ..data.table import Table
 from ..data.timeline import find_step, sequence_codes
 from ..data.typed_tables import from_frame
-from ..data.values import Array, first, identifiers, is_text, numbers
+from ..data.values import Array, first, identifiers, is_text
 from ..model.known_states import read_known
 from ..model.levels import MAX_LEVELS
-from ..model.preparation import learn_coding, timeline_of
+from ..model.preparation import learn_coding, learn_courses, spline_values, timeline_of
 from ..model.specification import Model, all_terms, id_columns, is_continuous
 
 # %% ../../nbs/inference/surveying.ipynb #135cb83a
 class Times(NamedTuple):
     unit: str
-    gaps: Array  # the distinct ones within sequences or, if the model sets it, the step
+    gaps: dict[str, Array]  # in each unit that would do: the distinct ones, or the model's step
     point: float = 0.0  # one time on the grid, if the model rounds its times
 
 
@@ -46,29 +47,39 @@ class Survey(NamedTuple):
     times: Times
     values: dict[str, pd.Series]
     known: list[str]
+    sample: pd.DataFrame
 
 
 def _times(table: Table, model: Model, codes: Array) -> Times:
     if not model.time:
-        return Times("", np.ones(1))
+        return Times("", {"": np.ones(1)})
     if model.step is None and not is_continuous(model):
-        clock = read_clock(table, model.time, codes)
+        clock, gaps = read_clock(table, model.time, codes), {}
+        units = (*CALENDARS, "seconds") if clock.on_wall else ()
+        others = (read_clock(table, model.time, codes, (86_400, unit)) for unit in units)
         order = np.lexsort((clock.ticks, codes))
-        gaps = pd.unique(np.diff(clock.ticks[order])[np.diff(codes[order]) == 0])
-        return Times(clock.unit, gaps[gaps > 0])
+        for own in (clock, *others):
+            found = pd.unique(np.diff(own.ticks[order])[np.diff(codes[order]) == 0])
+            gaps[own.unit] = found[found > 0]
+        return Times(clock.unit, gaps)
     size, unit = step = timeline_of(table, model, None).step
     if is_continuous(model):
-        return Times(unit, np.array([size]))
+        return Times(unit, {unit: np.array([size])})
     clock = on_grid(read_clock(table, model.time, codes, step), step, table.source)
     point = clock.values.iloc[0].tz_localize(None) if clock.on_wall else clock.values.iloc[0]
-    return Times(unit, np.array([size]), point.timestamp() if unit else point)
+    return Times(unit, {unit: np.array([size])}, point.timestamp() if unit else point)
 
 
-def _values(table: Table, name: str, has_levels: bool, has_knots: bool) -> pd.Series:
+def _first_rows(table: Table, model: Model, codes: Array) -> pd.DataFrame:
+    ticks = read_clock(table, model.time, codes).ticks if model.time else np.zeros(len(codes))
+    return table.frame.iloc[np.lexsort((ticks, codes))[:SAMPLE_ROWS]]
+
+
+def _values(table: Table, name: str, model: Model, has_levels: bool, has_knots: bool) -> pd.Series:
     if has_levels or is_text(table, name):
         return table.frame[name].drop_duplicates()
     if has_knots:
-        return pd.Series(numbers(table, name))
+        return pd.Series(spline_values(table, name, model))
     return table.frame[name].drop_duplicates().head(MAX_LEVELS).copy()  # enough to show their kind
 
 
@@ -89,22 +100,22 @@ def survey(plan: Plan, shard: Shard) -> Survey:
     levelled = {*model.reference, *(o.name for o in model.outputs if o.family.has_levels)}
     curved = {f.column for f in coding.factors_in(all_terms(model)) if f.basis == "spline"}
     names = {*coding.columns(all_terms(model)), *levelled} & {*columns} if learn else set()
-    typed = (f.name for f in shard.dataset.schema if is_floating(f.type) or is_integer(f.type))
-    values = dict.fromkeys(names & {*typed} - levelled - curved, pd.Series([0]))  # need no reading
-    wanted = {columns[0], *keys, model.time, model.known, *(names := names - values.keys())}
+    wanted = {columns[0], *keys, model.time, model.known, model.frequency, *names}
     table = read_table(shard, [n for n in columns if n in wanted], bool(model.id or model.time))
-    values |= {name: _values(table, name, name in levelled, name in curved) for name in names}
+    values = {name: _values(table, name, model, name in levelled, name in curved) for name in names}
     codes = sequence_codes(table, id_columns(model))[0]
     if cluster:
         identifiers(table, cluster)  # refuses a missing one
     known = read_known(table, model.known, model.states).categories if model.known else []
     openings = table.frame[keys].iloc[np.unique(codes, return_index=True)[1]]
-    return Survey(shard.name, openings, _times(table, model, codes), values, list(known))
+    sample = _first_rows(table, model, codes) if learn else pd.DataFrame()
+    return Survey(shard.name, openings, _times(table, model, codes), values, list(known), sample)
 
 # %% ../../nbs/inference/surveying.ipynb #0f6d2184
 def _step(surveys: Sequence[Survey], model: Model) -> Step:
-    unit = min((own.times.unit for own in surveys), key=("", "seconds", "months").index)
-    gaps = np.concatenate([own.times.gaps for own in surveys if own.times.unit == unit])
+    chosen = sorted({own.times.unit for own in surveys}, key=(*CALENDARS, "seconds", "").index)
+    unit = next((u for u in chosen if all(u in own.times.gaps for own in surveys)), chosen[-1])
+    gaps = np.concatenate([own.times.gaps.get(unit, []) for own in surveys])
     size = float(gaps[0]) if model.step is not None else find_step(gaps, unit)
     apart = np.array([own.times.point - surveys[0].times.point for own in surveys]) / size
     if (off := np.abs(apart - np.rint(apart)) > 1e-3).any():
@@ -159,4 +170,7 @@ def settle(plan: Plan, surveys: Sequence[Survey]) -> Settled:
         known = tuple(sorted({cell for own in surveys for cell in own.known}))
         read = partial(_column, surveys, source)
         coding = learn_coding(read, model, replace(coding, step=step, known=known))
+        sample = from_frame(frame := pd.concat(own.sample for own in surveys), list(frame), source)
+        with collecting(), suppress(InputError):  # each file will name its own faults
+            coding = learn_courses(sample, timeline_of(sample, model, step), model, coding)
     return Settled(coding, members, clusters)

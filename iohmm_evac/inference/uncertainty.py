@@ -43,8 +43,9 @@ def choose_kind(se: str | None, weighted: bool, cluster: str | None) -> str:
 
 
 def count_clusters(panel: Sequences) -> int:
-    """The number of clusters."""
-    return len(np.unique(panel.clusters))
+    """The number of clusters, or of individuals if there are none."""
+    clustered = panel.origin.columns["cluster"]
+    return len(np.unique(panel.clusters)) if clustered else int(panel.frequencies.sum())
 
 
 def check_clusters(panel: Sequences, kind: str) -> list[str]:
@@ -104,6 +105,7 @@ class Uncertainty(NamedTuple):
     df: float  # of Student's t, or infinity for the normal
     warnings: list[str]
     causes: dict[str, Cause]  # for each parameter without a standard error, in the table's order
+    flat: Array  # (size, directions) those that the root leaves out, likewise
 
 
 def uncertainty(
@@ -125,7 +127,8 @@ def uncertainty(
     found |= causes(likelihood, x, complete)
     warnings, df = list(fit_warnings(likelihood, complete, found)), np.inf
     if kind == "none":
-        root, found = np.zeros((len(x), 0)), dict.fromkeys(names, Cause.NOT_REQUESTED) | found
+        root = flat = np.zeros((len(x), 0))
+        found = dict.fromkeys(names, Cause.NOT_REQUESTED) | found
     else:
         root, flat, concave = spectrum(likelihood, x, complete.gradient, matrix)
         found = dict.fromkeys(lost_parameters(likelihood, x, flat), Cause.FLAT) | found
@@ -136,4 +139,5 @@ def uncertainty(
         df = count_clusters(likelihood.data) - 1
         root = _sandwich(root, totals, df + 1)
     root, found = likelihood.coordinates.jacobian @ root, {n: found[n] for n in names if n in found}
-    return Uncertainty(_table(parameters, root, found, df), root, float(df), warnings, found)
+    table, flat = _table(parameters, root, found, df), likelihood.coordinates.jacobian @ flat
+    return Uncertainty(table, root, float(df), warnings, found, flat)

@@ -49,10 +49,10 @@ class VonMises(Family):
         Predictor("kappa", "log", has_inputs=False, upper=np.log(1e6), collapses=True),
         Predictor("turn", "identity", has_intercept=False, lower=-20, upper=20),
     )
-    domain = "an angle in radians, from -pi to pi"
+    domain = "an angle in radians, from -pi to pi or from 0 to 2 pi"
 
     def allows(self, y: Array) -> Array:
-        return np.abs(y) <= 3.15  # pi may have been rounded up
+        return (y >= -3.15) & (y <= 6.3)  # pi may have been rounded up
 
     def log_density(self, y: Array, eta: Array) -> Array:
         gap, kappa, _ = _terms(y, eta)
@@ -81,7 +81,7 @@ class VonMises(Family):
 
     def cdf(self, y: Array, eta: Array) -> Array:
         law = scipy.stats.vonmises(safe_exp(eta[1]), self.mean(eta))
-        return law.cdf(y) - law.cdf(-np.pi)
+        return law.cdf(wrap(y)) - law.cdf(-np.pi)
 
     def mean(self, eta: Array) -> Array:
         return wrap(eta[0] + 2 * np.arctan(eta[2]))

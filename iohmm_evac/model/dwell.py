@@ -68,4 +68,5 @@ class TimedTransitions(Transitions):
         varies = np.where(timed, np.diag(covariance) > 1e-12, np.diag(scaling.correlation) > 0)
         spread = np.sqrt(np.where(varies, np.diag(covariance), 1))
         correlation = covariance * np.outer(varies / spread, varies / spread)
-        return Scaling(scaling.centre * ~timed, spread, correlation, scaling.unit)
+        centre = super().rescaled(scaling).centre * ~timed
+        return Scaling(centre, spread, correlation, scaling.unit)

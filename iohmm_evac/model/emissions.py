@@ -59,6 +59,15 @@ class OutputCoefficients(Component):
                     yield from self.slopes(own, "slope")
                 has_reference = True
 
+    def design(self, panel: Panel, rows: Array | None = None) -> Array:
+        return self.centred(super().design(panel, rows))
+
+    def centred(self, design: Array) -> Array:
+        """A design, with an angle's inputs measured from their centres."""
+        if not (centres := self.coding.centres.get(self.name)):
+            return design
+        return design - np.c_[[0, *(centres.get(column, 0) for column in self.columns)]]
+
     def informed_by(self, panel: Panel) -> Array:
         return ~np.isnan(panel.outputs[self.name])
 

@@ -63,10 +63,11 @@ def read_inputs(value: Any, what: str) -> tuple[str, ...]:
 
 
 def read_values(table: Any, what: str) -> Mapping[str, float]:
-    """A table of numbers. Only a fixed `alpha` may be -inf, which closes its move."""
+    """A table of numbers. Only a fixed `alpha` or `beta` may be -inf, which closes its move."""
 
     def read(name: str, value: Any) -> float:
-        closes = what == "[fixed]" and name.startswith("alpha[") and listed(value) == -math.inf
+        of_move = name.startswith(("alpha[", "beta["))
+        closes = what == "[fixed]" and of_move and listed(value) == -math.inf
         return -math.inf if closes else as_number(f"{what} '{name}'", value)
 
     return Frozen({name: read(name, value) for name, value in read_keys(table, what).items()})

@@ -26,6 +26,7 @@ from .classes import Membership, find_echoes, for_each_class
 from .component import Component
 from .dwell import TimedTransitions
 from .emissions import Emission
+from .first_stays import FirstStays
 from .graph import Coefficients, StateGraph, most_nodes, unfold
 from .initial import InitialState
 from .joint_outputs import JointEmission
@@ -93,6 +94,11 @@ class Components:
         template = self.transitions.template
         return unfold(self.by_class, self.membership, self.loadings, template, self.n_nodes)
 
+    @cached_property
+    def first_stays(self) -> FirstStays | None:
+        share = self.coding.under_way if self.model.dwell else None
+        return FirstStays(self.graph, self.transitions, share) if share else None
+
     def log_first(self, coefficients: Coefficients, initial: Array, membership: Array) -> Array:
         """The log probability of beginning in each internal state, at these two designs."""
         logs = self.initial.log_probabilities(coefficients.initial, initial)
@@ -112,6 +118,9 @@ class Components:
         else:
             designs = (own.design(panel, rows) for own in (self.initial, self.chooser))
             logs = self.log_first(coefficients, *designs)
+        if self.first_stays:
+            design = self.transitions.design(panel, rows)
+            logs = self.first_stays.aged(logs, coefficients.transitions, design)
         return np.broadcast_to(np.exp(logs), (len(logs), panel.n_sequences))
 
     @property

@@ -9,7 +9,6 @@ from __future__ import annotations
 __all__ = ['MAX_LEVELS', 'find_levels', 'ordered_levels', 'level_codes', 'find_unseen', 'require_seen']
 
 # %% ../../nbs/model/levels.ipynb #8279f4f1
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,7 +28,7 @@ from iohmm_evac.data.values import (
     labels,
     labels_like_missing,
     lookalikes,
-    missing_words,
+    warn_of_missing,
 )
 from .component import Component
 from .layout import Components, name_parameters
@@ -38,15 +37,6 @@ from .specification import Model
 
 # %% ../../nbs/model/levels.ipynb #54d6948b
 MAX_LEVELS = 200
-
-
-def _warn_of_missing(table: Table, name: str, levels: Sequence[str], kept: Sequence[str]) -> None:
-    where = f"missing_or_level: {table.source}, column '{name}'"
-    codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)
-    if kept and (name in table.coded or table.frame[name].dtype != "category"):
-        warn(f"{where}: '{kept[0]}' was read as a level. If it means missing, empty those cells.")
-    elif codes and not kept and "NA" in missing_words(table, name):
-        warn(f"{where}: 'NA' was read as missing. If it is a level, give it another name.")
 
 
 def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[str, ...]:
@@ -61,7 +51,7 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
         raise InputError(f"{where}: {twins}")
     if reference is not None and reference not in levels:
         raise InputError(f"{where}: no reference level '{reference}'. {suggest(reference, levels)}")
-    _warn_of_missing(table, name, levels, kept)
+    warn_of_missing(table, name, levels, kept)
     return tuple(sorted(levels, key=lambda level: level != reference))
 
 # %% ../../nbs/model/levels.ipynb #d7f67861

@@ -49,12 +49,16 @@ def lacking(panel: Panel, model: Model, name: str, forecasting: bool = False) ->
     coding, needed = panel.coding, np.zeros(panel.n_rows, bool)
     if name not in panel.absent:
         return needed
-    moving = np.flatnonzero(~panel.opening | model.stationary)
+    ended = ~panel.possible(model.states)[model.mask.sum(axis=1) > 1].any(axis=0)
+    moving = np.flatnonzero(np.where(panel.opening, model.stationary, ~np.roll(ended, 1)))
     for factor in coding.factors_in(move_terms(model)):
         needed[panel.earlier(moving, factor.lag)] |= factor.column == name
     needed |= panel.opening & (name in coding.columns(opening_terms(model)))
-    own = (factor for output in model.outputs for factor in coding.factors_in(output.inputs))
-    needed |= any(factor.column == name and not factor.lag for factor in own)
+    ahead = forecasting and panel.steps >= past_lengths(panel)[panel.sequence]
+    for column, output in output_columns(model).items():
+        if any(f.column == name and not f.lag for f in coding.factors_in(output.inputs)):
+            counts = lags_exist(panel, output, np.arange(panel.n_rows))
+            needed |= ahead | (counts & ~np.isnan(panel.outputs[column]))
     if forecasting and name in output_columns(model):
         needed &= (panel.steps < past_lengths(panel)[panel.sequence]) | panel.opening
     return needed & panel.absent[name]

@@ -6,26 +6,32 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['learn_coding', 'from_neighbours', 'columns_to_read', 'timeline_of', 'make_panel', 'cluster_of', 'panel_to_decode']
+__all__ = ['spline_values', 'learn_coding', 'learn_courses', 'from_neighbours', 'completed_coding', 'recoded', 'columns_to_read',
+           'timeline_of', 'make_panel', 'cluster_of', 'panel_to_decode']
 
 # %% ../../nbs/model/preparation.ipynb #90718412
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from ..data.bases import place_knots, transformed
 from ..data.clock import Step
 from ..data.coding import Coding
-from ..data.errors import InputError, require_type, warn
+from ..data.courses import SAMPLE_ROWS, find_course, find_timetable, run_on
+from ..data.errors import InputError, collecting, require_type, warn
 from ..data.grid import read_step
 from ..data.panel import Panel
 from ..data.reading import Data, read_table, rereadable
-from ..data.sequences import Origin
+from ..data.sequences import Origin, Sequences
 from ..data.shards import Shard
 from ..data.table import Table
 from ..data.timeline import Timeline, make_timeline, make_visits
 from ..data.values import Array, first, identifiers, is_text, numbers
+from .emissions import Emission
 from .graph import most_nodes
 from .known_states import read_known
 from .layout import Components
@@ -46,7 +52,6 @@ from iohmm_evac.model.specification import (
     coding_for,
     id_columns,
     is_continuous,
-    move_terms,
     output_columns,
     require_model,
 )
@@ -56,6 +61,23 @@ from .spellings import check_terms, find_literal
 def _categories(table: Table, output: Output) -> tuple[str, ...]:
     find = ordered_levels if output.family_name == "ordinal" else find_levels
     return output.levels or find(table, output.name)
+
+
+def spline_values(table: Table, name: str, model: Model) -> Array:
+    """A column's values, each as often as its row's frequency says."""
+    values = numbers(table, name)
+    counted = model.frequency and model.frequency in table.frame
+    return values.repeat(_frequencies(table, str(model.frequency))) if counted else values
+
+
+def _frequencies(table: Table, name: str) -> Array:
+    values = numbers(table, name)
+    if (bad := ~((values >= 0) & (values < 1e12) & (values % 1 == 0))).any():
+        problem = (
+            "a frequency must be a whole number, 0 or more. Survey weights go under `weights`."
+        )
+        raise table.error(name, first(bad), problem)
+    return values.astype(np.int64)
 
 
 def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> Coding:
@@ -75,7 +97,8 @@ def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> 
             levels[name] += tuple(n for n in categories.get(name, ()) if n not in levels[name])
     check_terms(model, coding := replace(coding, levels=levels, categories=categories))
     for factor in (f for f in coding.factors_in(all_terms(model)) if f.basis == "spline"):
-        values = transformed(factor, numbers(table := read(factor.column), factor.column))
+        table = read(factor.column)
+        values = transformed(factor, spline_values(table, factor.column, model))
         if not knots.setdefault(factor.text, place_knots(values, factor.size)):
             where = f"{table.source}, column '{factor.column}'"
             raise InputError(f"{where}: {factor.text} needs over {factor.size} distinct values.")
@@ -90,15 +113,45 @@ def _output(table: Table, name: str, output: Output, coding: Coding, timeline: T
     return np.where(timeline.filled, np.nan, values[timeline.positions])
 
 
-def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Timeline) -> Array:
+def _coded(table: Table, name: str, coding: Coding) -> Array:
     if name in coding.levels:
-        values = level_codes(table, name, coding.levels[name])
-    else:
-        values = numbers(table, name, "If the column is text, give it a level under `reference`.")
-    values = values[timeline.positions]
+        return level_codes(table, name, coding.levels[name])
+    return numbers(table, name, "If the column is text, give it a level under `reference`.")
+
+
+def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Timeline) -> Array:
+    values = _coded(table, name, coding)[timeline.positions]
     if name == model.time and name not in coding.levels and timeline.index[name].dtype.kind in "if":
         return np.where(timeline.filled, timeline.index[name], values)
-    return np.where(timeline.filled, np.nan, values) if name in output_columns(model) else values
+    if name in output_columns(model):
+        return np.where(timeline.filled, np.nan, values)
+    rules = coding.courses.get(name), coding.timetables.get(name)
+    if any(rules) and timeline.filled.any():
+        return run_on(values, timeline, str(model.time), *rules)
+    return values
+
+
+def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding) -> Coding:
+    """The coding, with the inputs that are functions of time in the table's first sequences."""
+    rows = np.flatnonzero(~timeline.filled)[:SAMPLE_ROWS]
+    sequence = timeline.offsets.searchsorted(rows, "right")
+    steps = rows if timeline.intervals is None else np.cumsum(timeline.intervals[rows])
+    sample = replace(table, frame=table.frame.iloc[timeline.positions[rows]])
+    left_out = {*output_columns(model), *chain(*model.exclusive)}
+    courses, timetables = {}, {}
+    for name in (name for name in coding.columns(all_terms(model)) if name not in left_out):
+        with collecting(), suppress(InputError):  # the whole column is read later
+            values = _coded(sample, name, coding)
+            seen = ~np.isnan(values)
+            if name not in coding.levels and (
+                course := find_course(values[seen], steps[seen], sequence[seen])
+            ):
+                courses[name] = course
+            if model.gaps == "fill" and model.time:
+                times = timeline.index[model.time].iloc[rows[seen]]
+                if timetable := find_timetable(values[seen], times):
+                    timetables[name] = timetable
+    return replace(coding, courses=courses, timetables=timetables)
 
 
 def _amounts(table: Table, output: Output, timeline: Timeline) -> Array:
@@ -139,13 +192,7 @@ def _completed(panel: Panel, model: Model) -> Panel:
     return replace(panel, inputs={**panel.inputs, **inputs}, outputs={**panel.outputs, **outputs})
 
 # %% ../../nbs/model/preparation.ipynb #15d2a005
-def _warn_of_losses(before: Panel, after: Panel, model: Model) -> None:
-    for factor in after.coding.factors_in(move_terms(model)) if after.origin.filled else ():
-        if factor.basis == "cycle" and factor.column != model.time:
-            warn(
-                f"stopped_cycle: {after.source}: filled steps repeat the last '{factor.column}', "
-                f"so {factor.text} stands still in a gap. Add those rows, with empty outputs."
-            )
+def _warn_of_losses(before: Panel, after: Panel) -> None:
     for name, lags in ((name, lags) for name, lags in after.origin.lags.items() if lags):
         given = ~np.isnan(before.outputs[name]) & (after.steps >= max(lag for _, lag in lags))
         if (lost := int(np.isnan(after.outputs[name][given]).sum())) > given.sum() / 5:
@@ -172,13 +219,57 @@ def _weights(table: Table, name: str | None, timeline: Timeline, whole: bool) ->
         raise table.error(name, first(bad), "weights must be present, 0 or more, and not all 0.")
     return _per_sequence(table, name, values, timeline)
 
+# %% ../../nbs/model/preparation.ipynb #b0462228
+def _design_sums(emission: Emission, panel: Panel) -> Array:
+    rows = np.flatnonzero(emission.informed_by(panel))
+    return panel.design(emission.terms, rows) @ panel.weights[panel.sequence[rows]]
+
+
+def _centres(data: Sequences, model: Model) -> dict[str, dict[str, float]]:
+    centres = {}
+    for emission in Components(model, data.coding).emissions:
+        means = [p.name(model.states)[:-1] for p in emission.parameters() if p.predictor.circular]
+        if (
+            means
+            and emission.has_inputs
+            and not any(n.startswith(tuple(means)) for n in model.fixed)
+        ):
+            total, *sums = sum(data.each(partial(_design_sums, emission)), np.zeros(1)).tolist()
+            centres[emission.name] = {
+                column: own / (total or 1)
+                for column, own in zip(emission.columns, sums, strict=True)
+            }
+    return centres
+
+
+def completed_coding(data: Sequences, model: Model) -> Coding:
+    """The coding for a new fit of these data."""
+    scale = data.weights.sum() / data.frequencies[data.weights > 0].sum() if model.weights else 1
+    return replace(
+        data.coding,
+        unseen=find_unseen(data, model),
+        weight_scale=float(
+            data.coding.weight_scale * (1 if np.isclose(scale, 1, 0, 1e-12) else scale)
+        ),
+        centres=_centres(data, model),
+        under_way=None,
+    )
+
+
+def recoded(panel: Panel, coding: Coding) -> Panel:
+    """The panel under a coding that differs from its own only in those parts."""
+    if coding == panel.coding:
+        return panel
+    factor = (
+        panel.coding.weight_scale / coding.weight_scale if panel.origin.columns["weights"] else 1
+    )
+    return replace(panel, coding=coding, weights=panel.weights * factor)
+
 # %% ../../nbs/model/preparation.ipynb #7c36877d
 def _origin(model: Model, coding: Coding, cluster: str | None, timeline: Timeline) -> Origin:
-    roles = {
-        key: getattr(model, key) for key in ("id", "time", "step", "clock", "weights", "known")
-    }
+    roles = "id", "time", "step", "clock", "weights", "frequency", "known"
     return Origin(
-        roles | {"cluster": cluster},
+        {key: getattr(model, key) for key in roles} | {"cluster": cluster},
         model.reference,
         bool(timeline.filled.any()),
         frozenset(factor.text for factor in coding.factors_in(all_terms(model))),
@@ -191,7 +282,7 @@ def columns_to_read(
     data: Data, model: Model, coding: Coding | None, cluster: str | None
 ) -> tuple[list[str], Coding]:
     """The columns that a model needs, and as much of the coding as their names decide."""
-    keys = *id_columns(model), model.time, model.weights, cluster, model.known
+    keys = *id_columns(model), model.time, model.weights, model.frequency, cluster, model.known
     roles = [name for name in keys if name]
     modelled = [*output_columns(model), *(o.amount for o in model.outputs if o.amount)]
     spelled = coding or Coding(literal=find_literal(data, model, [*roles, *modelled]))
@@ -216,6 +307,7 @@ def _read(
     timeline = timeline_of(table, model, spelled.step)
     if not coding:
         spelled = learn_coding(lambda _: table, model, replace(spelled, step=timeline.step))
+        spelled = learn_courses(table, timeline, model, spelled)
     return table, timeline, spelled
 
 # %% ../../nbs/model/preparation.ipynb #2b37df58
@@ -230,6 +322,15 @@ def _from_table(
         known = read_known(table, model.known, model.states)[timeline.positions]
         known[timeline.filled] = np.nan
         coding = coding if given else replace(coding, known=tuple(known.categories))
+    whole, frequencies = not isinstance(data, Shard), np.ones_like(clusters)
+    weights = _weights(table, model.weights, timeline, whole)
+    weights = weights / coding.weight_scale if model.weights else weights
+    if name := model.frequency:
+        frequencies = _per_sequence(table, name, _frequencies(table, name), timeline)
+        if whole and not (weights * frequencies).any():
+            raise table.error(
+                name, 0, "no sequence counts, since each has a frequency or weight of 0."
+            )
     names, outputs = coding.columns(all_terms(model)), output_columns(model)
     inputs = {name: _input(table, name, model, coding, timeline) for name in names}
     panel = Panel(
@@ -237,7 +338,8 @@ def _from_table(
         offsets=timeline.offsets,
         inputs=inputs,
         outputs={n: _output(table, n, output, coding, timeline) for n, output in outputs.items()},
-        weights=_weights(table, model.weights, timeline, whole=not isinstance(data, Shard)),
+        weights=weights * frequencies,
+        frequencies=frequencies,
         clusters=clusters,
         coding=coding,
         source=table.source,
@@ -251,7 +353,7 @@ def _from_table(
     for name in panel.absent:
         if (bad := lacking(panel, model, name, forecasting)).any():
             raise _refuse_missing(table, name, timeline.positions[first(bad)], name in outputs)
-    _warn_of_losses(panel, completed := _completed(panel, model), model)
+    _warn_of_losses(panel, completed := _completed(panel, model))
     return completed
 
 # %% ../../nbs/model/preparation.ipynb #8490ac36
@@ -270,12 +372,16 @@ def _prepared(
         check_terms(model, data.coding)
         panel = reused(data, model, coding, cluster, weighted, forecasting)
     else:
-        own = model if weighted else model.replace(weights=None)
+        own = model if weighted else model.replace(weights=None, frequency=None)
         panel = _from_table(data, own, coding, cluster, forecasting)
-    unseen = coding.unseen if coding else find_unseen(panel, model)
-    if unseen != panel.coding.unseen:
-        panel = replace(panel, coding=replace(panel.coding, unseen=unseen))
-    if (checked := (model.outputs, model.exclusive, model.stationary)) not in panel.cache:
+    learned = coding or completed_coding(panel, model)
+    parts = {
+        key: getattr(learned, key) for key in ("unseen", "weight_scale", "centres", "under_way")
+    }
+    panel = recoded(panel, replace(panel.coding, **parts))
+    if (
+        checked := (model.outputs, model.exclusive, model.stationary, *model.fixed)
+    ) not in panel.cache:
         check_values(panel, model)
         panel.cache[checked] = True
     for component in Components(model, panel.coding).components:

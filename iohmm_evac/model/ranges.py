@@ -14,6 +14,7 @@ import numpy as np
 from ..data.errors import InputError, listing
 from ..data.panel import Panel
 from ..data.values import Array, first
+from .layout import Layout
 from .outputs import Output
 from .specification import Model, output_columns
 
@@ -52,10 +53,26 @@ def _check_output(panel: Panel, name: str, output: Output) -> None:
         raise InputError(f"{cell}: {value:g} {kind}: {needs}.{advice}")
 
 
+def _closing_columns(panel: Panel, model: Model) -> dict[str, Array]:
+    """Each column of the moves' design that has a slope of -inf, by name."""
+    if not (closing := [name for name, value in model.fixed.items() if value == -np.inf]):
+        return {}
+    layout = Layout(model, panel.coding)
+    columns = dict(
+        zip(layout.transitions.columns, layout.transitions.design(panel)[1:], strict=True)
+    )
+    slopes = (layout.named[name] for name in closing)
+    return {p.column: columns[p.column] for p in slopes if p.is_slope}
+
+
 def check_values(panel: Panel, model: Model) -> None:
-    """Refuse an output outside its family's range, and exclusive inputs that are not so."""
+    """Refuse an output outside its family's range, and inputs that should be 0 or 1."""
     for name, output in output_columns(model).items():
         _check_output(panel, name, output)
+    for column, design in _closing_columns(panel, model).items():
+        if (bad := (design != 0) & (design != 1)).any():
+            problem = "its slope is fixed at -inf, so it must be 0 or 1."
+            raise InputError(f"{panel.cell(column, first(bad))}: {problem}")
     for group in model.exclusive:
         total, used = np.zeros(panel.n_rows), (panel.steps > 0) | model.stationary
         for name in group:

@@ -24,7 +24,7 @@ from .specification import Model, all_terms, output_columns
 def _other_roles(panel: Panel, model: Model, cluster: str | None, weighted: bool) -> str:
     wanted = {"id": model.id, "time": model.time, "step": model.step, "clock": model.clock}
     wanted |= {"known": model.known} if model.known else {}
-    wanted |= {"weights": model.weights} if weighted else {}
+    wanted |= {"weights": model.weights, "frequency": model.frequency} if weighted else {}
     wanted |= {"cluster": cluster} if cluster not in (None, model.id) else {}
     for role, name in wanted.items():
         if (own := panel.origin.columns[role]) != name:
@@ -69,6 +69,9 @@ def _other_levels(panel: Panel, model: Model, coding: Coding | None) -> str:
         same = (own.levels, own.categories) == (coding.levels, coding.categories)
         if (own.knots, own.literal) != (coding.knots, coding.literal):
             return "has other knots or terms than the fit"
+        timing = [(each.courses, each.timetables) for each in (own, coding)]
+        if panel.origin.filled and timing[0] != timing[1]:
+            return "has its filled steps' inputs by other rules than the fit"
         return "" if same else "has other levels than the fit"
     for name in panel.inputs:
         wanted = model.reference.get(name)
@@ -93,6 +96,8 @@ def _only(panel: Panel, model: Model) -> Panel:
         knots={text: knots for text, knots in coding.knots.items() if text in texts},
         literal=tuple(name for name in coding.literal if name in inputs),
         known=coding.known if model.known else (),
+        courses={name: own for name, own in coding.courses.items() if name in inputs},
+        timetables={name: own for name, own in coding.timetables.items() if name in inputs},
     )
     return replace(
         panel,
@@ -123,5 +128,6 @@ def reused(
     if coding and coding.step and panel.coding.step and panel.n_rows > panel.n_sequences:
         check_step(panel.coding.step, coding.step, "the panel")
     if cluster and cluster != panel.origin.columns["cluster"]:  # each id is its own cluster
-        return replace(panel, clusters=np.arange(panel.n_sequences))
+        origin = panel.origin._replace(columns={**panel.origin.columns, "cluster": cluster})
+        return replace(panel, clusters=np.arange(panel.n_sequences), origin=origin)
     return panel

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['fed_back', 'moves_follow_outputs', 'feed_back', 'draw_lagged', 'sample_with_states', 'sample_panel']
+__all__ = ['fed_back', 'moves_follow_outputs', 'feed_back', 'draw_lagged', 'sample_with_path', 'sample_with_states',
+           'sample_panel']
 
 # %% ../../nbs/model/sampling.ipynb #26eeacb6
 from dataclasses import replace
@@ -133,10 +134,10 @@ def _step_by_step(
         require_defined(replace(panel, source="a draw from the model"), component)
 
 # %% ../../nbs/model/sampling.ipynb #df430c12
-def sample_with_states(
+def sample_with_path(
     parameters: FitParameters, panel: Panel, rng: Generator
 ) -> tuple[Panel, Array]:
-    """A new panel from the model, on the same inputs, and each row's true state."""
+    """A new panel from the model, on the same inputs, and each row's internal state."""
     layout, rows = parameters.layout, np.arange(panel.n_rows)
     coefficients, lagged = layout.graph.coefficients(parameters.vector), fed_back(layout, panel)
     path = _walk(layout, coefficients, panel, uniform := rng.random(panel.n_rows))
@@ -155,9 +156,17 @@ def sample_with_states(
             () if i in lagged else emission.sample(own, sample, rows, emitters, rng).items()
         ):
             np.copyto(sample.outputs[name], drawn, where=~np.isnan(sample.outputs[name]))
-    return sample, states
+    return sample, path
+
+
+def sample_with_states(
+    parameters: FitParameters, panel: Panel, rng: Generator
+) -> tuple[Panel, Array]:
+    """The same, with each row's true state."""
+    sample, path = sample_with_path(parameters, panel, rng)
+    return sample, parameters.layout.graph.labels[path]
 
 
 def sample_panel(parameters: FitParameters, panel: Panel, rng: Generator) -> Panel:
     """A new panel from the model, on the same inputs. What was missing stays missing."""
-    return sample_with_states(parameters, panel, rng)[0]
+    return sample_with_path(parameters, panel, rng)[0]

@@ -58,6 +58,7 @@ _KEYS = (
     "time",
     "gaps",
     "weights",
+    "frequency",
     "exclusive",
     "reference",
     "step",
@@ -82,9 +83,9 @@ class Model:
     time : str, optional
         The column of times. Without one, the rows are in order.
     gaps : {"refuse", "fill"}
-        "fill" gives skipped steps missing outputs and the last inputs.
+        "fill" gives skipped steps missing outputs and the last inputs. An age or an hour runs on.
     weights : str, optional
-        A column with one weight per sequence.
+        A column with one survey weight per sequence. Their scale changes nothing.
     exclusive : sequence of lists of str
         Lists of 0/1 inputs, of which each replaces those before it.
     reference : dict, optional
@@ -107,6 +108,8 @@ class Model:
         The hidden classes' "count", "inputs" and "vary".
     random : dict, optional
         The "moves" and "outputs" that a random trait shifts.
+    frequency : str, optional
+        A column that says how many identical sequences each stands for.
 
     Attributes
     ----------
@@ -158,6 +161,7 @@ class Model:
     exact: tuple[int, ...]
     classes: Classes
     random: Trait
+    frequency: str | None
 
     def __init__(
         self,
@@ -179,6 +183,7 @@ class Model:
         tied: Sequence[Sequence[str]] = (),
         classes: Mapping[str, Any] | None = None,
         random: Mapping[str, Any] | None = None,
+        frequency: str | None = None,
     ) -> None:
         names = read_states(listed(states))
         initial = read_keys(initial, "[initial]", ("allowed", "inputs", "stationary"))
@@ -194,6 +199,7 @@ class Model:
             time=time,
             gaps=gaps,
             weights=weights,
+            frequency=frequency,
             exclusive=read_groups(exclusive, "exclusive"),
             reference=Frozen({k: str(v) for k, v in read_keys(reference, "reference").items()}),
             initial_states=tuple(sorted(names.index(name) for name in first)),
@@ -259,6 +265,7 @@ class Model:
             "states": self.n_states if numbered else list(self.states),
             "id": list(self.id) if isinstance(self.id, tuple) else self.id,
             **{key: getattr(self, key) for key in ("time", "step", "gaps", "weights", "known")},
+            "frequency": self.frequency,
             **{key: [list(group) for group in getattr(self, key)] for key in ("exclusive", "tied")},
             "initial": initial,
             "transitions": transitions,
@@ -360,8 +367,8 @@ def _check_columns(model: Model) -> None:
     if model.step is not None and read_step(model.step) and not model.time:
         raise InputError("step rounds the times, so it needs the key 'time'.")
     outputs = [name for output in model.outputs for name in output.columns]
-    roles = [name for name in (model.time, model.weights, model.known) if name is not None]
-    what = "the model's id, time, weights, known states and outputs"
+    roles = [n for n in (model.time, model.weights, model.frequency, model.known) if n is not None]
+    what = "the model's id, time, weights, frequency, known states and outputs"
     read_names([*id_columns(model), *roles, *outputs], what)
     written = {name for term in all_terms(model) for name in (term, *term.split(":"))}
     if both := [name for name in (*outputs, model.known) if name in written]:

@@ -23,6 +23,7 @@ from ..kernels.edges import Edges, edge_probabilities
 from .component import Choice, Component, Derivatives
 from .family import Predictor
 from .naming import Parameter
+from .scaling import Scaling
 from .specification import Model, move_terms
 
 # %% ../../nbs/model/transitions.ipynb #8e9eb8c6
@@ -65,6 +66,21 @@ class Moves(Component):
         reach = np.zeros((self.model.n_states,) * 2, bool)
         reach[self.edges.origin, self.edges.target] = True
         return reach
+
+    @cached_property
+    def closing(self) -> tuple[str, ...]:
+        """The columns with a slope that is fixed at so vast a value that it decides a move."""
+        vast = [name for name, value in self.model.fixed.items() if abs(value) >= 15]
+        slopes = (p for p in self.parameters() if p.is_slope) if vast else ()
+        groups, states = ("", *self.model.classes.names), self.model.states
+        found = (p for p in slopes if any(p._replace(group=g).name(states) in vast for g in groups))
+        return tuple(dict.fromkeys(p.column for p in found))
+
+    def rescaled(self, scaling: Scaling) -> Scaling:
+        """A 0/1 column that closes a move is not centred, or every start would open it wide."""
+        binary = np.isclose(scaling.spread**2, scaling.centre * (1 - scaling.centre))
+        closes = binary & np.isin(self.columns, self.closing)
+        return scaling._replace(centre=np.where(closes, 0, scaling.centre))
 
     def terms_of(self, move: tuple[int, int]) -> tuple[str, ...]:
         return self.model.inputs_by_move.get(move, self.model.transition_inputs)

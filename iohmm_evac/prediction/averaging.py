@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Conditions', 'mean_probabilities']
+__all__ = ['Conditions', 'copy_probabilities', 'mean_probabilities']
 
 # %% ../../nbs/prediction/averaging.ipynb #b321d5a7
 from collections.abc import Iterator
@@ -48,6 +48,12 @@ class Conditions(NamedTuple):
         """The weight of each internal state, shape (states, columns or 1)."""
         weights = self.of_copies(parameters)[:, None] * self.ages
         return weights.reshape(-1, weights.shape[2])
+
+# %% ../../nbs/prediction/averaging.ipynb #bdc5bd7f
+def copy_probabilities(parameters: FitParameters, given: Conditions) -> Array:
+    """The probabilities of the template's edges, shape (copies, edges, columns)."""
+    logs = parameters.layout.transitions.probabilities(given.passage(parameters), logs=True)
+    return np.exp(logs).reshape(parameters.layout.graph.copies, -1, logs.shape[1])
 
 # %% ../../nbs/prediction/averaging.ipynb #05ac0a42
 def mean_probabilities(

@@ -23,6 +23,7 @@ from ..model.initial import InitialState
 from ..model.ordinal_outputs import OrdinalEmission
 from ..model.parameters import FitParameters
 from ..model.rates import Rates
+from ..model.softmax import NEVER
 
 # %% ../../nbs/prediction/boundaries.ipynb #2e5932c6
 def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
@@ -34,7 +35,9 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
         chances *= component.unit(panel).exposure if isinstance(component, Rates) else 1
         for rows, with_zero in component.choices():
             if np.isin(intercepts := component.intercepts[rows], positions).any():
-                logits = component.of(vector)[rows] @ component.design(panel).mean(axis=1)
+                finite = np.where(vector > NEVER, vector, 0)  # so a closed move counts as open
+                mean = component.design(panel).mean(axis=1)
+                logits = vector[intercepts] + component.of(finite)[rows, 1:] @ mean[1:]
                 raised = np.append(logits, [0] * with_zero)
                 if isinstance(component, Rates):  # they do not compete with staying
                     raised[:-1] = np.maximum(logits, -np.log(2 * chances))

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['At', 'hold', 'met_levels', 'inputs_at', 'warn_of_inputs', 'longest_stay', 'read_horizon', 'conditions_at']
+__all__ = ['At', 'hold', 'met_levels', 'inputs_at', 'warn_of_inputs', 'longest_stay', 'read_horizon', 'conditions_at',
+           'courses_of', 'inputs_after', 'piece_of_time', 'warn_if_run_beyond']
 
 # %% ../../nbs/prediction/conditions.ipynb #8e9b2a82
 import re
@@ -18,6 +19,7 @@ import pandas as pd
 
 from ..data.bases import transformed
 from ..data.coding import DWELL
+from ..data.courses import Course
 from iohmm_evac.data.errors import (
     InputError,
     as_number,
@@ -70,6 +72,8 @@ def inputs_at(fit: Fit, at: At) -> dict[str, Array]:
     seen = {name: met_levels(fit, name) for name in coding.levels}
     names = coding.columns(all_terms(fit.model))
     inputs = {n: np.array([seen[n][0] if n in seen else ranges[n][1]], float) for n in names}
+    closing = fit.parameters.layout.transitions.closing
+    inputs |= {n: np.zeros(1) for n in names if n in closing and ranges[n][::2] == [0, 1]}
     for name, value in chosen.items():
         if name in seen and value not in seen[name]:
             level = coding.levels[name][int(value)]
@@ -133,3 +137,29 @@ def conditions_at(
         group = fit.model.classes.names.index(hidden[0]["class"])
     designs = [own.design_at(inputs, len(each)) for own in (layout.transitions, layout.chooser)]
     return inputs, Conditions(designs[0], designs[1], ages, group, read_horizon(fit, horizon))
+
+# %% ../../nbs/prediction/conditions.ipynb #e8ef8738
+def courses_of(fit: Fit) -> dict[str, Course]:
+    """Those of the moves' inputs that run with time."""
+    return fit.parameters.coding.running(fit.model.time, move_terms(fit.model))
+
+
+def inputs_after(fit: Fit, inputs: Mapping[str, Array], elapsed: Array) -> dict[str, Array]:
+    """One set of inputs, as it will be after each of these times."""
+    later = {name: np.full(len(elapsed), values[0]) for name, values in inputs.items()}
+    return later | {name: own.after(later[name], elapsed) for name, own in courses_of(fit).items()}
+
+
+def piece_of_time(fit: Fit) -> float:
+    """Under a continuous clock, a time in which no running input changes by much."""
+    ranges = fit.data_summary.ranges
+    return min(
+        (own.period / 48 or (ranges[name][2] - ranges[name][0]) / 1_000) / abs(own.slope)
+        for name, own in courses_of(fit).items()
+    )
+
+
+def warn_if_run_beyond(fit: Fit, inputs: Mapping[str, Array], elapsed: float) -> None:
+    """Warn of an input that has run beyond the data by then."""
+    later = inputs_after(fit, inputs, np.array([elapsed]))
+    warn_if_beyond(fit, {name: later[name] for name in courses_of(fit)})

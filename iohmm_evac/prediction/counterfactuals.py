@@ -21,43 +21,43 @@ from ..data.values import Array
 from ..inference.executor import using_threads
 from ..inference.health import Cause, ridge_warning
 from ..inference.result import Fit
-from ..inference.totals import occupancy
 from ..model.levels import require_seen
 from ..model.parameters import FitParameters
 from ..model.ranges import require_amounts
-from ..model.row_tables import times
 from ..model.sampling import fed_back, moves_follow_outputs
 from ..model.specification import is_continuous, move_terms, opening_terms
 from .boundaries import lost_slopes
 from .delta_method import nudged, standard_error
 from .feedback import run_ahead
-from .follow_up import follow_up_times, held_inputs, shares_at
+from .follow_up import followed_shares
 from .overlap import extrapolations
 from .questions import Question
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #f05f2a28
 def _warnings(fit: Fit, question: Question) -> Iterator[str]:
+    every, lengths = np.arange(question.before.n_sequences), question.followed.lengths
     before, after = question.before, question.after
+    if lengths.sum() < before.n_rows:
+        before, after = before.take(every, lengths), after.take(every, lengths)
     changed = [*dict.fromkeys([*question.shift, *question.set, *question.add])]
     for text in extrapolations(fit, before, after, changed):
         yield f"extrapolation: {text}."
     driving = before.coding.columns((*opening_terms(fit.model), *move_terms(fit.model)))
     driving = tuple(before.inputs) if moves_follow_outputs(fit.parameters.layout) else driving
-    if all(np.array_equal(before.inputs[name], after.inputs[name]) for name in driving):
+    if all(np.array_equal(question.before.inputs[n], question.after.inputs[n]) for n in driving):
         yield "no_change: the inputs that act on the states are as they were."
-    yield from held_inputs(fit.parameters, before) if is_continuous(fit.model) else ()
     yield from lost_slopes(fit)
     if penalised := fit._lacking(Cause.PENALISED):
         ending = ". The answer rests on that choice, and its intervals do not allow for it."
         yield ridge_warning(penalised, ending)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #564fa9b8
-def _exactly(fit: Fit, question: Question, when: Array, progress: bool) -> tuple[Array, Array]:
+def _exactly(fit: Fit, question: Question, progress: bool) -> tuple[Array, Array]:
     """The occupancy of the two panels, and the standard error of their difference."""
-    shares = shares_at if is_continuous(fit.model) else occupancy
+    panels = question.before, question.after
 
     def both(parameters: FitParameters) -> Array:
-        each = [shares(parameters, panel, when) for panel in (question.before, question.after)]
+        each = [followed_shares(parameters, question.followed, panel) for panel in panels]
         return (np.array(each) @ question.readout).reshape(2, -1)
 
     def difference(parameters: FitParameters) -> Array:
@@ -68,7 +68,7 @@ def _exactly(fit: Fit, question: Question, when: Array, progress: bool) -> tuple
     )
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #eb4290f0
-def _by_simulation(fit: Fit, question: Question, codes: Array, seed: int) -> tuple[Array, Array]:
+def _by_simulation(fit: Fit, question: Question, seed: int) -> tuple[Array, Array]:
     panels = question.before, question.after
     layout, count = fit.parameters.layout, panels[0].n_sequences
     if is_continuous(fit.model):
@@ -78,6 +78,7 @@ def _by_simulation(fit: Fit, question: Question, codes: Array, seed: int) -> tup
         )
     variants = [fit.parameters, *nudged(fit.parameters, fit._root, chain_only=False)]
     weights, copies = panels[0].weights[panels[0].sequence], max(20_000 // count, 10)
+    codes = question.followed.groups
     totals = np.zeros((2, codes.max() + 1, fit.model.n_states, len(variants)))
     for panel, total in zip(panels, totals, strict=True):
         for emission in (layout.emissions[i] for i in fed_back(layout, panel)):
@@ -90,9 +91,8 @@ def _by_simulation(fit: Fit, question: Question, codes: Array, seed: int) -> tup
         for step in run_ahead(variants, panel, np.zeros(count, np.int64), blank, copies, rng):
             found = np.concatenate([step.shares[None], step.slopes]) * weights[step.rows]
             np.add.at(total, codes[step.rows], found.T)
-    with np.errstate(invalid="ignore"):
-        totals = question.readout.T @ totals
-        means = (totals / np.bincount(codes, weights)[:, None, None]).reshape(2, -1, len(variants))
+    means = np.array([question.followed.means(total) for total in question.readout.T @ totals])
+    means = means.reshape(2, -1, len(variants))
     errors = np.linalg.norm(means[1, :, 1:] - means[0, :, 1:], axis=1)
     return means[:, :, 0], errors if fit._root.shape[1] else errors * np.nan
 
@@ -105,10 +105,18 @@ class WhatIf:
     ----------
     occupancy : DataFrame
         The time, `label`, the shares `baseline` and `changed`, their `difference`, and its
-        `ci_lower` and `ci_upper`. Under a continuous clock, the time is `elapsed` since each
-        sequence's first row.
+        `ci_lower` and `ci_upper`. Under a continuous clock, or if the sequences share no calendar,
+        the time is `elapsed` since each one's first row.
+    headline : DataFrame
+        The same at one time, which is by default the last.
+    until : str
+        That time, in words.
+    own_inputs : float
+        The share of sequences that still have inputs of their own then.
+    caption : str
+        A heading for the headline.
     sensitivity : DataFrame or None
-        At the last time: `model`, `label`, `difference`, `ci_lower` and `ci_upper`.
+        At the headline's time: `model`, `label`, `difference`, `ci_lower` and `ci_upper`.
     notes : tuple of str
         What each of those models is.
     shift, set, add : dict
@@ -126,6 +134,9 @@ class WhatIf:
     add: Mapping[str, float] = field(default_factory=dict)
     sensitivity: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    headline: pd.DataFrame = field(default_factory=pd.DataFrame)
+    until: str = "the last time"
+    own_inputs: float = 1.0
 
     @property
     def change(self) -> str:
@@ -134,9 +145,18 @@ class WhatIf:
         changes += [f"{name} set to {value}" for name, value in self.set.items()]
         return ", ".join(changes + [f"{name} changed by {by:+g}" for name, by in self.add.items()])
 
+    @property
+    def caption(self) -> str:
+        """What the headline shows, and how far it rests on inputs that were continued."""
+        share = f"{100 * self.own_inputs:.3g}%"
+        rest = ", and the others' are continued" if self.own_inputs < 1 else ""
+        return (
+            f"The shares at {self.until}, with {self.change}. {share} of the sequences still have "
+            f"inputs of their own then{rest}."
+        )
+
     def _repr_html_(self) -> str:
-        lines = [f"The shares at the last time, with {self.change}", *self.warnings]
-        page = as_html("\n".join(lines), self.occupancy.tail(self.occupancy["label"].nunique()))
+        page = as_html("\n".join([self.caption, *self.warnings]), self.headline)
         if self.sensitivity is None:
             return page
         return page + as_html("\n".join(self.notes), self.sensitivity)
@@ -153,18 +173,29 @@ def with_interval(fit: Fit, difference: Array, error: Array) -> dict[str, Array]
 
 def answer(fit: Fit, question: Question, seed: int = 0, progress: bool = False) -> WhatIf:
     """One fit's answer. Warnings are recorded in the result, not issued."""
-    model, labels = fit.model, list(question.sums)
-    (codes, moments), time = times(question.before, model), model.time or "step"
-    if is_continuous(model):
-        codes, moments, time = *[follow_up_times(question.before)] * 2, "elapsed"
+    labels, (_, clock, _, _, headline) = list(question.sums), question.followed
     with using_threads(None):
         if moves_follow_outputs(fit.parameters.layout):
-            (baseline, changed), error = _by_simulation(fit, question, codes, seed)
+            (baseline, changed), error = _by_simulation(fit, question, seed)
         else:
-            (baseline, changed), error = _exactly(fit, question, codes, progress)
-    columns = {"label": np.tile(labels, len(moments)), "baseline": baseline, "changed": changed}
-    columns |= with_interval(fit, changed - baseline, error)
-    table = pd.DataFrame({time + "_" * (time in columns): moments.repeat(len(labels))} | columns)
+            (baseline, changed), error = _exactly(fit, question, progress)
+    columns = {"label": np.resize(labels, len(baseline)), "baseline": baseline, "changed": changed}
+    table = pd.DataFrame(columns | with_interval(fit, changed - baseline, error))
+    over_time, at_ends = table[: -len(labels)].copy(), table[-len(labels) :]
+    over_time.insert(0, clock.name + "_" * (clock.name in table), clock.times.repeat(len(labels)))
+    rows, until = at_ends, "each sequence's own last row"
+    if headline < len(clock.times):
+        rows, time = over_time[headline * len(labels) :][: len(labels)], clock.times[headline]
+        until = (
+            f"{clock.name} = {time:.6g}" if isinstance(time, float) else f"{clock.name} = {time}"
+        )
     return WhatIf(
-        table, question.shift, question.set, tuple(_warnings(fit, question)), question.add
+        over_time,
+        question.shift,
+        question.set,
+        tuple(_warnings(fit, question)),
+        question.add,
+        headline=rows,
+        until=until,
+        own_inputs=question.followed.own_inputs,
     )

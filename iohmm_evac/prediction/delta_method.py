@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NUDGE', 'nudged', 'standard_error', 'share_interval']
+__all__ = ['NUDGE', 'nudged', 'standard_error', 'simulated_error', 'share_interval']
 
 # %% ../../nbs/prediction/delta_method.ipynb #024cae75
 from collections.abc import Callable, Iterator
@@ -22,12 +22,14 @@ from ..model.parameters import FitParameters
 NUDGE = 1e-5
 
 
-def nudged(parameters: FitParameters, root: Array, chain_only: bool) -> Iterator[FitParameters]:
-    """The parameters, moved by `NUDGE` standard errors along each independent direction."""
+def nudged(
+    parameters: FitParameters, root: Array, chain_only: bool, size: float = NUDGE
+) -> Iterator[FitParameters]:
+    """The parameters, moved by `size` standard errors along each independent direction."""
     rows = np.flatnonzero(root.any(axis=1) & (parameters.layout.in_chain | (not chain_only)))
     for direction in np.linalg.qr(root[rows].T, mode="r") if len(rows) else []:
         vector = parameters.vector.copy()
-        vector[rows] += NUDGE * direction
+        vector[rows] += size * direction
         yield FitParameters(parameters.layout, vector)
 
 
@@ -46,6 +48,18 @@ def standard_error(
     for other in tqdm(others, "Intervals", disable=not progress, leave=False):
         variance += ((answer(other) - centre) / NUDGE) ** 2
     return np.sqrt(variance)
+
+# %% ../../nbs/prediction/delta_method.ipynb #0bc02c52
+def simulated_error(
+    answer: Callable[[FitParameters], Array], parameters: FitParameters, root: Array
+) -> Array:
+    """`standard_error`, for an answer that draws outputs."""
+    above, below = ([*map(answer, nudged(parameters, root, False, size))] for size in (1, -1))
+    return (
+        np.linalg.norm(np.subtract(above, below), axis=0) / 2
+        if above
+        else answer(parameters) * np.nan
+    )
 
 # %% ../../nbs/prediction/delta_method.ipynb #6f148f87
 def share_interval(p: Array, se: Array, critical_value: float) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ __all__ = ['lost_moves', 'explained', 'transition_probabilities', 'marginal_effe
 # %% ../../nbs/prediction/effects.ipynb #96be7061
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -24,18 +25,23 @@ from ..data.values import Array
 from ..inference.health import Cause
 from ..inference.posterior import state_probabilities
 from ..inference.result import Fit, require_fit, warn_of_ridge
+from ..model.parameters import FitParameters
 from ..model.preparation import make_panel
 from ..model.specification import move_terms
-from .averaging import Conditions, mean_probabilities
+from .averaging import Conditions, copy_probabilities, mean_probabilities
 from iohmm_evac.prediction.conditions import (
     At,
     conditions_at,
+    courses_of,
     hold,
+    inputs_after,
     met_levels,
+    piece_of_time,
     read_horizon,
+    warn_if_run_beyond,
     warn_of_inputs,
 )
-from .delta_method import share_interval
+from .delta_method import share_interval, standard_error
 
 # %% ../../nbs/prediction/effects.ipynb #980f6356
 def _mean_probabilities(fit: Fit, given: Conditions, weights: Array) -> Array:
@@ -44,30 +50,52 @@ def _mean_probabilities(fit: Fit, given: Conditions, weights: Array) -> Array:
     return np.column_stack([found[:, 0], found[:, 1:] @ fit._root])
 
 
-def _lost_in(fit: Fit, group: str, causes: Collection[Cause]) -> set[tuple[int, ...]]:
+def _matters(fit: Fit, name: str, design: Array) -> bool:
+    """Whether a lost parameter leaves its move's logit unknown in some column of a design."""
+    layout = fit.parameters.layout
+    position = layout.named[name].position
+    moves = next(
+        own for _, own, *_ in layout.by_class if own.span.start <= position < own.span.stop
+    )
+    column = (position - moves.span.start) % moves.width
+    if fit._causes[name] not in (Cause.SEPARATED, Cause.BOUNDARY):
+        return bool(design[column].any())
+    flat = fit._flat[position - column : position - column + moves.width]
+    return not flat.size or bool(np.abs(design.T @ flat).max() > 0.02)
+
+
+def _lost_in(
+    fit: Fit, group: str, causes: Collection[Cause], design: Array | None
+) -> set[tuple[int, ...]]:
     named = fit.parameters.layout.named
-    unknown = [named[name] for name in fit._lacking(*causes) if name not in fit.model.fixed]
-    lost = {p.states for p in unknown if p.kind == "transition" and p.group in ("", group)}
+    unknown = {name: named[name] for name in fit._lacking(*causes) if name not in fit.model.fixed}
+    lost = {
+        p.states
+        for name, p in unknown.items()
+        if p.kind == "transition" and p.group in ("", group)
+        if design is None or _matters(fit, name, design)
+    }
     return lost | {(k, k) for k, *_ in lost if all(m in lost for m in fit.model.moves if m[0] == k)}
 
 
-def lost_moves(fit: Fit, group: int | None = None, in_any: bool = False) -> set[tuple[int, ...]]:
-    """The moves with a parameter that has no standard error, and the stays with only such moves.
+def lost_moves(fit: Fit, given: Conditions | None, in_any: bool = False) -> set[tuple[int, ...]]:
+    """The moves without a standard error, at given inputs or any, and stays with only such moves.
 
     A mean over the classes survives a probability of 0 in some of them, unless `in_any`.
     """
     names = fit.model.classes.names or ("",)
+    group, design = (given.group, given.design) if given else (None, None)
     names = names if group is None else names[group : group + 1]
     causes = set(Cause) if in_any else set(Cause) - {Cause.BOUNDARY}
-    everywhere = set.intersection(*(_lost_in(fit, name, set(Cause)) for name in names))
-    return everywhere.union(*(_lost_in(fit, name, causes) for name in names))
+    everywhere = set.intersection(*(_lost_in(fit, name, set(Cause), design) for name in names))
+    return everywhere.union(*(_lost_in(fit, name, causes, design) for name in names))
 
 
-def _effect_table(fit: Fit, values: Array, group: int | None = None) -> pd.DataFrame:
+def _effect_table(fit: Fit, values: Array, lost: Collection[tuple[int, ...]]) -> pd.DataFrame:
     """Estimates with standard errors. A lost move gets none."""
     origin, target = np.nonzero(fit.parameters.layout.transitions.reach)
     states = np.array(fit.model.states)
-    errors, lost = np.linalg.norm(values[:, 1:], axis=1), lost_moves(fit, group)
+    errors = np.linalg.norm(values[:, 1:], axis=1)
     errors[[move in lost for move in zip(origin.tolist(), target.tolist(), strict=True)]] = np.nan
     errors = errors if values.shape[1] > 1 else np.nan
     columns = {"from": states[origin], "to": states[target], "estimate": values[:, 0], "se": errors}
@@ -85,6 +113,25 @@ def explained(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 # %% ../../nbs/prediction/effects.ipynb #c2cad63c
+def _running_on(fit: Fit, inputs: Mapping[str, Array], given: Conditions) -> Array:
+    """Per (from, to), the probability over the horizon and its standard error."""
+    moves, horizon = fit.parameters.layout.transitions, given.horizon or 1.0
+    count = int(np.clip(horizon / piece_of_time(fit), 10, 5_000))
+    middles = (np.arange(count) + 0.5) * horizon / count
+    design = moves.design_at(inputs_after(fit, inputs, middles), count)
+    pieces = given._replace(design=design, horizon=horizon / count)
+    warn_if_run_beyond(fit, inputs, horizon)
+
+    def answer(parameters: FitParameters) -> Array:
+        by_edge = copy_probabilities(parameters, pieces)
+        matrices = np.zeros((count, len(by_edge), *moves.reach.shape))
+        matrices[:, :, moves.edges.origin, moves.edges.target] = by_edge.transpose(2, 0, 1)
+        product = reduce(np.matmul, matrices)
+        return np.tensordot(given.of_copies(parameters)[:, 0], product, 1)[moves.reach]
+
+    return np.c_[answer(fit.parameters), standard_error(answer, fit.parameters, fit._root)]
+
+# %% ../../nbs/prediction/effects.ipynb #21f8bc43
 def transition_probabilities(
     fit: Fit, at: At = None, *, horizon: float | None = None
 ) -> pd.DataFrame:
@@ -98,7 +145,8 @@ def transition_probabilities(
         Values by input. The others are at their means or reference levels, and `dwell` is 1. Any
         trait is averaged over, and so are classes, unless a "class" is named.
     horizon : float, optional
-        Under a continuous clock, the time that passes. The default is 1.
+        Under a continuous clock, the time that passes, in which an age or an hour runs on. The
+        default is 1.
 
     Returns
     -------
@@ -116,7 +164,11 @@ def transition_probabilities(
     require_fit(fit)
     inputs, given = conditions_at(fit, [at], horizon)
     warn_of_inputs(fit, inputs, at)
-    table = _effect_table(fit, _mean_probabilities(fit, given, np.ones(1)), given.group)
+    if given.horizon and courses_of(fit):
+        values = _running_on(fit, inputs, given)
+    else:
+        values = _mean_probabilities(fit, given, np.ones(1))
+    table = _effect_table(fit, values, lost_moves(fit, given))
     p, se = table[["estimate", "se"]].to_numpy().T
     lower, upper = share_interval(p, se, fit._critical_value)
     table = table.assign(ci_lower=lower, ci_upper=upper)
@@ -144,6 +196,15 @@ def _contrasts(
                 step = min(step, 1e-5 * np.abs(inputs[name][inputs[name] != 0]).min())
             below, above = ({**inputs, name: inputs[name] + h} for h in (-step, step))
             yield name, below, above, 2 * step
+
+
+def _lost_effects(fit: Fit, name: str) -> set[tuple[int, ...]]:
+    """The lost moves, but for those on which this input's own slopes all have standard errors."""
+    of_input = dict[tuple[int, ...], list[bool]]()
+    for key, p in fit.parameters.layout.named.items():
+        if p.kind == "transition" and any(factor.column == name for factor, _ in p.inputs):
+            of_input.setdefault(p.states, []).append(key not in fit._causes)
+    return lost_moves(fit, None) - {move for move, known in of_input.items() if all(known)}
 
 
 def _age_shares(fit: Fit, panel: Panel, rows: Array) -> tuple[Array, Array]:
@@ -207,10 +268,13 @@ def marginal_effects(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     for name, *sides, distance in _contrasts(fit, panel):
         panels = (replace(panel, inputs=side) for side in sides[:2])
         before, after = (_averaged(fit, panel, side, rows, ages) for side in panels)
-        tables.append(_effect_table(fit, (after - before) / distance).assign(input=name))
+        lost = _lost_effects(fit, name if name in panel.inputs else name.partition("=")[0])
+        tables.append(_effect_table(fit, (after - before) / distance, lost).assign(input=name))
     if fit.model.dwell:
         before, after = (_averaged(fit, panel, panel, rows, own) for own in (ages, older))
-        tables.append(_effect_table(fit, after - before).assign(input=DWELL))
+        tables.append(
+            _effect_table(fit, after - before, _lost_effects(fit, DWELL)).assign(input=DWELL)
+        )
     table = pd.concat(tables)[["input", "from", "to", "estimate", "se"]]
     table = explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
     margin = fit._critical_value * table["se"]

@@ -6,12 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['expected_outputs', 'Ahead', 'run_ahead']
+__all__ = ['Unseen', 'expected_outputs', 'Ahead', 'run_ahead']
 
 # %% ../../nbs/prediction/feedback.ipynb #7c0b7b66
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -37,20 +37,33 @@ def _own(parameters: FitParameters, emission: Emission) -> Array:
     return layout.graph.coefficients(parameters.vector).emissions[layout.emissions.index(emission)]
 
 
+Unseen: TypeAlias = Collection[tuple[str, int]]  # columns, each with a state that never shows it
+
+
 def expected_outputs(
-    emission: Emission, parameters: FitParameters, panel: Panel, rows: Array, shares: Array
+    emission: Emission,
+    parameters: FitParameters,
+    panel: Panel,
+    rows: Array,
+    shares: Array,
+    unseen: Unseen = (),
 ) -> dict[str, Array]:
     """By column or level, for `shares` (emitters, rows). It is NaN where a lag does not exist."""
-    means, model = dict[str, Array](), parameters.model
-    if entries_are_labelled(model, parameters.coding):  # nothing is measured after an exact entry
-        shares = shares * ~np.isin(np.arange(len(shares)) % model.n_states, model.exact)[:, None]
-        shares = shares / np.where(shares.any(axis=0), shares.sum(axis=0), np.nan)
+    found, model, exist = (
+        dict[str, Array](),
+        parameters.model,
+        lags_exist(panel, emission.output, rows),
+    )
+    ended = model.exact if entries_are_labelled(model, parameters.coding) else ()
     for name, family, eta in emission.margins(_own(parameters, emission), panel, rows):
-        means |= {} if emission.levels else {name: family.moment(eta)}
+        silent = [*ended, *(k for column, k in unseen if column == name)]
+        weights = shares * ~np.isin(np.arange(len(shares)) % model.n_states, silent)[:, None]
+        weights = weights / np.where(weights.any(axis=0) & exist, weights.sum(axis=0), np.nan)
+        means = {} if emission.levels else {name: family.moment(eta)}
         for code, level in enumerate(emission.levels):
             means[f"{name}={level}"] = np.exp(family.log_density(np.array(code), eta))
-    exist = lags_exist(panel, emission.output, rows)
-    return {name: np.where(exist, (shares * m).sum(axis=0), np.nan) for name, m in means.items()}
+        found |= {key: (weights * mean).sum(axis=0) for key, mean in means.items()}
+    return found
 
 # %% ../../nbs/prediction/feedback.ipynb #b23dc2c3
 def _predict(parameters: FitParameters, panel: Panel, rows: Array, before: Array) -> Array:
@@ -115,7 +128,12 @@ def _require_lags(parameters: FitParameters, panel: Panel, rows: Array) -> None:
 
 # %% ../../nbs/prediction/feedback.ipynb #f1cfeaf4
 def _follow(
-    variants: Sequence[FitParameters], copies: Panel, begins: Array, shares: Array, rng: Generator
+    variants: Sequence[FitParameters],
+    copies: Panel,
+    begins: Array,
+    shares: Array,
+    rng: Generator,
+    unseen: Unseen,
 ) -> Iterator[tuple[Array, Array, Array, dict[str, Array]]]:
     """At each step, the copies that go on, their shares, log ratios and expected outputs."""
     estimate, left = variants[0], copies.lengths - begins
@@ -128,7 +146,7 @@ def _follow(
         expected, graph = dict[str, Array](), estimate.layout.graph
         for emission in estimate.layout.emissions:
             by_emitter = add_up(predicted[0], graph.emitters)
-            expected |= expected_outputs(emission, estimate, copies, rows, by_emitter)
+            expected |= expected_outputs(emission, estimate, copies, rows, by_emitter, unseen)
         yield live, np.array([graph.merge(own) for own in predicted]), ratios[:, live], expected
         joint = np.log(predicted + 1e-300) + _draw(variants, copies, rows, predicted[0], rng)
         total = special.logsumexp(joint, axis=1)
@@ -148,6 +166,7 @@ def run_ahead(
     shares: Array,
     copies: int,
     rng: Generator,
+    unseen: Unseen = (),
 ) -> Iterator[Ahead]:
     """From step `begins` on, after the `shares` (variants, internal states, sequences)."""
     depth = max(factor.lag for factor in panel.coding.factors_in(all_terms(variants[0].model)))
@@ -156,7 +175,7 @@ def run_ahead(
     for some in np.array_split(going, min(len(going), 1 + len(going) * cells // 2_000_000)):
         own = some.repeat(copies)
         part = panel.take(own, skip=skip[own])
-        steps = _follow(variants, part, (begins - skip)[own], shares[:, :, own], rng)
+        steps = _follow(variants, part, (begins - skip)[own], shares[:, :, own], rng, unseen)
         for step, (live, predicted, ratios, expected) in enumerate(steps):
             sequences = own[live[::copies]]
             rows = panel.offsets[sequences] + begins[sequences] + step

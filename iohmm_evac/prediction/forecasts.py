@@ -18,6 +18,7 @@ from ..data.errors import InputError, listing, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
+from ..inference.health import Cause
 from ..inference.posterior import quickly_smoothed, state_probabilities
 from ..inference.quadrature import refined
 from ..inference.result import Fit, require_fit, warn_of_ridge
@@ -29,10 +30,15 @@ from ..model.row_tables import by_row, probability_columns
 from ..model.sampling import fed_back, moves_follow_outputs
 from .boundaries import lost_slopes, warn_if_boundary_decides
 from .delta_method import nudged, share_interval, standard_error
-from .feedback import expected_outputs, run_ahead
+from .feedback import Unseen, expected_outputs, run_ahead
 from .overlap import warn_if_beyond
 
 # %% ../../nbs/prediction/forecasts.ipynb #5627423d
+def _unseen(fit: Fit) -> Unseen:
+    named = (fit.parameters.layout.named[name] for name in fit._lacking(Cause.UNSEEN))
+    return {(p.output, p.states[0]) for p in named}
+
+
 def _rows_ahead(fit: Fit, panel: Panel, past: Array) -> Array:
     if not (ahead := panel.steps >= past[panel.sequence]).any():
         raise InputError(
@@ -60,7 +66,8 @@ def _simulate(
     internal = np.eye(len(fit.parameters.layout.graph.labels))
     before = np.array([quickly_smoothed(each, panel, internal)[last].T for each in variants])
     (shares, errors), expected = np.zeros((2, panel.n_rows, fit.model.n_states)), {}
-    for step in run_ahead(variants, panel, past, before, copies, np.random.default_rng([seed, 3])):
+    rng = np.random.default_rng([seed, 3])
+    for step in run_ahead(variants, panel, past, before, copies, rng, _unseen(fit)):
         shares[step.rows], errors[step.rows] = step.shares.T, np.linalg.norm(step.slopes, axis=0).T
         for name, values in step.expected.items():
             if name not in expected:
@@ -84,7 +91,7 @@ def _predictions(
         *found, drawn = _simulate(fit, panel, past, intervals and follows, copies, seed)
         shares, errors = (found[0], found[1][rows]) if follows else (shares, None)
     for emission in layout.emissions:
-        own = expected_outputs(emission, parameters, panel, rows, by_emitter[rows].T)
+        own = expected_outputs(emission, parameters, panel, rows, by_emitter[rows].T, _unseen(fit))
         lagged = panel.outputs.keys() & panel.coding.columns(emission.terms)
         expected |= {n: drawn[n][rows] for n in own} if lagged or errors is not None else own
     if intervals and errors is None:
@@ -146,7 +153,7 @@ def forecast(
         fit, panel, intervals, simulations, seed, progress
     )
     warn_of_ridge(fit, "and the forecast rests on that")
-    going = np.delete(shares, fit.model.exact, axis=1).any(axis=1)
+    going = np.delete(shares, [*fit.model.exact, *(k for _, k in _unseen(fit))], axis=1).any(axis=1)
     if gaps := [name for name, values in expected.items() if np.isnan(values[going]).any()]:
         warn(f"no_history: in some rows {listing(gaps)} lacks its lags, and has no expected value.")
     columns = probability_columns(fit.model, shares)

@@ -15,12 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.coding import DWELL
-from iohmm_evac.data.errors import (
-    InputError,
-    require_choice,
-    require_count,
-    require_type,
-)
+from ..data.errors import InputError, require_choice, require_count, require_type
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
@@ -29,7 +24,7 @@ from ..model.graph import add_up
 from ..model.parameters import FitParameters
 from ..model.preparation import panel_to_decode
 from ..model.specification import move_terms
-from .averaging import Conditions
+from .averaging import Conditions, copy_probabilities
 from iohmm_evac.prediction.conditions import (
     At,
     conditions_at,
@@ -37,12 +32,9 @@ from iohmm_evac.prediction.conditions import (
     met_levels,
     warn_of_inputs,
 )
-from .delta_method import share_interval, standard_error
-from iohmm_evac.prediction.effects import (
-    explained,
-    lost_moves,
-)
-from .stays import copy_probabilities, warn_if_held
+from .delta_method import share_interval, simulated_error, standard_error
+from .effects import explained, lost_moves
+from .stays import drawn_probabilities, draws_outputs
 
 # %% ../../nbs/prediction/long_run.ipynb #79da2a95
 def _long_run(
@@ -140,14 +132,25 @@ def curves(
     )  # these decide the end too
     warn_of_inputs(fit, inputs, {name: at[name] for name in at if name not in initial})
 
-    def answer(parameters: FitParameters) -> Array:
-        p = copy_probabilities(parameters, given)
-        moves = _mean_moves(parameters, given, p)[reach]
-        return np.vstack([moves, _long_run(parameters, inputs, given, p)])
+    drawn = draws_outputs(fit, [*at, over], "the long-run shares")
 
-    estimate, error = answer(fit.parameters), standard_error(answer, fit.parameters, fit._root)
-    pairs, lost = [*map(tuple, np.argwhere(reach).tolist())], lost_moves(fit, given.group)
-    error[[i for i, move in enumerate(pairs) if move in lost]] = np.nan
+    def moves(parameters: FitParameters) -> Array:
+        return _mean_moves(parameters, given, copy_probabilities(parameters, given))[reach]
+
+    def shares(parameters: FitParameters) -> Array:
+        if drawn:
+            return _long_run(
+                parameters, inputs, given, drawn_probabilities(parameters, inputs, given)
+            )
+        return _long_run(parameters, inputs, given, copy_probabilities(parameters, given))
+
+    estimate = np.vstack([moves(fit.parameters), shares(fit.parameters)])
+    of_shares = (simulated_error if drawn else standard_error)(shares, fit.parameters, fit._root)
+    error = np.vstack([standard_error(moves, fit.parameters, fit._root), of_shares])
+    pairs = [*map(tuple, np.argwhere(reach).tolist())]
+    for point in range(len(grid)):
+        lost = lost_moves(fit, given._replace(design=given.design[:, [point]]))
+        error[[i for i, move in enumerate(pairs) if move in lost], point] = np.nan
     rows = [("move", model.states[k], model.states[j]) for k, j in pairs]
     rows += [("share", "", state) for state in model.states]
     table = pd.DataFrame(np.repeat(rows, len(grid), axis=0), columns=["kind", "from", "to"])
@@ -156,5 +159,4 @@ def curves(
     table = table.assign(**{name: values.ravel() for name, values in found.items()})
     table.insert(0, over + "_" * (over in table), grid * len(rows))
     explained(fit, table[table["kind"] == "move"])
-    warn_if_held(fit, "the long-run shares")
     return table

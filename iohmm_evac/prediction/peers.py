@@ -55,7 +55,8 @@ def peer_columns(
     members = np.array([np.isin(range(model.n_states), states) for states in sets], float)
     shares = others_mean(members @ filtered, panel, model, groups)
     shares = shares[:, panel.earlier(np.arange(panel.n_rows), 1)]
-    centres = np.nansum(shares, axis=1) / max(np.isfinite(shares[0]).sum(), 1)
+    weights = panel.weights[panel.sequence] * np.isfinite(shares[0])
+    centres = np.nan_to_num(shares) @ weights / (weights.sum() or 1)
     return np.nan_to_num(shares - centres[:, None]), Peers(groups, members, centres)
 
 # %% ../../nbs/prediction/peers.ipynb #595361e4
@@ -79,11 +80,10 @@ class PeerRun:
         self.crowd = Crowd(groups, weights, counted, peers.centres, columns)
 
     def _at_the_end(self, by_sequence: Array) -> Array:
-        last = self.schedule.sequence[self.schedule.starts[-2] :]
-        return np.average(by_sequence[..., last], axis=-1, weights=self.panel.weights[last])
+        return np.average(by_sequence, axis=-1, weights=self.panel.weights)
 
     def drawn(self, parameters: FitParameters, copies: int, rng: np.random.Generator) -> Array:
-        """The weighted shares at the last time in some simulations, shape (copies, states)."""
+        """The weighted shares at the last rows in some simulations, shape (copies, states)."""
         layout, graph = parameters.layout, parameters.layout.graph
         coefficients, found = graph.coefficients(parameters.vector), []
         first = layout.first_states(coefficients, self.panel).T

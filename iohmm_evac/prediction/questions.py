@@ -22,6 +22,7 @@ from ..data.panel import Panel
 from ..data.values import Array
 from ..model.keys import read_names
 from ..model.specification import Model
+from .follow_up import FollowUp, follow
 from .interventions import change_inputs
 
 # %% ../../nbs/prediction/questions.ipynb #8e0472eb
@@ -70,12 +71,16 @@ def sums_of_states(model: Model, together: Mapping[str, Sequence[str]]) -> dict[
 class Question(NamedTuple):
     """A what-if that has been checked."""
 
-    before: Panel
+    followed: FollowUp
     after: Panel
     shift: Mapping[str, int]
     set: Mapping[str, float | str]
     add: Mapping[str, float]
     sums: Mapping[str, Array]
+
+    @property
+    def before(self) -> Panel:
+        return self.followed.panel
 
     @property
     def readout(self) -> Array:
@@ -90,6 +95,8 @@ def pose(
     set: Mapping[str, float | str] | None = None,
     add: Mapping[str, float] | None = None,
     together: Mapping[str, Sequence[str]] | None = None,
+    until: object = None,
+    seed: int = 0,
 ) -> Question:
     """The question that `whatif`'s arguments ask."""
     require_type("shift", shift, Mapping | None, 'steps by input, like {"mandatory": -12}')
@@ -102,5 +109,6 @@ def pose(
     set, add = dict(set or {}), dict(add or {})
     if not (steps or set or add):
         raise InputError("nothing is changed. Shift, set or add to at least one input.")
-    after = change_inputs(panel, model, steps, set, add)
-    return Question(panel, after, steps, set, add, sums_of_states(model, together or {}))
+    followed = follow(panel.counted, model, until, seed)
+    after = change_inputs(followed.panel, model, steps, set, add)
+    return Question(followed, after, steps, set, add, sums_of_states(model, together or {}))

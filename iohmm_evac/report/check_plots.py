@@ -133,8 +133,10 @@ def plot_coverage(study: Study | pd.DataFrame, fig: Figure | None = None) -> Fig
 
 # %% ../../nbs/report/check_plots.ipynb #bc32dd11
 def _draw_output(axes: list[Axes], result: Residuals, name: str) -> None:
-    ordered = np.sort(result.residuals[name].dropna())
-    normal = special.ndtri((np.arange(len(ordered)) + 0.5) / len(ordered))
+    values = result.residuals[name].to_numpy()
+    order = np.argsort(values)[: result.residuals[name].count()]
+    ordered, weights = values[order], result._row_weights[order]
+    normal = special.ndtri((np.cumsum(weights) - weights / 2) / weights.sum())
     shown = np.unique(np.searchsorted(normal, np.linspace(normal[0], normal[-1], 150)))
     axes[0].axline((0, 0), slope=1, color="grey", linewidth=0.8)
     axes[0].plot(normal[shown], ordered[shown], ".", color="black", markersize=3)

@@ -23,16 +23,13 @@ from .style import ALERT, grid, literal, panels
 
 # %% ../../nbs/report/specification_plots.ipynb #72c9a03f
 def _draw_shifts(ax: Axes, result: Specification) -> None:
-    kept = [own for own in result.findings if own.remains]
+    kept = [own for own in result.findings if own.remains and own.shifts]
     shifts = pd.DataFrame({own.check: own.shifts for own in kept})
     shifts = shifts.loc[shifts.abs().max(axis=1).nlargest(8).index]
     rows = np.arange(len(shifts))
     ax.axvspan(-NOTABLE_SHIFT, NOTABLE_SHIFT, color="0.9")
     for own, marker in zip(kept, "osD^v<", strict=False):
-        sides = (1, -1) if own.by_stand_in else (1,)  # a stand-in's direction may be wrong
-        label = own.check + " (roughly, either way)" * own.by_stand_in
-        points = np.outer(sides, shifts[own.check]).ravel(), np.tile(rows, len(sides))
-        ax.scatter(*points, marker=marker, s=24, c="white", edgecolors="black", label=label)
+        ax.scatter(shifts[own.check], rows, 24, "white", marker=marker, ec="black", label=own.check)
     ax.set_yticks(rows, [literal(name) for name in shifts.index], fontsize=8)
     ax.set(xlabel="Change, in standard errors", ylim=(len(rows) - 0.5, -0.5))
     ax.use_sticky_edges = False
@@ -83,7 +80,7 @@ def plot_specification(result: Specification, fig: Figure | None = None) -> Figu
 
 # %% ../../nbs/report/specification_plots.ipynb #cbfc2aa8
 def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
-    """Draw a what-if's difference at the last time under each model, with its 95% interval.
+    """Draw a what-if's difference in its headline under each model, with its 95% interval.
 
     Parameters
     ----------
@@ -122,5 +119,7 @@ def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
         ax.set_title(literal(label), fontsize=10)
         ax.locator_params(axis="x", nbins=4)
     fig.suptitle(literal(result.change), fontsize=10)
-    fig.supxlabel("Change in the share at the last time, in percentage points", fontsize=10)
+    fig.supxlabel(
+        literal(f"Change in the share at {result.until}, in percentage points"), fontsize=10
+    )
     return fig

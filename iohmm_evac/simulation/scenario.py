@@ -27,6 +27,7 @@ import pandas as pd
 from iohmm_evac.data.errors import (
     InputError,
     as_number,
+    as_path,
     reading,
     require_choice,
     require_count,
@@ -231,7 +232,7 @@ def load_scenario(
     require_type("scenario", scenario, str | os.PathLike | Scenario, form)
     if not isinstance(scenario, Scenario):
         shipped, name = _shipped(), os.fspath(scenario)
-        path = shipped.get(name, Path(name))
+        path = shipped.get(name, as_path("the scenario", name))
         if not path.suffix and not path.is_file():
             raise InputError(f"there is no scenario '{name}'. {suggest(name, shipped)}")
         scenario = _from_file(path)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.errors import InputError, suggest
-from ..data.instants import read_instants, warn_of_dates
+from ..data.instants import by_the_end_of, read_instants
 from ..data.matching import latest_rows, read_keys, require_once
 from ..data.places import read_degrees
 from ..data.reading import read_table
@@ -29,12 +29,12 @@ def _require(table: Table, name: str, good: Array, problem: str) -> None:
 
 def _hours(table: Table, name: str, scenario: Scenario, required: bool = True) -> Array:
     start = scenario.times[0]
-    since = (times := read_instants(table, name, start.tz, required=required)) - start
+    times = read_instants(table, name, start.tz, required=required)
+    since = by_the_end_of(table.frame[name], times) - start
     far = since.abs() > scenario.times[-1] - start + pd.Timedelta(days=14)
     _require(
         table, name, ~far.to_numpy(), f"this is weeks from the storm, whose hour 0 is {start}."
     )
-    warn_of_dates(table, name, times, scenario.times)
     return (since / pd.Timedelta(hours=1)).fillna(np.inf).to_numpy()
 
 
@@ -79,7 +79,7 @@ def read_forecasts(scenario: Scenario, counties: pd.DataFrame) -> Array:
         raise InputError(f"{table.source}: {key} has no forecast by hour 0. Here {span}")
     if issued.max() < starts[0] - pd.Timedelta(days=1):
         raise InputError(f"{table.source}: the storm is over before it begins. Here {span}")
-    warn_of_dates(table, "issued", issued, starts)
+    issued = by_the_end_of(table.frame["issued"], issued)
     return values[rows.T]
 
 # %% ../../nbs/simulation/storm_tables.ipynb #4a678d41

@@ -23,8 +23,8 @@ from .files import PathLike, check_folder, write_toml
 from .folders import last_complete, replacing, restore
 
 # %% ../../nbs/storage/bundles.ipynb #62a66435
-FORMAT_VERSION = 1  # of whatever does not need a later one
-LATEST_FORMAT = 2
+FORMAT_VERSION = 1  # of everything but a fit
+LATEST_FORMAT = 3
 
 
 def check_version(manifest: Mapping[str, Any], path: PathLike) -> None:
@@ -67,11 +67,14 @@ def check_files(folder: Path, manifest: Mapping[str, Any], names: Collection[str
                 )
 
 # %% ../../nbs/storage/bundles.ipynb #30f9ed75
+_LOCK = ".iohmm-evac.lock"
+
+
 @contextmanager
 def holding(path: PathLike) -> Iterator[Path]:
     """Make a folder if need be, and keep other readers and writers waiting during the block."""
     (folder := check_folder(path)).mkdir(parents=True, exist_ok=True)
-    with locked(folder / ".iohmm-evac.lock"):
+    with locked(folder / _LOCK):
         yield folder
 
 # %% ../../nbs/storage/bundles.ipynb #32c97ecb
@@ -98,18 +101,32 @@ class Bundle:
 
     def is_at(self, path: PathLike) -> bool:
         """Whether the folder holds a bundle of this kind."""
-        return self._is_in(self._current(Path(path)))
+        return self._is_in(self._current(as_path("path", path)))
+
+    def _edited(self, folder: Path) -> list[str]:
+        """The bundle's TOML files that are no longer as they were saved."""
+        try:
+            saved = tomllib.loads((folder / self.manifest).read_text("utf-8-sig"))["checksums"]
+        except (OSError, ValueError, KeyError):
+            return []
+        present = (n for n in saved if n.endswith(".toml") and (folder / n).is_file())
+        return [name for name in present if not _intact(folder / name, saved[name])]
 
     def check_room(self, path: PathLike, spare: Collection[str] = ()) -> Path:
         """Refuse a folder where saving would overwrite a user's file, other than the `spare`."""
         folder = check_folder(path)
-        with holding(folder) if folder.is_dir() else nullcontext():
+        with holding(folder) if (folder / _LOCK).exists() else nullcontext():
             current, names = self._current(folder), (self.manifest, *self.files)
             taken = [name for name in names if name not in spare and (current / name).exists()]
             if taken and not self._is_in(current):
                 kind = Path(self.manifest).stem
                 raise InputError(
                     f"{folder} holds no {kind}, and saving one would overwrite its {taken[0]}."
+                )
+            for name in (name for name in self._edited(current) if name not in spare):
+                raise InputError(
+                    f"{folder / name} has been edited, and would be overwritten. Rename it, or "
+                    "choose another output."
                 )
         return folder
 
@@ -132,7 +149,7 @@ class Bundle:
         """The folder that has the last complete bundle's files, and its manifest's content."""
         folder = as_path("path", path)
         with ExitStack() as stack:
-            if folder.is_dir():
+            if (folder / _LOCK).exists():
                 with suppress(InputError, OSError):  # the folder is read-only, or the disk is full
                     stack.enter_context(holding(folder))
             if not (manifest := self._current(folder) / self.manifest).is_file():

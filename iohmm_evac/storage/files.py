@@ -38,7 +38,7 @@ def flush(path: Path) -> None:
 @contextmanager
 def new_file(path: PathLike) -> Iterator[Path]:
     """A temporary path that becomes `path` if the block succeeds."""
-    path = Path(path)
+    path = as_path("the output", path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     check_folder(path.parent).mkdir(parents=True, exist_ok=True)

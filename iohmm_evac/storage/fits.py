@@ -6,12 +6,13 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FIT', 'check_room_for_fit', 'save_fit', 'load_fit', 'beside_fit', 'save_bootstrap']
+__all__ = ['FIT', 'check_room_for_diagnosis', 'check_room_for_fit', 'save_fit', 'load_fit', 'beside_fit', 'save_bootstrap']
 
 # %% ../../nbs/storage/fits.ipynb #c2c23eef
 import shutil
+import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -23,14 +24,13 @@ from .. import __version__
 from ..data.errors import InputError, reading
 from ..data.summary import DataSummary
 from ..diagnostics.bootstrap import Bootstrap
-from ..inference.health import Cause
 from ..inference.result import Fit, Settings, require_fit
 from ..model.layout import Layout
 from ..model.parameters import FitParameters
 from ..model.specification import Model, id_columns
-from .bundles import Bundle, check_files, holding
+from .bundles import LATEST_FORMAT, Bundle, check_files, holding
 from .files import PathLike, check_folder, write_toml
-from .formats import format_of, read_coding, stored_coding
+from .formats import read_causes, read_coding, read_flat, stored_coding
 from .paths import StoredPaths
 from .tables import write_csv, write_data
 
@@ -55,9 +55,23 @@ def _same_model(path: PathLike, model: Model) -> list[str]:
         return []
 
 
+def check_room_for_diagnosis(path: Path) -> None:
+    """Refuse to replace a file, unless it is an earlier diagnosis."""
+    if not path.is_file():
+        return
+    with suppress(ValueError):
+        keys = tomllib.loads(path.read_text("utf-8-sig")).keys()
+        if keys & {"state_recovery", "min_eigenvalue", "flagged"}:
+            return
+    raise InputError(f"{path} is not a diagnosis, and would be lost. Choose another output.")
+
+
 def check_room_for_fit(path: PathLike, model: Model) -> None:
     """Refuse a folder where saving a fit of `model` would overwrite a user's file."""
-    FIT.check_room(path, spare=_same_model(path, model))
+    folder = FIT.check_room(path, spare=_same_model(path, model))
+    for name in _DIAGNOSTICS if FIT.is_at(folder) else ():
+        if name.endswith(".toml"):
+            check_room_for_diagnosis(folder / name)
 
 # %% ../../nbs/storage/fits.ipynb #99dccc9b
 def _manifest(fit: Fit) -> dict[str, Any]:
@@ -65,7 +79,7 @@ def _manifest(fit: Fit) -> dict[str, Any]:
     coding, settings = fit.parameters.coding, asdict(fit.settings)
     search = {"effort": settings.pop("effort"), "maxima": fit.maxima.to_dict("records")}
     return {
-        "format_version": 2 if fit._paths else format_of(fit.model, coding),
+        "format_version": LATEST_FORMAT,
         **{key: getattr(fit, key) for key in (*headline, "iterations", "starts_at_best")},
         "interval_df": fit._df,
         "warnings": fit.warnings,
@@ -75,6 +89,7 @@ def _manifest(fit: Fit) -> dict[str, Any]:
         "search": search,
         "data": asdict(fit.data_summary),
         "coding": stored_coding(coding),
+        "flat_directions": fit._flat.T.tolist(),
     }
 
 
@@ -96,6 +111,7 @@ def save_fit(fit: Fit, path: PathLike) -> None:
     >>> ie.save_fit(fit, "fit")
     """
     require_fit(fit)
+    check_room_for_fit(path, fit.model)
     coefficients, summary = pd.DataFrame(fit._root).add_prefix("root_"), fit.summary()
     coefficients.insert(0, "value", fit.parameters.vector)
     with (
@@ -193,6 +209,7 @@ def load_fit(path: PathLike) -> Fit:
             raise InputError(
                 f"{path} is damaged: parameters.csv and model.toml do not match the fit."
             )
+        causes = read_causes(manifest, table, layout)
         return Fit(
             parameters=parameters,
             log_likelihood=float(manifest["log_likelihood"]),
@@ -204,9 +221,8 @@ def load_fit(path: PathLike) -> Fit:
             _df=manifest["interval_df"],
             _root=coefficients.to_numpy(np.float64),
             _tables=tables,
-            _causes={
-                name: Cause(note) for name, note in table[["name", "note"]].to_numpy() if note
-            },
+            _causes=causes,
+            _flat=read_flat(manifest, causes, layout),
             _uninformed=uninformed,
             _paths=paths,
         )

@@ -10,7 +10,6 @@ __all__ = ['save_simulation', 'bundled_model', 'load_simulation']
 
 # %% ../../nbs/storage/simulations.ipynb #f87a27a2
 import tomllib
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -62,8 +61,8 @@ def save_simulation(simulation: Simulation, path: PathLike) -> None:
 
 
 def _manifest(path: PathLike, advice: str) -> dict[str, Any]:
-    Path(path).stat()
-    metadata = pq.read_schema(path).metadata if Path(path).suffix.lower() == ".parquet" else None
+    (file := as_path("path", path)).stat()
+    metadata = pq.read_schema(file).metadata if file.suffix.lower() == ".parquet" else None
     if _KEY not in (metadata or {}):
         raise InputError(f"{path} is not a simulation bundle. {advice}")
     manifest = tomllib.loads((metadata or {})[_KEY].decode())

@@ -15,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.errors import reading, require_type, warn
+from ..data.errors import as_path, reading, require_type, warn
 from ..diagnostics.monte_carlo import Study
 from ..diagnostics.resuming import require_same_study
 from .bundles import Bundle, check_files, holding
@@ -102,7 +102,7 @@ def _saved_replications(path: PathLike, identity: Mapping[str, Any]) -> int:
 def study_log(path: PathLike, identity: Mapping[str, Any]) -> Path:
     """Where to log the study with this `identity`, which is its settings and its truth."""
     _saved_replications(path, identity)
-    return Path(path, "replications.jsonl")
+    return as_path("the output", path) / "replications.jsonl"
 
 
 def extend_study(study: Study, path: PathLike) -> None:

@@ -21,7 +21,9 @@ from .files import PathLike, new_file
 def _as_text(values: pd.Series) -> pd.Series:
     if values.dtype.kind in "biufM":
         return values
-    return values.astype("string").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    texts = values.astype("string")
+    negative = texts.str.fullmatch(r"-(?:[0-9]+\.?[0-9]*|\.[0-9]+)").fillna(False)
+    return texts.where(negative, texts.str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True))
 
 
 def write_csv(table: pd.DataFrame, path: Path, header: list[str]) -> None:

@@ -10,6 +10,8 @@ __all__ = ['whatif']
 
 # %% ../../nbs/workflows/asking.ipynb #11a82573
 from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from numbers import Real
 
 import numpy as np
 
@@ -43,6 +45,7 @@ def whatif(
     models: Sequence[str] | None = None,
     peers: Sequence[str] | None = None,
     seed: int = 0,
+    until: float | str | datetime | None = None,
 ) -> WhatIf:
     """The expected share in each state over time, if inputs were shifted, set or added to.
 
@@ -74,7 +77,11 @@ def whatif(
         The states whose share pulls others along in the row "peers", which the tests would
         otherwise choose.
     seed : int
-        Nothing is random unless peers, or the lag of an output, act on the moves.
+        Seeds the inputs that are continued after a sequence's last row, and any draws of peers or
+        of lagged outputs.
+    until : time or "own", optional
+        The time of the headline and of `sensitivity`, which is by default the last. "own" takes
+        each sequence at its own last row.
 
     Returns
     -------
@@ -103,7 +110,9 @@ def whatif(
         raise InputError("peers needs a group, and its own row among the models.")
     data = data if isinstance(data, Panel) else rereadable(data)
     panel = make_panel(data, fit.model, fit.parameters.coding)
-    question = pose(panel, fit.model, shift, set, add, together)
+    require_type("until", until, Real | str | date | np.datetime64 | None, 'a time, or "own"')
+    panel = panel.individuals if sensitivity else panel
+    question = pose(panel, fit.model, shift, set, add, together, until, seed)
     case = open_case(fit, data, group) if sensitivity else None
     result = answer(fit, question, seed, progress)
     if case:

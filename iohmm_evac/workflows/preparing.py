@@ -20,7 +20,7 @@ from ..data.errors import InputError
 from ..data.recipes import read_recipe
 from ..data.records import hold_records
 from ..data.side_tables import join_table, take
-from ..data.step_summaries import find_edges, summarise_steps
+from ..data.step_summaries import find_steps, summarise_steps
 
 # %% ../../nbs/workflows/preparing.ipynb #c2fab761
 def _require_new(names: Iterable[str], taken: Collection[str], source: str) -> None:
@@ -32,7 +32,7 @@ def _require_new(names: Iterable[str], taken: Collection[str], source: str) -> N
 
 
 def prepare(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> pd.DataFrame:
-    """Turn records and side tables into a panel, with a row for every id and step.
+    """Turn records and side tables into a panel, with a row for each id and step.
 
     Parameters
     ----------
@@ -56,26 +56,28 @@ def prepare(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> pd.DataFrame:
     _require_new([plan.id], ["time", "hour"], "the id")
     _require_new(plan.records.columns, [plan.id, "time", "hour"], "[records] columns")
     held = hold_records(plan)
-    edges, constants = find_edges(held, plan), pd.DataFrame({plan.id: held.ids})
-    summaries, report = summarise_steps(held, plan.records, edges)
+    steps, constants = find_steps(held, plan), pd.DataFrame({plan.id: held.ids})
+    summaries, report = summarise_steps(held, plan.records, steps)
     del held  # the joins need its memory
-    starts, count = edges[:-1], len(constants)
+    starts, step = steps.starts, steps.by_row()[1]
 
     def each_step(column: pd.Series) -> Any:
-        return take(column, np.arange(count)).repeat(len(starts))
+        return take(column, np.arange(len(column))).repeat(steps.counts)
 
-    columns = {plan.id: each_step(constants[plan.id])}
-    columns["time"] = starts.array.take(np.tile(np.arange(len(starts)), count))
-    columns |= {"hour": np.tile(starts.hour, count), **summaries}
+    ids = constants[plan.id]
+    columns = {plan.id: each_step(ids if ids.dtype.kind in "biuf" else ids.astype("category"))}
+    columns |= {"time": starts.array.take(step), "hour": starts.hour.to_numpy()[step], **summaries}
     keys = {name for join in plan.joins for name in join.on}
     for join in plan.joins:
-        source, added, lines = join_table(join, constants, starts, keys)
+        source, added, lines = join_table(join, constants, steps, keys)
         _require_new(added, columns, source)
         if not join.time:
             constants = pd.concat([constants, pd.DataFrame(added, constants.index)], axis=1)
             added = {name: each_step(constants[name]) for name in added}
         columns, report = {**columns, **added}, report + lines
     panel = pd.DataFrame(columns, copy=False)
-    shape = f"{count:,} ids × {len(starts):,} steps, which start from {starts[0]} to {starts[-1]}"
+    counts = steps.counts[steps.counts > 0]
+    lengths = f"{counts.min():,} to {counts.max():,}" if np.ptp(counts) else f"{counts[0]:,}"
+    shape = f"{len(counts):,} ids × {lengths} steps, which start from {starts[0]} to {starts[-1]}"
     panel.attrs["report"] = "\n".join([*report, f"The panel has {shape}."])
     return panel

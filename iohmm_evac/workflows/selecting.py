@@ -11,12 +11,11 @@ __all__ = ['select']
 # %% ../../nbs/workflows/selecting.ipynb #2221a4fc
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, require_count, require_type, warn
+from ..data.errors import InputError, listing, require_count, require_type, warn
 from ..data.panel import Panel
 from ..data.reading import Data
 from ..data.values import Array
@@ -64,14 +63,21 @@ def _counts(what: str, counts: Collection[int]) -> list[int]:
 
 def _with_states(model: Model, counts: Collection[int]) -> list[Model]:
     counts, content = _counts("states", counts), model.to_dict()
-    masks = any("allowed" in content.get(table, {}) for table in ("initial", "transitions"))
-    stated = model.fixed, model.start, model.tied, model.inputs_by_move, model.dwell
-    named = any([*stated, model.random.moves, *("[" in entry for entry in model.classes.vary)])
-    if not isinstance(content["states"], int) or masks or named:
+    obstacles = {
+        "names for its states (give a number)": not isinstance(content["states"], int),
+        "allowed": any("allowed" in content.get(key, {}) for key in ("initial", "transitions")),
+        "tied": model.tied,
+        "[fixed]": model.fixed,
+        "[start]": model.start,
+        "inputs_by_move": model.inputs_by_move,
+        "dwell": model.dwell,
+        "[random] moves": model.random.moves,
+        "single parameters in [classes] vary": any("[" in entry for entry in model.classes.vary),
+    }
+    if found := [what for what, present in obstacles.items() if present]:
         raise InputError(
-            "select cannot change the number of states of a model whose states are named. "
-            "Give states as a number, with no allowed, inputs_by_move, tied, [fixed] or [start], "
-            "and no single state or move under dwell, [random] or [classes]."
+            f"select cannot change the number of states, since the model has {listing(found)}, "
+            "which a further state would lack. Remove that, or fit each size and compare their BIC."
         )
     if not model.outputs:
         raise InputError("select needs an output. Known states alone cannot show a further state.")
@@ -157,11 +163,10 @@ def select(
     starts = None if starts is _USUAL_STARTS else starts
     settings = Settings(count_starts(starts, effort), seed, se="none", effort=effort)
     panel, rows = make_panel(data, max(models, key=lambda own: len(own.classes.names))).counted, []
-    panel = replace(panel, weights=panel.weights / panel.weights.mean())
     layouts = [Layout(own, panel.coding) for own in models]
     with using_threads(threads):
         searches = find_maxima(layouts, panel, settings, progress)
-        held_out = _held_out(layouts, panel, settings, progress)
+        held_out = _held_out(layouts, panel.individuals, settings, progress)
         for layout, search, score in zip(layouts, searches, held_out, strict=True):
             fit = fit_panel(panel, layout.model, settings, search=search)
             size = {"states": fit.model.n_states}

@@ -106,7 +106,7 @@ def _decoded(
 def _decoded_on_cluster(
     fit: Fit, path: Path, request: _Request, scheduler: str, output: PathLike | None
 ) -> pd.DataFrame:
-    folder = Folder.at(path, fit.model.replace(weights=None), fit.parameters.coding)
+    folder = Folder.at(path, fit.model.replace(weights=None, frequency=None), fit.parameters.coding)
     shards = find_shards(path, read_header(path, [])) if request.join else folder.shards
     draws = request.draws if (drawn := request.method == "sample") else 1
     with connected(scheduler) as connection:
@@ -206,7 +206,7 @@ def _scored(fit: Fit, data: Data | Panel) -> pd.DataFrame:
     columns = {
         "n_observations": panel.observations,
         "log_likelihood": np.add.reduceat(logs, opening),
-    } | ({"weight": panel.weights} if fit.model.weights else {})
+    } | ({"weight": panel.weights} if fit.model.weights or fit.model.frequency else {})
     ids = panel.index[list(id_columns(fit.model))].iloc[opening].reset_index(drop=True)
     return ids.rename(columns=lambda name: name + "_" * (name in columns)).assign(**columns)
 

@@ -137,7 +137,7 @@ def validate(
         warn_of_ridge(source, "and the study takes that for the truth")
         truth, starts = source.parameters, max(source.settings.starts, 10)
         effort = "high" if source.settings.effort == "high" else "normal"
-        panel = make_panel(data, truth.model, truth.coding, cluster=cluster).counted
+        panel = make_panel(data, truth.model, truth.coding, cluster=cluster).individuals
         draw = partial(sample_with_states, truth, replace(panel))
         identity = {"model": truth.model.to_dict(), "data": asdict(DataSummary.of(panel))}
     elif data is not None:
