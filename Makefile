@@ -6,7 +6,7 @@ export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
 .PHONY: demo test test-full test-site export docs chapter studies search-study feature-study storm-study \
-	specification-study bench
+	specification-study power-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -53,6 +53,9 @@ storm-study: .venv/dev.stamp
 
 specification-study: .venv/dev.stamp
 	$(BIN)/python -m studies.specification
+
+power-study: .venv/dev.stamp
+	$(BIN)/python -m studies.power
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

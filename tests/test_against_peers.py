@@ -112,18 +112,18 @@ def test_the_sandwich_is_statsmodels_clustered_one(x):
 
 
 @pytest.mark.parametrize("ridge", [0, 3])
-def test_integer_weights_repeat_sequences(ridge):
+def test_frequencies_repeat_sequences(ridge):
     table, model = (
         survey(),
         SURVEY.replace(transitions={"inputs": ["age", "region"], "ridge": ridge}),
     )
     weighted = ie.fit(
-        table.assign(w=1 + (table["id"] <= 15)), model.replace(weights="w"), tolerance=1e-10
+        table.assign(w=1 + (table["id"] <= 15)), model.replace(frequency="w"), tolerance=1e-10
     )
     repeated = ie.fit(
         pd.concat([table, table.query("id <= 15").eval("id = id + 100")]), model, tolerance=1e-10
     )
-    assert weighted.settings.se == "sandwich"
+    assert weighted.settings.se == "information"
     assert weighted.log_likelihood == pytest.approx(repeated.log_likelihood, abs=1e-4)
     np.testing.assert_allclose(
         weighted.summary()["estimate"], repeated.summary()["estimate"], atol=1e-4

@@ -92,7 +92,7 @@ def test_a_write_stopped_at_any_point_leaves_the_earlier_fit(
         assert_same(ie.load_fit(folder), fits[0])
         ie.save_fit(fits[1], folder)
         assert_same(ie.load_fit(folder), fits[1])
-        assert not list(folder.glob(".*"))
+        assert [path.name for path in folder.glob(".*")] == [".iohmm-evac.lock"]
 
 
 def test_a_refit_removes_old_diagnostics_and_nothing_else(fits, tmp_path):
@@ -129,8 +129,8 @@ def test_a_damaged_fit_is_refused_by_name(name, keep, tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     path = shutil.copytree(FORMAT_1 / "fit", tmp_path / "fit") / "fit.toml"
-    path.write_text(path.read_text().replace("format_version = 1", "format_version = 3"))
-    with pytest.raises(ie.InputError, match="format_version 3"):
+    path.write_text(path.read_text().replace("format_version = 1", "format_version = 4"))
+    with pytest.raises(ie.InputError, match="format_version 4"):
         ie.load_fit(path.parent)
 
 

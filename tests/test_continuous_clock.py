@@ -183,16 +183,19 @@ def test_an_empty_last_row_is_not_silently_dropped(lives):
     assert not ie.fit(pd.concat([lives, after_death]), SURVIVAL).warnings
 
 
-def test_a_whatif_says_when_an_age_stands_still(lives):
+def test_in_a_whatif_an_age_runs_on_after_a_death(lives):
     moves = SURVIVAL.to_dict()["transitions"] | {"inputs": ["age", "x"]}
     table = lives.assign(age=lives["id"] % 7 + lives["t"], x=lives["id"] % 2)
     fit = ie.fit(table, SURVIVAL.replace(transitions=moves))
-    assert any(
-        w.startswith("held_input: 'age' c") for w in ie.whatif(fit, table, set={"x": 1}).warnings
+    end = ie.whatif(fit, table, set={"x": 1}).headline.set_index("label").loc["alive"]
+    values = fit.parameters.to_dict()
+    a, b, c = (
+        values[f"{name}[alive->dead{of}]"]
+        for name, of in zip(("alpha", "beta", "beta"), ("", ",age", ",x"), strict=True)
     )
-    later = table[table["status"] == "dead"].assign(t=2, status="", age=lambda t: t["id"] % 7 + 2)
-    answer = ie.whatif(fit, pd.concat([table, later]), set={"x": 1})
-    assert not any(w.startswith("held_input") for w in answer.warnings)
+    ages = lives["id"].unique() % 7
+    hazard = np.exp(a + c + b * ages) * np.expm1(b * end["elapsed"]) / b
+    assert end["changed"] == pytest.approx(np.exp(-hazard).mean(), abs=0.01)
 
 
 def test_a_start_in_another_unit_of_time_or_far_too_fast_reaches_the_maximum():

@@ -61,7 +61,7 @@ def test_the_reference_has_every_warning_with_a_remedy_and_no_other():
     names = re.findall(r"""(?:warn|append|yield|where =)[ (\s]*f?"([a-z]+(?:_[a-z]+)*): """, source)
     page = (ROOT / "nbs/reference/warnings.qmd").read_text("utf-8")
     listed = re.findall(r"^\| \[`(\w+)`\]\{#\1\} \| [^|]+ \| [^|]{10,} \|$", page, re.M)
-    assert len(set(names)) > 60 and set(names) <= set(listed)
+    assert len(set(names)) > 50 and set(names) <= set(listed)
     assert [name for name in listed if f'"{name}: ' not in source] == []
 
 

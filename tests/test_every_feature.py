@@ -92,7 +92,7 @@ def test_relabelling_carries_every_feature_along(case, few):
 def test_a_bundle_gives_the_same_fit_on_part_of_the_data(case, fit, tmp_path):
     ie.save_fit(fit, tmp_path)
     loaded, part = ie.load_fit(tmp_path), case.table[:96]
-    assert tomllib.loads((tmp_path / "fit.toml").read_text())["format_version"] == 2
+    assert tomllib.loads((tmp_path / "fit.toml").read_text())["format_version"] == 3
     assert (loaded.model, loaded.parameters.coding) == (fit.model, fit.parameters.coding)
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary(), check_exact=True)
     whole, some = ie.score(fit, case.table), ie.score(loaded, part)
@@ -102,7 +102,7 @@ def test_a_bundle_gives_the_same_fit_on_part_of_the_data(case, fit, tmp_path):
     np.testing.assert_allclose(both["log_likelihood_x"], both["log_likelihood_y"], rtol=1e-10)
 
 
-@pytest.mark.parametrize("name", [*CASES, "mixture", "clinic"])
+@pytest.mark.parametrize("name", [*CASES, "mixture", "clinic", "choices"])
 def test_a_stored_fit_of_format_2_opens_and_scores_its_data(name):
     fit = ie.load_fit(FORMAT_2 / name)
     total = ie.score(fit, FORMAT_2 / f"{name}.csv")["log_likelihood"].sum()

@@ -63,9 +63,9 @@ def test_von_mises(rng, mean):
     def loss(p):
         return -stats.vonmises.logpdf(y, np.exp(p[1]), p[0] + 2 * np.arctan(p[2] * u)).sum()
 
-    y = rng.vonmises(mean + 2 * np.arctan(0.4 * (u := Z + 1)), 2)
+    y = rng.vonmises(mean + 2 * np.arctan(0.4 * (u := Z - Z.mean())), 2)
     best = optimize.minimize(loss, [mean, 0.7, 0.4], tol=1e-9)
-    fit, estimates, _ = one_state(y, "von_mises", {"u": u}, inputs=["u"])
+    fit, estimates, _ = one_state(y, "von_mises", {"u": u + 7}, inputs=["u"])
     assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-6)
     np.testing.assert_allclose(estimates, [np.angle(np.exp(1j * best.x[0])), *best.x[1:]], 1e-4)
 

@@ -200,8 +200,8 @@ def test_a_missing_column_is_not_offered_as_its_own_correction():
         [930, 945, 1000],
     ],
 )
-def test_filling_between_codes_is_pointed_out(times):
-    with pytest.warns(ie.FitWarning, match="coded_times"):
+def test_filling_between_codes_is_refused(times):
+    with pytest.raises(ie.InputError, match="look like codes"):
         ie.make_panel(SIX.assign(t=times * 2), FILL)
 
 

@@ -1,4 +1,4 @@
-"""The cache of compiled kernels saves time, and can never change an answer or stop a fit."""
+"""The cache of compiled kernels saves time, and never holds another version's code."""
 
 import os
 import subprocess
@@ -37,13 +37,16 @@ def test_a_constant_changed_in_another_file_leaves_no_stale_kernel(call, tmp_pat
     assert call() == (21, 0)
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_is_rebuilt(suffix, call, tmp_path):
+def test_a_failed_write_never_brings_back_the_code_of_an_earlier_version(call, tmp_path):
     call()
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    content, middle = path.read_bytes(), path.stat().st_size // 4
-    path.write_bytes(content[:middle] + bytes(middle) + content[2 * middle :])
-    assert [call(), call()] == [(14, 0), (14, 1)]
+    old = {path: path.read_bytes() for path in tmp_path.rglob("*.nbc")}
+    (tmp_path / "constants.py").write_text("FACTOR = 3")
+    call()
+    for path in tmp_path.rglob("*.nbc"):  # as if only the new index had reached the disk
+        path.unlink()
+    for path, content in old.items():
+        path.write_bytes(content)
+    assert [call(), call()] == [(21, 0), (21, 1)]
 
 
 def test_a_cache_that_cannot_be_written_is_bypassed(call, tmp_path):

@@ -301,7 +301,8 @@ def test_the_search_finds_an_angles_steep_slope(centre, slope):
         ie.Model(1, emissions={"y": {"family": "von_mises", "inputs": ["x"]}}),
     )
     table = pd.DataFrame({"x": rng.normal(centre, 1, 1_000)})
-    fit = ie.fit(table.assign(y=rng.vonmises(3 + 2 * np.arctan(slope * table.x), 20)), model)
+    turn = 2 * np.arctan(slope * (table.x - table.x.mean()))
+    fit = ie.fit(table.assign(y=rng.vonmises(3 + turn, 20)), model)
     found = by_name(fit).loc["slope[y,S1,x]"]
     assert found["estimate"] == pytest.approx(slope, abs=4 * found["se"])
-    assert any(message.startswith("uncentred") for message in fit.warnings) == (centre == 4)
+    assert not fit.warnings

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomli_w
 from _panels import SWITCH, switching
 
 import iohmm_evac as ie
 from iohmm_evac.storage.fits import FIT
 
-QUICK = {"start": "truth", "workers": 1}
+QUICK, LOCK = {"start": "truth", "workers": 1}, ".iohmm-evac.lock"
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def test_every_file_is_flushed_before_it_gets_its_name(fits, tmp_path, monkeypat
     monkeypatch.setattr(os, "fsync", noting)
     monkeypatch.setattr(os, "replace", checking)
     ie.save_fit(fits[0], tmp_path)
-    assert set(named) == set(os.listdir(tmp_path)) and tmp_path.stat().st_ino in flushed
+    assert {*named, LOCK} == set(os.listdir(tmp_path)) and tmp_path.stat().st_ino in flushed
 
 
 @pytest.mark.parametrize("name", [*FIT.files[1:], FIT.manifest])
@@ -119,7 +120,7 @@ def test_a_write_that_release_1_left_unfinished_is_taken_back(fits, tmp_path):
     (tmp_path / "parameters.csv").write_text("from the next fit")
     assert ie.load_fit(tmp_path).log_likelihood == ie.load_fit(old).log_likelihood
     ie.save_fit(fits[0], tmp_path)
-    assert ie.load_fit(tmp_path).model == SWITCH and not list(tmp_path.glob(".*"))
+    assert ie.load_fit(tmp_path).model == SWITCH and [*tmp_path.glob(".*")] == [tmp_path / LOCK]
 
 
 def test_a_model_file_called_fit_toml_is_not_a_manifest(fits, tmp_path):
@@ -149,7 +150,7 @@ def test_a_result_is_not_saved_beside_a_later_fit(command, function, fits, run, 
     monkeypatch.setattr(ie, function, overtaken)
     status, out, err = run(f"{command} --fit fit --input a.parquet")
     assert status == 2 and out and "was replaced while this ran" in err
-    assert set(os.listdir("fit")) == {FIT.manifest, *FIT.files}
+    assert set(os.listdir("fit")) == {FIT.manifest, *FIT.files, LOCK}
 
 
 def test_validate_overwrites_neither_another_study_nor_a_larger_one(fits, tmp_path):
@@ -178,3 +179,74 @@ def test_an_output_spoils_neither_an_input_folder_nor_another_bundle(output, fit
         run(f"decode --fit fit --input data --output {output}"),
     )
     assert status == 2 and "Choose another output" in err and files(Path()) == before
+
+
+@pytest.fixture
+def saved(run):
+    switching().to_csv("d.csv", index=False)
+    Path("model.toml").write_text(tomli_w.dumps(SWITCH.to_dict()))
+    assert run("fit --input d.csv --model model.toml --starts 1 --output fit")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("diagnose identifiability --fit fit --input d.csv --output model.toml", "model.toml"),
+        ("diagnose residuals --fit fit --input d.csv --output .", "residuals.toml"),
+        ("fit --input d.csv --model model.toml --output fit", "fit/recovery.toml"),
+        ("fit --input d.csv --model model.toml --output fit", "fit/model.toml"),
+        ("fit --input d.csv --model model.toml --start-from fit --output fit", "fit/fit.toml"),
+        ("fit --input fit/bootstrap.csv --model model.toml --output fit", "fit/bootstrap.csv"),
+    ],
+)
+def test_no_output_replaces_an_input_or_a_users_toml(line, kept, saved, run):
+    if kept.endswith(".csv"):
+        shutil.copy("d.csv", kept)
+    elif kept not in ("model.toml", "fit/fit.toml"):
+        Path(kept).write_text(tomli_w.dumps(SWITCH.replace(gaps="fill").to_dict()))
+    before = Path(kept).read_bytes()
+    assert run(line)[0] == 2 and Path(kept).read_bytes() == before
+
+
+def test_an_earlier_diagnosis_is_replaced(saved, run):
+    line = "diagnose identifiability --fit fit --input d.csv --output mine.toml"
+    assert [run(line)[0], run(line)[0]] == [0, 0]
+
+
+def test_an_edited_recipe_is_kept(tmp_path):
+    for seed in (0, 1):
+        ie.simulate("coast", households=20, pings=tmp_path, seed=seed)
+    (tmp_path / "recipe.toml").write_text(text := (tmp_path / "recipe.toml").read_text() + "# mine")
+    with pytest.raises(ie.InputError, match=r"recipe\.toml has been edited"):
+        ie.simulate("coast", households=20, pings=tmp_path)
+    assert (tmp_path / "recipe.toml").read_text() == text
+
+
+def test_a_tilde_is_the_home_folder_and_a_url_is_no_folder(saved, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    ie.save_fit(ie.load_fit("fit"), "~/fit")
+    for line in ("decode --output ~/s.csv", "diagnose identifiability --output ~/i.toml"):
+        assert run(f"{line} --fit ~/fit --input d.csv")[0] == 0
+        status, _, message = run(f"{line.replace('~', 'store://bucket')} --fit fit --input d.csv")
+        assert status == 2 and "is a URL" in message
+    assert sorted(os.listdir("home")) == ["fit", "i.toml", "s.csv"]
+    assert sorted(os.listdir()) == ["d.csv", "fit", "home", "model.toml"]
+
+
+def test_a_lock_is_always_the_same_file_and_a_reader_makes_none(saved):
+    before = Path("fit", LOCK).stat().st_ino
+    with open(Path("fit", LOCK)):  # so that its number cannot be used again
+        ie.save_fit(ie.load_fit("fit"), "fit")
+        assert Path("fit", LOCK).stat().st_ino == before
+    Path("fit", LOCK).unlink()
+    assert ie.load_fit("fit").model == SWITCH and not Path("fit", LOCK).exists()
+
+
+def test_joined_numbers_come_back_as_numbers_and_formulas_as_text(saved, run):
+    table = switching()
+    cells = {"a": ["-.5", "+2"], "b": ["-3", "refused"], "c": ["-1+1", "+4790000000"]}
+    more = {name: own * (len(table) // 2) for name, own in cells.items()}
+    table.assign(**more).to_csv("d.csv", index=False)
+    assert run("decode --fit fit --input d.csv --join --output out.csv")[0] == 0
+    found = pd.read_csv("out.csv")[[*cells]][:2].to_dict("list")
+    assert found == {"a": [-0.5, 2], "b": ["-3", "refused"], "c": ["'-1+1", "'+4790000000"]}

@@ -70,8 +70,8 @@ def recipe(files, **changes):
 def plainly(given, step):
     """A row at a time."""
     pings, rows = given["pings"].sort_values("seen"), []
-    first, last = (t.tz_convert("UTC") for t in pings["seen"].agg(["min", "max"]))
     for device, own in pings.groupby("device"):
+        first, last = (t.tz_convert("UTC") for t in own["seen"].agg(["min", "max"]))
         places = own[["lat", "lon"]].to_numpy()
         own = own.assign(moved=[np.nan, *map(km, places[:-1], places[1:])])
         own["km"] = np.nan if device == "day" else [km(HOMES[device], p) for p in places]
@@ -194,10 +194,6 @@ def test_a_bad_cell_is_named(change, message, tmp_path, small_pieces):
         (("households", "device", 0, "A"), r"unmatched: .*no row.*\(1\): device = a"),
         (("orders", "county", 3, "2"), r"unmatched: .*county = 02.*dropped.*: county = 2"),
         (("households", "county", 2, "1"), r"unmatched: .*orders.csv.*county = 1"),
-        (
-            ("forecasts", "p", 2, "1,200"),
-            r"kept_as_text: .*column 'p', row 4: '1,200' is ambiguous",
-        ),
         (("orders", "order", 1, "Mandatory"), r"similar_names"),
         (("forecasts", "issued", 0, "2017-09-20 12:00Z"), r"unmatched: .*precede.*county = 01"),
     ],
@@ -228,11 +224,25 @@ def test_offsets_are_kept_when_the_clocks_read_alike():
     assert panel.query("mandatory == 1").groupby("county")["hour"].first().tolist() == [9, 10]
 
 
-def test_dates_without_times_are_warned_of():
+@pytest.mark.parametrize(
+    ("announced", "begins"),
+    [
+        (pd.Timestamp("2017-09-20"), "21 00"),
+        ("2017-09-20", "21 00"),
+        ("20 Sep 2017", "21 00"),
+        ("2017-09-21 00:00", "21 00"),
+        ("20 Sep 2017 3pm", "20 15"),
+    ],
+)
+def test_a_date_without_a_time_is_known_by_its_end(announced, begins):
     given = tables("2017-09-20")
-    for dates in (pd.Timestamp("2017-09-21"), ["2017-09-20 09:00"] * 3 + ["2017-09-21"]):
-        with pytest.warns(ie.FitWarning, match="dates_only"):
-            ie.prepare(recipe(given | {"orders": given["orders"].assign(announced=dates)}))
+    panel = ie.prepare(recipe(given | {"orders": given["orders"].assign(announced=announced)}))
+    assert f"{panel.query('mandatory == 1')['time'].min():%d %H}" == begins
+
+
+def test_a_joined_number_that_may_be_a_thousand_times_larger_is_refused(tmp_path):
+    with pytest.raises(ie.InputError, match="column 'p', row 4: '1,200' is ambiguous"):
+        ie.prepare(saved(changed("forecasts", "p", 2, "1,200"), tmp_path))
 
 
 def test_codes_that_look_like_numbers_stay_apart(tmp_path):
@@ -271,17 +281,103 @@ def test_start_and_end_cut_the_panel_and_the_report_counts_the_rest():
     assert "which reach none: 3." in cut.attrs["report"]  # all the orders but one
 
 
-def test_a_shelter_is_not_home_once_the_user_says_when_people_left():
+def test_a_shelter_is_not_home():
     seen = pd.date_range("2017-09-05 23:00", periods=5, freq="D")
     pings = pd.DataFrame({"id": 1, "t": seen, "lat": [26, 26, 27, 27, 27], "lon": -80})
     own = {"file": pings, "time": "t", "position": ["lat", "lon"]}
     own["columns"] = {"km": "max(km_from_home)"}
     plan = {"id": "id", "step": "1D", "timezone": ZONE}
-    with pytest.warns(ie.FitWarning, match="other_home"):
-        ie.prepare(plan | {"records": own})
-    with warnings.catch_warnings(action="error"):
-        panel = ie.prepare(plan | {"records": own | {"home_before": "2017-09-07"}})
-    assert panel["km"].round().tolist() == [0, 0, 111, 111, 111]
+    for more in ({}, {"home_before": "2017-09-07"}):
+        with warnings.catch_warnings(action="error"):
+            panel = ie.prepare(plan | {"records": own | more})
+        assert panel["km"].round().tolist() == [0, 0, 111, 111, 111]
+    with pytest.raises(ie.InputError, match="Set home_before"):
+        ie.prepare(plan | {"records": own | {"file": pings[1:]}})
+
+
+def prepared(records, columns, *joins, **keys):
+    own = {"file": records, "time": "t", "columns": columns}
+    plan = {"id": "id", "step": "1h", "timezone": ZONE, "records": own, "join": [*joins]}
+    return ie.prepare(plan | keys)
+
+
+HOURS = pd.Series(pd.date_range("2021-03-01", periods=400, freq="h"))
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d%b%Y %H:%M:%S"])
+def test_the_whole_file_settles_the_dates_and_the_decimal_mark(spelling, small_pieces, tmp_path):
+    x = np.append(np.full(399, 1.25), 0.5)
+    cells = {"t": HOURS.dt.strftime(spelling), "x": ["1,250"] * 399 + ["0,5"]}
+    pd.DataFrame({"id": 1} | cells).to_csv(tmp_path / "r.csv", index=False)
+    panel = prepared(tmp_path / "r.csv", {"x": "sum(x)"}, timezone="UTC")
+    assert panel["time"].dt.tz_localize(None).tolist() == HOURS.tolist()
+    assert panel["x"].tolist() == x.tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "message"),
+    [
+        ("t", ["2021-03-01 00:00"] * 70 + ["2021-03-01 00:00Z"] * 70, "both have a zone"),
+        ("x", ["1.5"] * 70 + ["1,5"] * 70, "ambiguous"),
+        ("x", ["7"] * 70 + ["t"] * 70, "not a number"),
+    ],
+)
+def test_batches_that_disagree_are_refused(column, cells, message, small_pieces, tmp_path):
+    table = pd.DataFrame({"id": 1, "t": HOURS[:140], "x": 1} | {column: cells})
+    table.to_csv(tmp_path / "r.csv", index=False)
+    with pytest.raises(ie.InputError, match=message):
+        prepared(tmp_path / "r.csv", {"x": "sum(x)"})
+
+
+def test_a_column_of_labels_may_begin_with_decimals(small_pieces, tmp_path):
+    table = pd.DataFrame({"id": 1, "t": HOURS[:100], "code": ["1.5"] * 99 + ["B2"]})
+    table.to_csv(tmp_path / "r.csv", index=False)
+    assert prepared(tmp_path / "r.csv", {"c": "last(code)"})["c"].tolist() == table["code"].tolist()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["-.25", "+3", "1e2", "2."],
+        ["007", "010", "012", "3"],
+        ["yes", "no", "NA", "no"],
+        ["coast", "hills", "n/a", "coast"],
+    ],
+)
+def test_a_fit_reads_a_joined_column_as_it_reads_the_table(cells, tmp_path):
+    records = pd.DataFrame({"id": range(4), "t": HOURS[0], "y": [1, 2, 3, 4]})
+    records.assign(u=cells).to_csv(path := tmp_path / "side.csv", index=False)
+    panel = prepared(records, {"y": "sum(y)"}, {"file": path, "on": "id", "columns": ["u"]})
+    model = ie.Model(2, id="id", transitions={"inputs": ["u"]}, emissions={"y": "poisson"})
+    ours, theirs = ie.make_panel(panel, model), ie.make_panel(path, model)
+    assert ours.coding.levels == theirs.coding.levels and ours.absent.keys() == theirs.absent.keys()
+    assert ours.inputs["u"].tolist() == theirs.inputs["u"].tolist()
+
+
+def test_each_id_has_its_own_span_unless_the_recipe_sets_one():
+    records = pd.DataFrame({"id": list("aabb"), "t": HOURS[[0, 2, 5, 6]].tolist()})
+    side = {"file": pd.DataFrame({"t": HOURS[:9], "u": range(9)}), "time": "t"}
+    spans = {"": [0, 1, 2, 5, 6], "start": [0, 1, 2, *range(7)], "end": [*range(7), 5, 6]}
+    for key, hours in spans.items():
+        limit = {"start": "2021-03-01", "end": "1 March 2021 6am"}.get(key)
+        panel = prepared(records, {"n": "count()"}, side, **{key: limit} if key else {})
+        assert panel["hour"].tolist() == panel["u"].tolist() == hours
+
+
+@pytest.mark.parametrize(("every", "count"), [("15min", 4), ("1h", 1)])
+def test_scheduled_fixes_that_come_early_count_as_on_time(every, count):
+    due = pd.date_range("2021-06-01", periods=50 * count, freq=every)
+    early = pd.to_timedelta(np.random.default_rng(0).uniform(-40, 40, len(due)), unit="s")
+    panel = prepared(pd.DataFrame({"id": 1, "t": due + early}), {"n": "count()"})
+    assert panel["n"].tolist() == [count] * 50 and panel["hour"][0] == 0
+
+
+@pytest.mark.parametrize("time", ["2021-11-07 01:30", "2021-03-14 02:30"])
+def test_a_time_with_two_readings_is_refused_only_if_they_fall_in_two_steps(time):
+    records = pd.DataFrame({"id": 1, "t": [time]})
+    assert f"{prepared(records, {'n': 'count()'}, step='1 day')['time'][0]:%F}" == time[:10]
+    with pytest.raises(ie.InputError, match=f"{time}:00 has no zone"):
+        prepared(records, {"n": "count()"})
 
 
 def test_text_ties_and_seconds_since_1970(small_pieces):

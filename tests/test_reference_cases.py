@@ -48,6 +48,32 @@ def test_a_continuous_clock_reaches_msms_maximum(reference, case):
         assert found == pytest.approx(expected[column], **tolerance)
 
 
+@pytest.mark.parametrize("case", ["taylor", "marijuana"])
+def test_stata_and_lmest_are_matched_from_the_files_as_they_are(reference, case):
+    fit, expected = fitted(reference / case)
+    assert fit.log_likelihood == pytest.approx(expected["log_likelihood"], abs=1e-3)
+    assert fit.n_parameters == expected["n_parameters"]
+    table = fit.summary().set_index("name")
+    for column in expected.keys() & {"estimate", "se"}:
+        found = table.loc[list(expected[column]), column].to_dict()
+        assert found == pytest.approx(expected[column], abs=1e-3)
+
+
+def test_the_elks_residuals_do_not_depend_on_where_the_circle_is_cut(reference):
+    table, model = pd.read_csv(reference / "elk/data.csv"), reference / "elk/model.toml"
+    turned = (table.assign(angle=(table["angle"] + by) % (2 * np.pi)) for by in (0, 2))
+    one, other = (ie.diagnose_residuals(ie.fit(t, model), t, simulations=1).checks for t in turned)
+    of_angles = one["subject"] == "angle"
+    np.testing.assert_allclose(one["p_value"][of_angles], other["p_value"][of_angles], atol=0.01)
+
+
+def test_three_states_of_earthquakes_can_be_told_apart_and_four_cannot(reference):
+    table = pd.read_csv(reference / "earthquakes/data.csv")
+    fits = (ie.fit(table, ie.Model(k, time="year", emissions={"count": "poisson"})) for k in (3, 4))
+    alike = [ie.diagnose_identifiability(fit, table).indistinguishable for fit in fits]
+    assert not alike[0] and alike[1]
+
+
 def test_the_elk_reach_movehmms_maximum(reference):
     fit, expected = fitted(reference / "elk")
     assert fit.converged and not fit.warnings

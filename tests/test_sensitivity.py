@@ -59,7 +59,7 @@ def test_peers_run_forward_with_weights_and_late_arrivals():
             share = np.average(before[others.index], weights=others["w"]) - 0.4
             on[i] = before[i] / 2 + (1 - before[i]) / (1 + np.exp(1 - now["x"][i] - 3 * share))
     run = PeerRun(at.layout, ie.make_panel(table, model), peers, ["share"])
-    assert run.expected(at)[1] == pytest.approx(np.average(on[now.index], weights=now["w"]))
+    assert run.expected(at)[1] == pytest.approx(np.average(on, weights=1 + on.index % 5))
 
     rng, who = np.random.default_rng(0), table.groupby("id").first()
     on = rng.random((4_000, 45)) < 0.3
@@ -71,7 +71,7 @@ def test_peers_run_forward_with_weights_and_late_arrivals():
         seen = seen * (who["w"] * there.notna()).to_numpy()[:, None]
         logit = np.where(on, 0, x.to_numpy() - 1 + 3 * (on @ seen / seen.sum(axis=0) - 0.4))
         on ^= (rng.logistic(size=on.shape) < logit) & (x + there).notna().to_numpy()
-    plain = np.average(on[:, now.index], axis=1, weights=now["w"])
+    plain = np.average(on, axis=1, weights=who["w"])
     drawn = run.drawn(at, 4_000, rng)[:, 1]
     assert drawn.mean() == pytest.approx(plain.mean(), abs=4 * plain.std() / np.sqrt(2_000))
 

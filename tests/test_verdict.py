@@ -1,5 +1,6 @@
 """`check` says what its parts found, and resumes."""
 
+import tomllib
 from dataclasses import replace
 
 import pytest
@@ -145,10 +146,26 @@ def test_a_study_that_fails_in_its_details_is_in_the_verdict(sound):
     assert wide.verdict == "caution" and wide.doubted[0].endswith(f"the spread of {name}.")
 
 
-def test_a_stand_in_claims_no_direction(sound):
-    found = replace(sound.specification.findings[0], shifts={"a": -3.0, "b": 0.1})
-    assert replace(found, check="curvature").size.endswith("in standard errors: a by -3.0.")
-    assert "these estimates most: a. Only a fit" in replace(found, check="heterogeneity").size
+@pytest.mark.parametrize("fault", ["dwell", "heterogeneity"])
+def test_a_stand_in_quotes_no_shift(fault):
+    found = ie.diagnose_specification(fitted(table := faulty(fault)), table).findings[0]
+    assert found.check == fault and not found.shifts and found.size.startswith("Only a fit")
+
+
+@pytest.mark.parametrize("fault", ["curvature", "time", "candidates"])
+def test_a_quoted_shift_is_that_of_the_printed_lines(fault):
+    table = faulty(fault).eval("other = other + x + 3")
+    fit = fitted(table)
+    found = ie.diagnose_specification(fit, table, candidates=["other"] * (fault == "candidates"))
+    finding = next(own for own in found.findings if own.check == fault)
+    content = MODEL.to_dict()
+    for key, keys in tomllib.loads(finding.lines[0]).items():
+        content[key] = content.get(key, {}) | keys
+    before, after = (
+        own.summary().set_index("name") for own in (fit, fitted(table, ie.Model(**content)))
+    )
+    real = ((after["estimate"] - before["estimate"]) / before["se"])[list(finding.shifts)]
+    assert len(real) > 4 and real.to_dict() == pytest.approx(finding.shifts, abs=0.1)
 
 
 def test_filled_rows_are_not_counted_as_observed():

@@ -64,7 +64,9 @@ def protect_inputs(options: dict[str, Any]) -> None:
     replaced += [output] * len(earlier)
     for source in (source for source in (*sources, *earlier) if source.exists()):
         if any(path.exists() and path.samefile(source) for path in replaced):
-            raise InputError(f"{source} is an input of this command. Choose another output.")
+            raise InputError(
+                f"{source} is an input, and {output} would overwrite it. Choose another output."
+            )
     if isinstance(options.get("fit"), str):
         sources += [as_path("the fit", options["fit"]) / n for n in (FIT.manifest, *FIT.files)]
     if output.is_file() and any(source.exists() and output.samefile(source) for source in sources):

@@ -28,7 +28,7 @@ class Course(NamedTuple):
 
     def after(self, values: Array, steps: Array) -> Array:
         later = values + self.slope * steps
-        return self.low + (later - self.low + 1e-9) % self.period - 1e-9 if self.period else later
+        return self.low + np.round(later - self.low, 9) % self.period if self.period else later
 
 # %% ../../nbs/data/courses.ipynb #9db222fc
 def _slope(rises: Array, gaps: Array) -> float:
@@ -104,7 +104,7 @@ def run_on(
     """An input by row, whose filled steps repeat the last value, with those steps set right."""
     rows, given, found = np.arange(len(values)), ~timeline.filled, np.full(len(values), np.nan)
     if course and course.period:
-        found = course.after(values, rows - np.maximum.accumulate(rows * given)).round(7)
+        found = course.after(values, rows - np.maximum.accumulate(rows * given))
     elif course:
         found = np.interp(rows, rows[given], values[given])
     if timetable:

@@ -113,10 +113,11 @@ def read_instants(
     if edges is not None:
         unclear &= edges.searchsorted(earliest, "left") != edges.searchsorted(latest, "right")
     if unclear.any():
+        one, other = (own.iloc[first(unclear)].tz_localize(None) for own in (earliest, latest))
         raise table.error(
             name,
             first(unclear),
-            f"{table.frame[name].iloc[first(unclear)]} has no zone, and the clocks of {zone} skip "
+            f"{one + (other - one) / 2} has no zone, and the clocks of {zone} skip "
             "or repeat that time. Give each time its offset from UTC, like 2017-11-05 01:30-04:00.",
         )
     return earliest

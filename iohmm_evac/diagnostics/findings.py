@@ -9,6 +9,7 @@ from __future__ import annotations
 __all__ = ['NOTABLE_SHIFT', 'GROUPS_DIFFER', 'SHARED_SHOCK', 'link_errors', 'shifts', 'Finding', 'describe']
 
 # %% ../../nbs/diagnostics/findings.ipynb #520c388e
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from textwrap import indent
 from typing import Any
@@ -63,32 +64,34 @@ def _by_stand_in(alternative: Alternative) -> bool:
     return lagged or alternative.check in ("dwell", "heterogeneity")
 
 
+def _redefined(fit: Fit, termed: list[Tested]) -> Iterator[str]:
+    """The parameters that mean something else once the lines with these terms are in the model."""
+    for component in fit.parameters.layout.components:
+        for p in component.shown():
+            place = p.states if p.kind == "transition" else component.key
+            replaced = [own.alternative.replaces for own in termed if place in own.where]
+            intercept = not p.is_slope and (p.predictor.has_inputs or p.predictor.circular)
+            if replaced and (intercept or p.column in replaced):
+                yield p.name(fit.model.states)
+
+
 def _sizes(
     inquiry: Inquiry, suspects: list[Tested], errors: pd.Series
-) -> tuple[bool, dict[str, float]]:
-    """Whether allowing for these moves no estimate much, and the changes that can be quoted."""
+) -> tuple[dict[str, float], float]:
+    """The changes that can be quoted if these are allowed for, and the largest of the rest."""
     fit, allowed = inquiry.case.fit, inquiry.allowed[suspects[0].alternative.check]
     if termed := [own for own in suspects if own.alternative.term]:  # in just the lines' places
         additions = (own.alternative.addition._replace(places=tuple(own.where)) for own in termed)
         allowed = Null(fit.parameters, inquiry.case.panel).allowing(*additions)
     found = shifts(fit, allowed.parameters, errors)
-    small = max(map(abs, found.values()), default=np.inf) < NOTABLE_SHIFT
-    if any(_by_stand_in(own.alternative) for own in suspects):
-        return small, {}
-    likelihood = Likelihood(allowed.parameters.layout, allowed.panel)
-    x = likelihood.coordinates.to_standard(allowed.parameters)
-    unquoted = set(causes(likelihood, x, likelihood.evaluate(x, exact=True)))
-    for component in fit.parameters.layout.components:
-        for p in component.shown():
-            place = p.states if p.kind == "transition" else component.key
-            replaced = [own.alternative.replaces for own in termed if place in own.where]
-            if (
-                replaced
-                and p.predictor.has_inputs | p.predictor.circular
-                and (not p.is_slope or p.column in replaced)
-            ):
-                unquoted.add(p.name(fit.model.states))
-    return small, {name: by for name, by in found.items() if name not in unquoted}
+    unquoted = set(found)
+    if not any(_by_stand_in(own.alternative) for own in suspects):
+        likelihood = Likelihood(allowed.parameters.layout, allowed.panel)
+        x = likelihood.coordinates.to_standard(allowed.parameters)
+        lost = causes(likelihood, x, likelihood.evaluate(x, exact=True))
+        unquoted &= {*lost, *_redefined(fit, termed)}
+    rest = [abs(found.pop(name)) for name in unquoted]
+    return found, max(rest, default=0.0 if found else np.inf)
 
 # %% ../../nbs/diagnostics/findings.ipynb #29a9ed93
 _CLAIMS = {
@@ -132,7 +135,7 @@ class Finding:
     shifts: dict[str, float] = field(default_factory=dict)  # by parameter, in standard errors
     lines: tuple[str, ...] = ()  # for the model file. Each entry is another way to allow for it.
     groups_differ: bool = False  # of peers
-    small: bool = False  # never true of peers, which multiply a what-if even if no estimate moves
+    unquoted_shift: float = 0.0  # the largest change that is not among the shifts
 
     @property
     def flagged(self) -> bool:
@@ -142,6 +145,12 @@ class Finding:
     def where(self) -> tuple[str, ...]:
         """Inputs for a check of inputs, and otherwise moves or outputs."""
         return self.subjects if self.check in ("curvature", "candidates") else self.places
+
+    @property
+    def small(self) -> bool:
+        """Never true of peers, which multiply a what-if even if they move no estimate."""
+        largest = max([self.unquoted_shift, *map(abs, self.shifts.values())])
+        return largest < NOTABLE_SHIFT and self.check != "peers"
 
     @property
     def size(self) -> str:
@@ -203,11 +212,11 @@ def describe(inquiry: Inquiry, explanation: Explanation, errors: pd.Series) -> F
     if not found.flagged:
         return found
     models, allowed = remedies(fit.parameters, suspects, inquiry.past), inquiry.allowed[check]
-    small, moved = _sizes(inquiry, suspects, errors)
+    moved, rest = _sizes(inquiry, suspects, errors)
     return replace(
         found,
         remains=bool(kept),
-        small=small and check != "peers",
+        unquoted_shift=rest,
         claim=" ".join(_claim(inquiry, own) for own in suspects),
         groups_differ=check == "peers" and inquiry.groups_differ,
         gain=allowed.gain,

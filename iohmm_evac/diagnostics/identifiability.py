@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import linalg
 from tqdm import tqdm
 
 from ..data.display import as_html
@@ -146,8 +146,7 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
                 raise
             continue  # the classes differ in nothing but the move between these two
         saved = max(int(likelihood.layout.free.sum() - merged.layout.free.sum()), 1)
-        by_bic = saved * np.log(fit.data_summary.n_observations)
-        price = float(min(by_bic, special.chdtri(saved, 0.001)) / 2)
+        price = float(saved * max(np.log(fit.data_summary.n_observations / (2 * np.pi)) / 2, 1))
         run = maximise(merged, start, 0.01, 200, to_beat=objective - 2 * price * unit)
         loss, overlap = (objective - run.objectives[-1]) / unit, np.nan
         if loss < price:

@@ -73,7 +73,8 @@ def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
         signs = [-1 if p.symbol in _NARROWING else 1 for p in emission.predictors[: len(eta)]]
         means.append(emission.family.mean(eta)[:, 0])
         shapes += [*(eta[:, :, 0] * np.c_[signs])]
-    order = np.lexsort(np.array([*means, *shapes], np.float32)[::-1])  # rounding breaks no tie
+    keys = np.clip([*means, *shapes], -1e30, 1e30).astype(np.float32)  # so rounding breaks no tie
+    order = np.lexsort(keys[::-1])
     gain = np.outer(np.argsort(order), np.arange(len(order)))
     perm = best_symmetry(layout, gain, layout.model.start)
     return with_sign(exchanged(estimate, perm))

@@ -19,6 +19,7 @@ from .coordinates import Standard
 from .expectation import Expectation
 from .flatness import FLAT, lost_parameters, spectrum
 from .likelihood import Likelihood
+from ..model.specification import output_columns
 
 # %% ../../nbs/inference/health.ipynb #ba073c33
 class Cause(Enum):
@@ -52,7 +53,9 @@ def never_observed(likelihood: Likelihood, result: Expectation) -> list[str]:
     largest: dict[object, float] = {}
     own = {n: p for n, p in layout.named.items() if p.kind == "emission"}
     # A probability near 0 has little curvature even if it is seen, but a measurement never has.
-    discrete = {output.name for output in layout.model.outputs if output.family.discrete}
+    measured = {
+        n for n, output in output_columns(layout.model).items() if not output.family.discrete
+    }
     for p in own.values():
         key = p.output, p.states, p.group
         largest[key] = max(largest.get(key, 0), curvature[p.position])
@@ -60,7 +63,7 @@ def never_observed(likelihood: Likelihood, result: Expectation) -> list[str]:
     return [
         name
         for name, p in own.items()
-        if largest[p.output, p.states, p.group] < (1e-50 if p.output in discrete else FLAT * few)
+        if largest[p.output, p.states, p.group] < (FLAT * few if p.output in measured else 1e-50)
         and result.rows_behind(p, layout.model) >= few
         and name not in held
     ]

@@ -236,7 +236,7 @@ def _centres(data: Sequences, model: Model) -> dict[str, dict[str, float]]:
         ):
             total, *sums = sum(data.each(partial(_design_sums, emission)), np.zeros(1)).tolist()
             centres[emission.name] = {
-                column: own / (total or 1)
+                column: round(own / (total or 1), 10)
                 for column, own in zip(emission.columns, sums, strict=True)
             }
     return centres
@@ -245,12 +245,11 @@ def _centres(data: Sequences, model: Model) -> dict[str, dict[str, float]]:
 def completed_coding(data: Sequences, model: Model) -> Coding:
     """The coding for a new fit of these data."""
     scale = data.weights.sum() / data.frequencies[data.weights > 0].sum() if model.weights else 1
+    scale = data.coding.weight_scale * (1 if abs(scale - 1) < 1e-9 else scale)
     return replace(
         data.coding,
         unseen=find_unseen(data, model),
-        weight_scale=float(
-            data.coding.weight_scale * (1 if np.isclose(scale, 1, 0, 1e-12) else scale)
-        ),
+        weight_scale=float(f"{scale:.12g}"),  # so that the order of a sum does not show
         centres=_centres(data, model),
         under_way=None,
     )

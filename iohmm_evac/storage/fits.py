@@ -12,7 +12,7 @@ __all__ = ['FIT', 'check_room_for_diagnosis', 'check_room_for_fit', 'save_fit', 
 import shutil
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -55,15 +55,17 @@ def _same_model(path: PathLike, model: Model) -> list[str]:
         return []
 
 
-def check_room_for_diagnosis(path: Path) -> None:
+def check_room_for_diagnosis(path: Path, may_be_damaged: bool = False) -> None:
     """Refuse to replace a file, unless it is an earlier diagnosis."""
-    if not path.is_file():
-        return
-    with suppress(ValueError):
+    try:
         keys = tomllib.loads(path.read_text("utf-8-sig")).keys()
-        if keys & {"state_recovery", "min_eigenvalue", "flagged"}:
-            return
-    raise InputError(f"{path} is not a diagnosis, and would be lost. Choose another output.")
+        ours = bool(keys & {"state_recovery", "min_eigenvalue", "flagged"})
+    except FileNotFoundError:
+        return
+    except ValueError:
+        ours = may_be_damaged
+    if not ours:
+        raise InputError(f"{path} is not a diagnosis, and would be lost. Choose another output.")
 
 
 def check_room_for_fit(path: PathLike, model: Model) -> None:
@@ -71,7 +73,7 @@ def check_room_for_fit(path: PathLike, model: Model) -> None:
     folder = FIT.check_room(path, spare=_same_model(path, model))
     for name in _DIAGNOSTICS if FIT.is_at(folder) else ():
         if name.endswith(".toml"):
-            check_room_for_diagnosis(folder / name)
+            check_room_for_diagnosis(folder / name, may_be_damaged=True)
 
 # %% ../../nbs/storage/fits.ipynb #99dccc9b
 def _manifest(fit: Fit) -> dict[str, Any]:

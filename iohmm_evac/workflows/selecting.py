@@ -64,7 +64,7 @@ def _counts(what: str, counts: Collection[int]) -> list[int]:
 def _with_states(model: Model, counts: Collection[int]) -> list[Model]:
     counts, content = _counts("states", counts), model.to_dict()
     obstacles = {
-        "names for its states (give a number)": not isinstance(content["states"], int),
+        "named states in place of a number": not isinstance(content["states"], int),
         "allowed": any("allowed" in content.get(key, {}) for key in ("initial", "transitions")),
         "tied": model.tied,
         "[fixed]": model.fixed,
@@ -76,8 +76,8 @@ def _with_states(model: Model, counts: Collection[int]) -> list[Model]:
     }
     if found := [what for what, present in obstacles.items() if present]:
         raise InputError(
-            f"select cannot change the number of states, since the model has {listing(found)}, "
-            "which a further state would lack. Remove that, or fit each size and compare their BIC."
+            f"select cannot change the number of states, since the model has {listing(found)}. "
+            "Do without that, or write a model for each size and compare their BIC."
         )
     if not model.outputs:
         raise InputError("select needs an output. Known states alone cannot show a further state.")
