@@ -97,7 +97,7 @@ def test_a_fit_says_when_its_states_are_not_those_of_the_start():
     table = faulty(people=60)
     assert not ie.fit(table, MODEL).warnings
     one_way = table[table.groupby("id")["z"].cummax() == table["z"]]
-    wrong = MODEL.replace(transitions={"allowed": ["on->off"]})
+    wrong = MODEL.replace(time=None, transitions={"allowed": ["on->off"]})
     assert "of off describes the fitted on" in "".join(ie.fit(one_way, wrong).warnings)
 
 

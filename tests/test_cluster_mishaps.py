@@ -13,6 +13,7 @@ from iohmm_evac.storage import tables
 LOCAL = {
     "threads_per_worker": 1,
     "host": "127.0.0.1",
+    "protocol": "tcp",
     "dashboard_address": None,
     "silence_logs": 50,
 }

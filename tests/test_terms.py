@@ -1,6 +1,5 @@
 """A term gives the fit of the column that it stands for, and stays one in every later use."""
 
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -107,8 +106,8 @@ def test_a_product_of_two_columns_stays_a_product():
         ("x**2", r'Write "x\^2"'),
         ("x + w", "Give a list"),
         ("sqrt(w)", "Make anything else a column"),
-        ("lag(x, 0)", "must be at least 1"),
-        ("log(lag(w, -1))", "must be at least 1"),
+        ("lag(x, 0)", "from 1 to 999"),
+        ("log(lag(w, -1))", "from 1 to 999"),
         ("__import__('os').getcwd()", "no column"),
         ("log(x)", r"column 'x', row \d+: log\(x\) is undefined"),
         ("log(g)", "needs numbers"),

@@ -118,8 +118,6 @@ def our_spelling(text: str) -> str:
     matches = ((re.fullmatch(pattern, text), advice) for pattern, advice in _SPELLINGS.items())
     advice = next((match.expand(advice) for match, advice in matches if match), "")
     written = re.fullmatch(r'Write "((?:spline|cycle)\(.*)"\.', advice)
-    if (written and is_plain(written[1])) or re.fullmatch(
-        r"(?:lag|cycle)\(.+,\s*[0-9]{4,}\s*\)", text
-    ):
-        return "A spline's size, a lag and harmonics run from 1 to 999, and a period is above 0."
+    if (written and is_plain(written[1])) or re.fullmatch(r"cycle\(.+,\s*\d{4,}\s*\)", text):
+        return "A spline's size and a cycle's harmonics run from 1 to 999. A period is above 0."
     return advice

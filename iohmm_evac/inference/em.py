@@ -136,12 +136,12 @@ def climb(
 ) -> Climb:
     """Maximise from `start`.
 
-    `shrink` is an extra ridge on every slope. After `patience` iterations, the climb is abandoned
+    `shrink` is an extra ridge on free slopes. After `patience` iterations, the climb is abandoned
     if it has no hope of the objective `to_beat`. `secant_pairs` are any that are known in advance.
     """
     layout, weight = likelihood.layout, likelihood.mean_weight
     groups = partition(likelihood).groups
-    ridge = likelihood.ridge + shrink * weight * likelihood.coordinates.is_slope
+    ridge = likelihood.ridge + shrink * weight * (likelihood.coordinates.is_slope & layout.free)
     if not max_iterations:
         x = likelihood.constraints.project(start)
         value = (found := likelihood.evaluate(x, to_step=False)).log_likelihood

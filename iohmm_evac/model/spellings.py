@@ -43,9 +43,9 @@ def find_literal(data: Data, model: Model, others: Sequence[str]) -> tuple[str, 
                 )
             else:
                 literal.append(part)
-    for term in (term for term in terms if re.search(r"lag\(.+,\s*(0|-[0-9]+)\s*\)", term)):
-        if not has_column(header, term):
-            raise InputError(f"'{term}': a lag counts rows back, and must be at least 1.")
+    for term in terms:
+        if re.search(r"lag\(.+,\s*(0|-\d+|\d{4,})\s*\)", term) and not has_column(header, term):
+            raise InputError(f"'{term}': a lag counts rows back, from 1 to 999.")
     for name in Coding(literal=tuple(literal)).columns(terms):
         if not has_column(header, name) and (advice := our_spelling(name)):
             advice += f" {suggest(name, header)}" * ("(" not in name and "^" not in name)
