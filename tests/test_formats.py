@@ -227,6 +227,13 @@ def test_periods_in_parquet_need_no_earlier_use_of_pandas(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)[:10] == b"2020-02-01"
 
 
+@pytest.mark.parametrize("storage", ["python", "pyarrow"])
+def test_ids_with_leading_zeros_stay_apart_however_pandas_stores_text(storage, tmp_path):
+    SIX.assign(id=["007"] * 3 + ["7"] * 3).to_csv(tmp_path / "a.csv", index=False)
+    with pd.option_context("mode.string_storage", storage):
+        assert set(ie.make_panel(tmp_path / "a.csv", SWITCH).index["id"]) == {"007", "7"}
+
+
 def test_long_and_binary_ids_stay_apart(tmp_path):
     table = SIX.assign(id=(SIX["id"] + 2**60).astype("Int64")).reindex(range(7))
     table.to_parquet(tmp_path / "a.pq")

@@ -112,11 +112,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "together": ("NAME=STATES", _sum_of_states, "also report a sum, like left=ER,SH; repeatable"),
     "tolerance": ("X", float, "stop at this gain in log-likelihood (default 1e-6)"),
     "truth": ("FILE", str, "the simulation bundle that was fitted"),
-    "until": (
-        "TIME",
-        str,
-        "the time of the headline (default: the last), or own for each one's last",
-    ),
+    "until": ("TIME", str, "the headline's time (default: the last), or own: each one's last"),
     "workers": ("N", int, "local processes to use (default: all cores)"),
 }
 

@@ -41,9 +41,7 @@ def _read_times(table: Table, name: str) -> pd.Series:
     return values.astype(np.int64) if whole else values
 
 # %% ../../nbs/data/clock.ipynb #31f073d0
-Step: TypeAlias = tuple[
-    float, str
-]  # the ticks in one step, and their unit: a calendar, seconds or ""
+Step: TypeAlias = tuple[float, str]  # the ticks in a step; their unit: a calendar, seconds or ""
 _DAY = 86_400
 
 
@@ -82,8 +80,9 @@ def _is_needed(unit: str, wall: pd.Series, sequences: Array) -> bool:
     if unit != "weekdays":
         return unit == "months" or wall.dt.dayofweek.nunique() > 1
     order = np.lexsort((days := wall.to_numpy("M8[D]"), sequences))
-    gaps = np.diff(days[order]).astype(np.int64)[np.diff(sequences[order]) == 0]
-    weekends = np.is_busday(days[order][:-1], "Fri")[np.diff(sequences[order]) == 0] & (gaps == 3)
+    within = np.diff(sequences[order]) == 0
+    gaps = np.diff(days[order]).astype(np.int64)[within]
+    weekends = np.is_busday(days[order][:-1], "Fri")[within] & (gaps == 3)
     return bool(len(gaps) >= 9 and gaps.min() == 1 and weekends.any())
 
 

@@ -42,9 +42,7 @@ class _Columns:
     nodes: int = 0  # at which a random trait is evaluated, or 0 for the default
     weight_scale: float = 1.0  # by which survey weights are divided
     centres: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by angle and column
-    under_way: float | None = (
-        None  # the share of first stays that had begun earlier, once it is known
-    )
+    under_way: float | None = None  # the share of first stays that had begun earlier, once known
     courses: Mapping[str, Course] = field(default_factory=dict)  # by input
     timetables: Mapping[str, Timetable] = field(default_factory=dict)  # by input, for filled steps
 

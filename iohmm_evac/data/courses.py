@@ -43,11 +43,9 @@ def find_course(values: Array, steps: Array, sequence: Array) -> Course | None:
     distinct, within = np.unique(values), np.diff(sequence) == 0
     if len(distinct) < 3 or within.sum() < 3:
         return None
-    rises, gaps, first = (
-        np.diff(values)[within],
-        np.diff(steps)[within],
-        sequence.searchsorted(sequence),
-    )
+    rises = np.diff(values)[within]
+    gaps = np.diff(steps)[within]
+    first = sequence.searchsorted(sequence)
     resolution, short = float(np.diff(distinct).min()), gaps <= np.median(gaps)
     period = float(np.ptp(distinct)) + resolution
     wave = Course(_slope(rises[short] % period, gaps[short]), period, float(distinct[0]))

@@ -96,9 +96,7 @@ class Held:
     ids: pd.Index  # sorted
     batches: list[pd.DataFrame]  # ID, a position in `ids`; TIME; and the columns that are needed
     texts: dict[str, pd.Index]  # for a column of labels, the sorted values that its numbers index
-    unsure: (
-        Table  # the times that the clocks skip or repeat, of which TIME holds the earlier reading
-    )
+    unsure: Table  # times that the clocks skip or repeat. TIME holds their earlier reading.
 
     @property
     def count(self) -> int:

@@ -51,10 +51,8 @@ def _lead(held: Held, edges: pd.DatetimeIndex, step: pd.Timedelta) -> pd.Timedel
     period = step / max(round(step / gaps.median()), 1)
     since = part[TIME] - edges[edges.searchsorted(part[TIME], "right").clip(1) - 1]
     late = (since + period / 2) % period - period / 2
-    straddles = (late.abs() < period / 8).mean() > 0.9 and late.min() < pd.Timedelta(
-        0
-    ) <= late.max()
-    return (period / 4).floor("us") if straddles else pd.Timedelta(0)
+    punctual, early = (late.abs() < period / 8).mean() > 0.9, late < pd.Timedelta(0)
+    return (period / 4).floor("us") if punctual and 0 < early.mean() < 1 else pd.Timedelta(0)
 
 # %% ../../nbs/data/step_summaries.ipynb #82804f2a
 MAX_PANEL_ROWS = 200_000_000

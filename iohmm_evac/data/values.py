@@ -209,7 +209,7 @@ def identifiers(table: Table, name: str) -> tuple[Array, pd.Index]:
     else:
         codes, texts = distinct(column, missing=("",))
         typed = not table.separator and pd.api.types.infer_dtype(column) == "string"
-        whole = texts.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
+        whole = texts.str.fullmatch(r"(?:0|-?[1-9][0-9]{0,17})").all()  # pandas 2 needs the group
         ids = pd.Index(texts.to_numpy(object)).astype(np.int64 if whole and not typed else str)
         digits = texts.str.fullmatch("[0-9]+").all()
         keys = texts.str.zfill(40) if digits else ids

@@ -97,10 +97,8 @@ def sum_test(
     cells = pd.factorize(periods[seen])[0] if periods is not None else np.zeros(seen.sum(), int)
     sequence, weights = panel.sequence[seen], panel.weights[panel.sequence[seen]]
     totals = np.bincount(cells, weights * terms[seen])
-    variance, scale = (
-        np.bincount(cells, weights**2 * np.broadcast_to(variances, len(terms))[seen]),
-        1.0,
-    )
+    variance = np.bincount(cells, weights**2 * np.broadcast_to(variances, len(terms))[seen])
+    scale = 1.0
     if np.ptp(weights):
         parts = sparse.csr_array((weights * terms[seen], (sequence, cells)))
         products = (parts.T @ parts).toarray() - np.outer(totals, totals) / panel.n_sequences
@@ -108,9 +106,8 @@ def sum_test(
         squares = products**2 / np.outer(variance, variance)
         scale += (squares.sum() - squares.trace()) / len(totals)
     statistic = (totals**2 / variance).sum()
-    return float(statistic / len(totals)), float(
-        special.chdtrc(len(totals) / scale, statistic / scale)
-    )
+    p_value = special.chdtrc(len(totals) / scale, statistic / scale)
+    return float(statistic / len(totals)), float(p_value)
 
 
 def weighted_mean(values: Array, weights: Array) -> float:

@@ -89,9 +89,7 @@ def _spells(states: Array, panel: Panel, count: int) -> Array:
     """The weighted number of spells of each state that lasted at least each length."""
     longest = int(panel.lengths.max())
     cells = states * longest + _spell_ages(states, panel.steps) - 1
-    return np.bincount(cells, panel.weights[panel.sequence], count * longest).reshape(
-        count, longest
-    )
+    return np.bincount(cells, panel.weights[panel.sequence], count * longest).reshape(count, -1)
 
 # %% ../../nbs/diagnostics/residuals.ipynb #f31549bc
 def _against_simulations(

@@ -202,12 +202,10 @@ def with_sensitivity(
     followed: tuple[int, ...] = (),
 ) -> WhatIf:
     """`result`, with its answers under these other models."""
-    plans, tables, notes, doubts = (
-        suspects_by_model(inquiry, followed),
-        {"fitted": result.headline[_COLUMNS]},
-        [],
-        [],
-    )
+    plans = suspects_by_model(inquiry, followed)
+    tables = {"fitted": result.headline[_COLUMNS]}
+    notes = []
+    doubts = []
     known: dict[object, tuple[pd.DataFrame, str]] = {(): (tables["fitted"], "the fitted model")}
     for name in tqdm(
         [n for n in plans if n in models], "Models", disable=not progress, leave=False

@@ -38,9 +38,8 @@ def not_tested(inquiry: Inquiry) -> Iterator[str]:
         "curvature": "no numeric input with over two values acts as a straight line",
         "candidates": "no candidate was given",
     }
-    lacking |= (
-        {"heterogeneity": "there is only one sequence"} if case.panel.n_sequences == 1 else {}
-    )
+    if case.panel.n_sequences == 1:
+        lacking["heterogeneity"] = "there is only one sequence"
     for check in CHECKS:
         if check not in inquiry.tried:
             yield f"{check}: {lacking.get(check, 'this model has nothing of the kind to test')}."

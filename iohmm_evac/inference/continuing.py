@@ -35,10 +35,8 @@ def _carried_over(earlier: Fit, layout: Layout) -> dict[str, float]:
     for name, p in old.named.items():
         if p.is_slope and (name in fixed or name not in layout.named):
             change = vector[p.position] - fixed.get(name, 0)
-            closes = p.symbol == "beta" and p.column in {
-                *old.transitions.closing,
-                *layout.transitions.closing,
-            }
+            closing = {*old.transitions.closing, *layout.transitions.closing}
+            closes = p.symbol == "beta" and p.column in closing
             changes[p.position] = 0 if closes else change
     changes[old.echoes[0]] = changes[old.echoes[1]]
     for component in old.components:

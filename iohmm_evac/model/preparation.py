@@ -143,9 +143,8 @@ def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding
         with collecting(), suppress(InputError):  # the whole column is read later
             values = _coded(sample, name, coding)
             seen = ~np.isnan(values)
-            if name not in coding.levels and (
-                course := find_course(values[seen], steps[seen], sequence[seen])
-            ):
+            course = find_course(values[seen], steps[seen], sequence[seen])
+            if course and name not in coding.levels:
                 courses[name] = course
             if model.gaps == "fill" and model.time:
                 times = timeline.index[model.time].iloc[rows[seen]]
@@ -229,11 +228,8 @@ def _centres(data: Sequences, model: Model) -> dict[str, dict[str, float]]:
     centres = {}
     for emission in Components(model, data.coding).emissions:
         means = [p.name(model.states)[:-1] for p in emission.parameters() if p.predictor.circular]
-        if (
-            means
-            and emission.has_inputs
-            and not any(n.startswith(tuple(means)) for n in model.fixed)
-        ):
+        fixed = any(name.startswith(tuple(means)) for name in model.fixed)
+        if means and emission.has_inputs and not fixed:
             total, *sums = sum(data.each(partial(_design_sums, emission)), np.zeros(1)).tolist()
             centres[emission.name] = {
                 column: round(own / (total or 1), 10)
@@ -259,9 +255,8 @@ def recoded(panel: Panel, coding: Coding) -> Panel:
     """The panel under a coding that differs from its own only in those parts."""
     if coding == panel.coding:
         return panel
-    factor = (
-        panel.coding.weight_scale / coding.weight_scale if panel.origin.columns["weights"] else 1
-    )
+    weighted = panel.origin.columns["weights"]
+    factor = panel.coding.weight_scale / coding.weight_scale if weighted else 1
     return replace(panel, coding=coding, weights=panel.weights * factor)
 
 # %% ../../nbs/model/preparation.ipynb #7c36877d
@@ -374,13 +369,11 @@ def _prepared(
         own = model if weighted else model.replace(weights=None, frequency=None)
         panel = _from_table(data, own, coding, cluster, forecasting)
     learned = coding or completed_coding(panel, model)
-    parts = {
-        key: getattr(learned, key) for key in ("unseen", "weight_scale", "centres", "under_way")
-    }
+    keys = "unseen", "weight_scale", "centres", "under_way"
+    parts = {key: getattr(learned, key) for key in keys}
     panel = recoded(panel, replace(panel.coding, **parts))
-    if (
-        checked := (model.outputs, model.exclusive, model.stationary, *model.fixed)
-    ) not in panel.cache:
+    checked = model.outputs, model.exclusive, model.stationary, *model.fixed
+    if checked not in panel.cache:
         check_values(panel, model)
         panel.cache[checked] = True
     for component in Components(model, panel.coding).components:

@@ -55,11 +55,9 @@ def simulated_error(
 ) -> Array:
     """`standard_error`, for an answer that draws outputs."""
     above, below = ([*map(answer, nudged(parameters, root, False, size))] for size in (1, -1))
-    return (
-        np.linalg.norm(np.subtract(above, below), axis=0) / 2
-        if above
-        else answer(parameters) * np.nan
-    )
+    if not above:
+        return answer(parameters) * np.nan
+    return np.linalg.norm(np.subtract(above, below), axis=0) / 2
 
 # %% ../../nbs/prediction/delta_method.ipynb #6f148f87
 def share_interval(p: Array, se: Array, critical_value: float) -> tuple[Array, Array]:

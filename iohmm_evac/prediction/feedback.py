@@ -49,11 +49,9 @@ def expected_outputs(
     unseen: Unseen = (),
 ) -> dict[str, Array]:
     """By column or level, for `shares` (emitters, rows). It is NaN where a lag does not exist."""
-    found, model, exist = (
-        dict[str, Array](),
-        parameters.model,
-        lags_exist(panel, emission.output, rows),
-    )
+    found = dict[str, Array]()
+    model = parameters.model
+    exist = lags_exist(panel, emission.output, rows)
     ended = model.exact if entries_are_labelled(model, parameters.coding) else ()
     for name, family, eta in emission.margins(_own(parameters, emission), panel, rows):
         silent = [*ended, *(k for column, k in unseen if column == name)]

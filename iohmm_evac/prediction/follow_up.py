@@ -43,17 +43,14 @@ def _elapsed(panel: Panel) -> Array:
 
 
 def _calendar(panel: Panel, time: str) -> FollowUpClock | None:
-    clock = read_clock(
-        Table(panel.index, panel.source, typed=True), time, panel.sequence, panel.coding.step
-    )
+    table = Table(panel.index, panel.source, typed=True)
+    clock = read_clock(table, time, panel.sequence, panel.coding.step)
     gaps, earliest = np.diff(clock.ticks)[~panel.opening[1:]], int(clock.ticks.argmin())
     step = float(np.median(gaps)) if len(gaps) else (panel.coding.step or (1.0,))[0]
     begins = np.floor((clock.ticks[panel.opening] - clock.ticks[earliest]) / step + 1e-3)
     places = begins.astype(np.int64)[panel.sequence] + panel.steps
-    if (
-        pd.Series(panel.weights[panel.sequence]).groupby(places).sum().max()
-        < panel.weights.sum() / 2
-    ):
+    observed = pd.Series(panel.weights[panel.sequence]).groupby(places).sum()
+    if observed.max() < panel.weights.sum() / 2:
         return None
     ticks = np.arange(places.max() + 1)
     times = times_at(clock, np.full(len(ticks), earliest), ticks * step)
@@ -91,16 +88,20 @@ def _with_headline(
             f'until must be "own", or a value of {clock.name} from {span}, not {until}.'
         )
     if continuous:
-        clock = clock._replace(
-            ticks=(ticks := np.union1d(clock.ticks, time)), times=pd.Index(ticks)
-        )
+        ticks = np.union1d(clock.ticks, time)
+        clock = clock._replace(ticks=ticks, times=pd.Index(ticks))
     return clock, int((clock.times <= time).sum()) - 1
 
 # %% ../../nbs/prediction/follow_up.ipynb #1498b1f5
-def _spreads(values: Array, of_few: float, of_many: float) -> tuple[Array, Array]:
-    """For each column, whether it has many values, and the factor that gives it its weight."""
-    many = np.array([len(np.unique(column)) > 12 for column in values.T], bool)
-    return many, np.where(many, of_many, of_few) / np.maximum(values.std(axis=0), 1e-300)
+def _has_many_values(values: Array) -> Array:
+    """For each column, whether it is a measurement, as against a switch or a few levels."""
+    return np.array([len(np.unique(column)) > 12 for column in values.T], bool)
+
+
+def _likeness(values: Array, of_few: float, of_many: float) -> Array:
+    """For each column, the factor by which a difference in it counts against a donor."""
+    weights = np.where(_has_many_values(values), of_many, of_few)
+    return weights / np.maximum(values.std(axis=0), 1e-300)
 
 
 def _persistence(history: Array, rows: Array) -> Array:
@@ -135,18 +136,15 @@ def _from_donors(
     values = np.column_stack([panel.inputs[name] for name in names])
     means = pd.DataFrame(values).groupby(sequence).cumsum().to_numpy() / counts[:, None]
     history, moving = np.stack([values, means], axis=1), ~panel.opening  # (rows, 2, inputs)
-    many, scale = _spreads(values[~added], 10, 1)
-    many &= [name not in panel.coding.levels for name in names]
-    slopes, ends = (
-        _persistence(history, np.flatnonzero(moving & ~added)) * many,
-        (values.min(0), values.max(0)),
-    )
+    own = values[~added]
+    measured = _has_many_values(own) & [name not in panel.coding.levels for name in names]
+    slopes = _persistence(history, np.flatnonzero(moving & ~added)) * measured
+    limits = own.min(axis=0), own.max(axis=0)
+    # A switch must agree. Then come the present values and the means, and last the constants.
+    scale = np.array([_likeness(own, of_few=10, of_many=1), _likeness(own, 1, 1)])
     traits = np.reshape([panel.inputs[n][panel.opening] for n in fixed], (-1, panel.n_sequences)).T
-    traits, scale = (
-        traits * _spreads(traits, 2, 0.3)[1],
-        np.array([scale, 1 / values[~added].std(0)]),
-    )
-    span = places.max() + 2 * width
+    traits = traits * _likeness(traits, of_few=2, of_many=0.3)
+    span = places.max() + 2 * width  # so that one sorted key finds any sequence's row at a time
     keys, origins = sequence * span + places, np.arange(panel.n_sequences) * span - 1e-6 * width
     for time in np.unique(places[added]):
         now, before = (keys.searchsorted(origins + max(t, 0)) for t in (time, time - width))
@@ -157,11 +155,10 @@ def _from_donors(
             features = np.c_[(history[before] * scale).reshape(len(now), -1), traits]
             donors = givers[_donors(features[takers], features[givers], panel.weights[givers], rng)]
             gaps = history[before[takers]] - history[before[donors]]
-            new = (history[now[donors], 0] + (gaps * slopes).sum(axis=1)).clip(*ends)
+            new = (history[now[donors], 0] + (gaps * slopes).sum(axis=1)).clip(*limits)
         mean = history[before[takers], 1]
-        history[now[takers]] = np.stack(
-            [new, mean + (new - mean) / counts[now[takers], None]], axis=1
-        )
+        mean += (new - mean) / counts[now[takers], None]
+        history[now[takers]] = np.stack([new, mean], axis=1)
     return dict(zip(names, np.ascontiguousarray(history[:, 0].T), strict=True))
 
 
@@ -199,9 +196,8 @@ class FollowUp(NamedTuple):
     def own_inputs(self) -> float:
         """The share of sequences that still have inputs of their own at the headline."""
         last = self.clock.places[self.panel.offsets[:-1] + self.lengths - 1]
-        time = (
-            self.ends if self.headline == len(self.clock.ticks) else self.clock.ticks[self.headline]
-        )
+        at_ends = self.headline == len(self.clock.ticks)
+        time = self.ends if at_ends else self.clock.ticks[self.headline]
         return float(np.average(last >= time * (1 - 1e-6), weights=self.panel.weights))
 
     @property
@@ -217,10 +213,8 @@ class FollowUp(NamedTuple):
         padded.reshape(-1, *totals.shape[1:])[: len(totals)] = totals
         waiting = padded[:0:-1, 1].sum(axis=1).cumsum(axis=0)[::-1]
         at_ends = padded[:, :, 1].sum(axis=(0, 1))[None]
-        return (
-            np.concatenate([padded[:-1].sum(axis=(1, 2)) + waiting, at_ends])
-            / self.panel.weights.sum()
-        )
+        over_time = padded[:-1].sum(axis=(1, 2)) + waiting
+        return np.concatenate([over_time, at_ends]) / self.panel.weights.sum()
 
 # %% ../../nbs/prediction/follow_up.ipynb #7dcc188f
 def _own_lengths(panel: Panel, model: Model) -> Array:
@@ -241,10 +235,8 @@ def follow(panel: Panel, model: Model, until: object = None, seed: int = 0) -> F
     else:
         ended = np.cumsum(np.bincount(last + 1, minlength=len(clock.ticks)))[: len(clock.ticks)]
         count = int(np.cumsum(ended).searchsorted(MAX_ADDED_ROWS, "right"))
-        clock, goal = (
-            clock._replace(times=clock.times[:count], ticks=clock.ticks[:count]),
-            count - 1,
-        )
+        clock = clock._replace(times=clock.times[:count], ticks=clock.ticks[:count])
+        goal = count - 1
     headline = len(clock.ticks) - (until != "own")
     if until not in (None, "own"):
         clock, headline = _with_headline(clock, until, continuous)
@@ -259,10 +251,8 @@ def follow(panel: Panel, model: Model, until: object = None, seed: int = 0) -> F
         places[beyond <= 0] = clock.places[kept]
         if continuous:
             panel = replace(panel, intervals=np.where(panel.opening, 0, np.diff(places, prepend=0)))
-        panel, clock = (
-            _continued(panel, model, places, beyond > 0, width, seed),
-            clock._replace(places=places),
-        )
+        panel = _continued(panel, model, places, beyond > 0, width, seed)
+        clock = clock._replace(places=places)
     if clock.name == model.time and not continuous:
         panel = replace(panel, index=panel.index.assign(**{clock.name: clock.places}))
     return FollowUp(panel, clock, lengths, ends, headline)
@@ -283,10 +273,8 @@ def shares_at(parameters: FitParameters, panel: Panel, times: Array) -> Array:
     layout, (sequence, lengths, rows, time) = parameters.layout, _pieces(panel, times)
     coefficients = layout.graph.coefficients(parameters.vector)
     shares = layout.first_states(coefficients, panel).copy()
-    totals, passage = (
-        np.zeros((times.shape[1], len(shares))),
-        layout.passage(coefficients, panel, rows),
-    )
+    totals = np.zeros((times.shape[1], len(shares)))
+    passage = layout.passage(coefficients, panel, rows)
     counts, begins = np.bincount(sequence), np.searchsorted(sequence, range(panel.n_sequences))
     for step in range(counts.max()):
         at = begins[live := np.flatnonzero(counts > step)] + step

@@ -113,9 +113,8 @@ def _summed(leaving: Array, spent: Array) -> Array:
     lasting = np.cumprod(np.insert(1 - leaving[..., :-1], 0, 1, axis=-1), axis=-1)
     late = slice(-1 - leaving.shape[-1] // 1_000 * 100, None)  # so that a cycle is averaged
     tail = spent[..., late].mean(axis=-1) / leaving[..., late].mean(axis=-1)
-    return (lasting * spent)[..., :-1].sum(axis=-1) + np.where(
-        lasting[..., -1] > 0, tail, 0
-    ) * lasting[..., -1]
+    left = lasting[..., -1]
+    return (lasting * spent)[..., :-1].sum(axis=-1) + left * np.where(left > 0, tail, 0)
 
 
 def _mean_stays(parameters: FitParameters, given: Conditions, p: Array | None) -> Array:
@@ -142,9 +141,8 @@ def _during_a_stay(
     if not courses_of(fit):
         return inputs, given
     width = piece_of_time(fit) if given.horizon else None
-    later = inputs_after(
-        fit, inputs, (np.arange(periods) + 0.5) * width if width else np.arange(periods)
-    )
+    elapsed = (np.arange(periods) + 0.5) * width if width else np.arange(periods)
+    later = inputs_after(fit, inputs, elapsed)
     design = fit.parameters.layout.transitions.design_at(later, periods)
     return later, given._replace(design=design, horizon=width)
 
