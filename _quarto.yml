@@ -247,6 +247,7 @@ website:
               - nbs/inference/health.ipynb
               - nbs/inference/penalty.ipynb
               - nbs/inference/counting.ipynb
+              - nbs/inference/jackknife.ipynb
               - nbs/inference/uncertainty.ipynb
               - nbs/inference/reporting.ipynb
               - nbs/inference/result.ipynb

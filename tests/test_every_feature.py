@@ -109,6 +109,21 @@ def test_a_stored_fit_of_format_2_opens_and_scores_its_data(name):
     assert total == pytest.approx(fit.log_likelihood, rel=1e-10)
 
 
+def test_a_stored_fit_of_format_3_opens_with_its_choices():
+    fit = ie.load_fit(folder := FORMAT_2.with_name("format_3") / "choices")
+    scores, coding = ie.score(fit, folder.with_suffix(".csv")), fit.parameters.coding
+    assert scores["log_likelihood"] @ scores["weight"] == pytest.approx(fit.log_likelihood, 1e-10)
+    assert coding.under_way == 1 and coding.weight_scale > 100
+    assert ([*coding.centres], [*coding.courses], [*coding.timetables]) == (
+        ["turn"],
+        ["age"],
+        ["day"],
+    )
+    assert ie.wald_test(fit, ["beta[off->on,age]", "beta[off->on,day]"]).statistic == pytest.approx(
+        10.65362
+    )
+
+
 @pytest.mark.full
 def test_the_bootstrap_agrees_with_the_information(case, fit):
     found = ie.bootstrap(fit, case.table, replications=40, workers=1)

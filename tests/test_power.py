@@ -91,6 +91,22 @@ def test_a_joint_wald_test_of_cluster_means_is_hotellings():
     assert test.p_value == pytest.approx(stats.f.sf(squared * 8 / (4 * 11), 4, 8), rel=1e-3)
 
 
+def test_a_joint_wald_test_allows_for_clusters_with_much_say(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(15, 5)).repeat(6, axis=0) + rng.normal(size=(90, 5))
+    table = pd.DataFrame(values, columns=[*"abcdy"]).assign(id=np.arange(90), g=np.arange(90) // 6)
+    model = ie.Model(1, id="id", emissions={"y": {"family": "gaussian", "inputs": [*"abcd"]}})
+    ie.save_fit(ie.fit(table, model, cluster="g", starts=1), tmp_path)
+    test = ie.wald_test(ie.load_fit(tmp_path), [f"slope[y,S1,{x}]" for x in "abcd"])
+
+    def slopes(rows):
+        return np.linalg.lstsq(np.c_[rows[:, :4], np.ones(len(rows))], rows[:, 4])[0][:4]
+
+    without = np.array([slopes(values[table["g"] != g]) for g in range(15)])
+    squared = slopes(values) @ np.linalg.solve(14 * np.cov(without.T, ddof=0), slopes(values))
+    assert test.statistic == pytest.approx(squared, rel=1e-3)
+
+
 def test_select_names_what_stands_in_its_way():
     model = ie.Model(2, emissions={"y": "gaussian"}, tied=[["sigma[y,S1]", "sigma[y,S2]"]])
     with pytest.raises(ie.InputError, match=r"the model has tied\."):

@@ -431,3 +431,10 @@ def test_fit_sends_raw_records_to_prepare():
     model = ie.Model(2, id="device", time="seen", emissions={"lat": "gaussian"})
     with pytest.raises(ie.InputError, match="`prepare` makes a panel"):
         ie.fit(tables()["pings"], model)
+
+
+@pytest.mark.filterwarnings("ignore:short_rows")
+def test_a_record_without_a_time_does_not_borrow_one(tmp_path):
+    (tmp_path / "r.csv").write_text("id,t,x\n1,13/03/2021 10:00,1\n1,13/03/2021 11:00,2\n2\n")
+    with pytest.raises(ie.InputError, match="row 4: the time is missing"):
+        prepared(tmp_path / "r.csv", {"x": "sum(x)"})

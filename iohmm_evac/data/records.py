@@ -64,7 +64,7 @@ class _Reader:
         """A batch's column, or None if only the whole file can say what it means."""
         cells = table.frame[name]
         if name in self.meanings:
-            return self.meanings[name].iloc[self.meanings[name].index.get_indexer(cells)]
+            return self.meanings[name].reindex(cells)
         if cells.dtype.kind in "biufM":
             return cells
         values = iso_times(cells) if self._is_date(name) else _plain_numbers(table, name)

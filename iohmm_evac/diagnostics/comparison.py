@@ -231,7 +231,9 @@ def wald_test(
         warn("boundary: no trait is a variance of 0, where a Wald test does not hold. Use compare.")
     rows = [list(layout.named).index(name) for name in names]
     gap, links = layout.link_values(fit.parameters.vector)[rows], layout.links[rows]
-    root = layout.link_jacobian(fit.parameters.vector)[rows] @ fit._root
+    joint = len(names) > 1 + equal and fit._joint_root.size
+    jacobian = layout.link_jacobian(fit.parameters.vector)[rows]
+    root = jacobian @ (fit._joint_root if joint else fit._root)
     angles = [layout.named[name].predictor.circular for name in names]
     if equal:
         if len(set(links)) > 1 or len(set(angles)) > 1:

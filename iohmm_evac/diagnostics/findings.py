@@ -38,7 +38,8 @@ def link_errors(inquiry: Inquiry) -> pd.Series:
     root, lacking = fit._root, fit._causes
     if fit.settings.se in ("none", "naive"):
         kind = choose_kind(None, fit.model.weights is not None and panel.n_sequences > 1, None)
-        _, root, _, _, lacking, _ = uncertainty(Likelihood(layout, panel), fit.parameters, kind)
+        found = uncertainty(Likelihood(layout, panel), fit.parameters, kind)
+        root, lacking = found.root, found.causes
     errors = np.linalg.norm(layout.link_jacobian(fit.parameters.vector) @ root, axis=1)
     return pd.Series(errors, list(layout.named)).drop(list(lacking)).loc[lambda own: own > 0]
 

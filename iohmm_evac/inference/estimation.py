@@ -148,7 +148,7 @@ def fit_panel(
     search = search or find_maximum(Likelihood(layout, counted), settings, progress)
     likelihood = Likelihood(search.screen.whole.layout, counted)
     found, estimate = give_account(search), _in_order(likelihood, _as_described(search))
-    errors = uncertainty(likelihood, estimate, settings.se)
+    errors = uncertainty(likelihood, estimate, settings.se, joint=True)
     determined = set(errors.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = of_data()
     of_inputs = (*extremes, *_reference_warnings(layout), *_name_warnings(likelihood, estimate))
@@ -170,5 +170,6 @@ def fit_panel(
         _tables=tables | {"maxima": found.maxima},
         _causes=errors.causes,
         _flat=errors.flat,
+        _joint_root=errors.joint_root,
         _uninformed=0 if determined else count_uninformed(likelihood, estimate),
     )

@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['PackedBlock', 'Packed', 'pack', 'pack_in_passing']
+__all__ = ['PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
 
 # %% ../../nbs/inference/packing.ipynb #159368af
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -150,15 +150,25 @@ def _key(layout: Layout) -> tuple[object, ...]:
     return chain, parts, origins, model.outputs, states, _rows_per_block(layout)
 
 
+def _pack_in(layout: Layout, data: Sequences, standards: Standards) -> Packed:
+    blocks = data.in_blocks(partial(_pack_blocks, layout, standards))
+    executor = blocks if isinstance(blocks, Executor) else Threads(blocks)
+    return Packed.of(executor, layout, standards)
+
+
 def pack(layout: Layout, data: Sequences) -> Packed:
     """The data's blocks for this model."""
-    key = _key(layout)
-    if key not in data.cache:
-        standards = find_standards(layout, data)
-        blocks = data.in_blocks(partial(_pack_blocks, layout, standards))
-        executor = blocks if isinstance(blocks, Executor) else Threads(blocks)
-        data.cache[key] = Packed.of(executor, layout, standards)
+    if (key := _key(layout)) not in data.cache:
+        data.cache[key] = _pack_in(layout, data, find_standards(layout, data))
     return data.cache[key]
+
+
+def pack_parts(
+    layout: Layout, data: Sequences, parts: Iterable[Array]
+) -> Iterator[tuple[Sequences, Packed]]:
+    """Each set of sequences with its blocks, in the standard units of the whole."""
+    standards = find_standards(layout, data)
+    return ((part, _pack_in(layout, part, standards)) for part in map(data.take, parts))
 
 # %% ../../nbs/inference/packing.ipynb #5af9061e
 _Result = TypeVar("_Result")

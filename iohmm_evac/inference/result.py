@@ -110,6 +110,7 @@ class Fit:
     _tables: Mapping[str, pd.DataFrame]
     _causes: Mapping[str, Cause]  # for each parameter without a standard error
     _flat: Array  # (size, directions) in which the data do not determine parameters.vector
+    _joint_root: Array  # the jackknife's root, for joint tests. It may have no columns.
     _uninformed: int = 0  # free parameters that no row could inform
     _paths: Paths | None = None  # in place of the table of posterior states
 

@@ -22,6 +22,7 @@ from ..data.values import Array
 from .flatness import lost_parameters, spectrum
 from .health import Cause, causes, fit_warnings, mixture_warnings
 from .information import Information
+from .jackknife import MOST_CLUSTERS, jackknife
 from .likelihood import Likelihood
 from .penalty import set_by_ridge
 from .sandwich import ClusterScores
@@ -106,12 +107,17 @@ class Uncertainty(NamedTuple):
     warnings: list[str]
     causes: dict[str, Cause]  # for each parameter without a standard error, in the table's order
     flat: Array  # (size, directions) those that the root leaves out, likewise
+    joint_root: Array  # the jackknife's, if it was asked for and the clusters are few
 
 
 def uncertainty(
-    likelihood: Likelihood, parameters: FitParameters, kind: str, known: Information | None = None
+    likelihood: Likelihood,
+    parameters: FitParameters,
+    kind: str,
+    known: Information | None = None,
+    joint: bool = False,
 ) -> Uncertainty:
-    """Standard errors of one kind. Pass the information as `known` if it is at hand."""
+    """Standard errors of one kind, and for `joint` tests. Pass information at hand as `known`."""
     x, names = likelihood.coordinates.to_standard(parameters), list(likelihood.layout.named)
     if kind == "sandwich" and known:
         totals = ClusterScores.of(known.scores, likelihood.data.clusters)
@@ -135,9 +141,14 @@ def uncertainty(
         if not concave:
             warnings.append("not_a_maximum: the likelihood curves upward here. Try more starts.")
     warnings += mixture_warnings(likelihood, complete, found)
+    joint_root, to_user = np.zeros((len(x), 0)), likelihood.coordinates.jacobian
     if kind == "sandwich":
-        df = count_clusters(likelihood.data) - 1
-        root = _sandwich(root, totals, df + 1)
-    root, found = likelihood.coordinates.jacobian @ root, {n: found[n] for n in names if n in found}
-    table, flat = _table(parameters, root, found, df), likelihood.coordinates.jacobian @ flat
-    return Uncertainty(table, root, float(df), warnings, found, flat)
+        df = (count := count_clusters(likelihood.data)) - 1
+        if joint and count <= MOST_CLUSTERS:
+            joint_root = jackknife(likelihood, x, root)
+        root = _sandwich(root, totals, count)
+    root, found = to_user @ root, {n: found[n] for n in names if n in found}
+    table = _table(parameters, root, found, df)
+    return Uncertainty(
+        table, root, float(df), warnings, found, to_user @ flat, to_user @ joint_root
+    )

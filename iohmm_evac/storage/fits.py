@@ -92,6 +92,7 @@ def _manifest(fit: Fit) -> dict[str, Any]:
         "data": asdict(fit.data_summary),
         "coding": stored_coding(coding),
         "flat_directions": fit._flat.T.tolist(),
+        "jackknife": fit._joint_root.T.tolist(),
     }
 
 
@@ -225,6 +226,7 @@ def load_fit(path: PathLike) -> Fit:
             _tables=tables,
             _causes=causes,
             _flat=read_flat(manifest, causes, layout),
+            _joint_root=np.reshape(manifest.get("jackknife", []), (-1, layout.size)).T,
             _uninformed=uninformed,
             _paths=paths,
         )
