@@ -1448,6 +1448,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                           'iohmm_evac/inference/likelihood.py'),
                                                  'iohmm_evac.inference.likelihood.Likelihood.panel': ( 'inference/likelihood.html#likelihood.panel',
                                                                                                        'iohmm_evac/inference/likelihood.py'),
+                                                 'iohmm_evac.inference.likelihood.Likelihood.parts': ( 'inference/likelihood.html#likelihood.parts',
+                                                                                                       'iohmm_evac/inference/likelihood.py'),
                                                  'iohmm_evac.inference.likelihood.Likelihood.penalty': ( 'inference/likelihood.html#likelihood.penalty',
                                                                                                          'iohmm_evac/inference/likelihood.py'),
                                                  'iohmm_evac.inference.likelihood.Likelihood.smoothed': ( 'inference/likelihood.html#likelihood.smoothed',

@@ -183,19 +183,23 @@ def test_an_empty_last_row_is_not_silently_dropped(lives):
     assert not ie.fit(pd.concat([lives, after_death]), SURVIVAL).warnings
 
 
-def test_in_a_whatif_an_age_runs_on_after_a_death(lives):
-    moves = SURVIVAL.to_dict()["transitions"] | {"inputs": ["age", "x"]}
-    table = lives.assign(age=lives["id"] % 7 + lives["t"], x=lives["id"] % 2)
+def test_in_a_whatif_an_age_runs_on_after_a_death():
+    rng, rows = np.random.default_rng(0), []
+    for person, age in enumerate(ages := np.arange(400) % 7):
+        for year in range(9):
+            wait = rng.exponential(np.exp(4.5 - 0.3 * (age + year))) if year else 1
+            time, status = (year - 1 + wait, "dead") if wait < 1 else (year, "alive")
+            rows.append((person, time, age + time, status))
+            if wait < 1:
+                break
+    table = pd.DataFrame(rows, columns=["id", "t", "age", "status"])
+    moves = SURVIVAL.to_dict()["transitions"] | {"inputs": ["age"]}
     fit = ie.fit(table, SURVIVAL.replace(transitions=moves))
-    end = ie.whatif(fit, table, set={"x": 1}).headline.set_index("label").loc["alive"]
+    end = ie.whatif(fit, table, add={"age": -1}).headline.set_index("label").loc["alive"]
     values = fit.parameters.to_dict()
-    a, b, c = (
-        values[f"{name}[alive->dead{of}]"]
-        for name, of in zip(("alpha", "beta", "beta"), ("", ",age", ",x"), strict=True)
-    )
-    ages = lives["id"].unique() % 7
-    hazard = np.exp(a + c + b * ages) * np.expm1(b * end["elapsed"]) / b
-    assert end["changed"] == pytest.approx(np.exp(-hazard).mean(), abs=0.01)
+    a, b = values["alpha[alive->dead]"], values["beta[alive->dead,age]"]
+    hazard = np.exp(a + b * (ages[:, None] - 1 + np.arange(1, 9))).sum(axis=1)
+    assert end["changed"] == pytest.approx(np.exp(-hazard).mean(), abs=0.005)
 
 
 def test_a_start_in_another_unit_of_time_or_far_too_fast_reaches_the_maximum():

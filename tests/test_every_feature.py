@@ -105,7 +105,8 @@ def test_a_bundle_gives_the_same_fit_on_part_of_the_data(case, fit, tmp_path):
 @pytest.mark.parametrize("name", [*CASES, "mixture", "clinic", "choices"])
 def test_a_stored_fit_of_format_2_opens_and_scores_its_data(name):
     fit = ie.load_fit(FORMAT_2 / name)
-    total = ie.score(fit, FORMAT_2 / f"{name}.csv")["log_likelihood"].sum()
+    scores = ie.score(fit, FORMAT_2 / f"{name}.csv")
+    total = (scores["log_likelihood"] * scores.get("weight", 1)).sum()
     assert total == pytest.approx(fit.log_likelihood, rel=1e-10)
 
 

@@ -15,7 +15,6 @@ import pandas as pd
 from ..data.values import Array
 from .coordinates import Standard
 from .likelihood import Likelihood
-from .packing import pack_parts
 
 # %% ../../nbs/inference/jackknife.ipynb #f45d9c0a
 MOST_CLUSTERS = 100
@@ -23,16 +22,16 @@ MOST_CLUSTERS = 100
 
 def jackknife(likelihood: Likelihood, x: Standard, informed: Array) -> Array:
     """A root of V. `informed` is a root of the inverse information."""
-    layout, data = likelihood.layout, likelihood.data
+    data = likelihood.data
     members = [*pd.Series(data.clusters).groupby(data.clusters).indices.values()]
     whole = informed.T @ (likelihood.evaluate(x).curvature + np.diag(likelihood.ridge)) @ informed
     steps = []
-    for part, packed in pack_parts(layout, data, members):
-        own = Likelihood(layout, part, packed).evaluate(x)
+    for part in likelihood.parts(members):
+        own = part.evaluate(x)
         # Without a cluster column, a sequence with a frequency stands for so many clusters.
-        copies = 1 if data.origin.columns["cluster"] else int(part.frequencies[0])
+        copies = 1 if data.origin.columns["cluster"] else int(part.data.frequencies[0])
         rest = whole - informed.T @ own.curvature @ informed / copies
         rest += 1e-4 * np.eye(len(rest))  # for a direction that only this cluster informs
         steps += [whole @ np.linalg.solve(rest, own.gradient @ informed / copies)] * copies
-    spread = np.linalg.qr(steps - np.mean(steps, axis=0), mode="r")
+    spread = np.asarray(np.linalg.qr(steps - np.mean(steps, axis=0), mode="r"))
     return np.asarray(informed @ spread.T * np.sqrt(1 - 1 / len(steps)))

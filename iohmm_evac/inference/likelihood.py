@@ -10,6 +10,7 @@ __all__ = ['Likelihood']
 
 # %% ../../nbs/inference/likelihood.ipynb #8388f9fb
 import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -23,7 +24,7 @@ from .coordinates import Coordinates, Standard
 from .expectation import Expectation, expectation
 from .factors import Factors
 from .information import Information, clustered_information, information
-from .packing import Packed, PackedBlock, pack
+from .packing import Packed, PackedBlock, pack, pack_parts
 from .sandwich import ClusterScores
 from .smoothing import smooth
 from ..model.graph import add_up
@@ -91,6 +92,11 @@ class Likelihood:
         """The information, and what the sandwich needs of the scores."""
         alone = not self.data.origin.columns["cluster"]
         return clustered_information(self.factors(x), self.executor, alone)
+
+    def parts(self, members: Iterable[Array]) -> Iterator[Likelihood]:
+        """The likelihoods of some sets of sequences, in the same standard units."""
+        packed = pack_parts(self.layout, self.data, members)
+        return (Likelihood(self.layout, *own) for own in packed)
 
     def class_sizes(self, x: Standard) -> Array:
         """The expected number of sequences in each class, at a mean weight of 1."""
