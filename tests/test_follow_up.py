@@ -37,6 +37,22 @@ def cohort(memory=0.0, lasting=0.0, binary=False, people=4_000, seed=0):
     return table.assign(seen=np.where(dead, "dead", "alive"), after=np.roll(dead, 1) & (t > 0))
 
 
+@pytest.mark.parametrize("scale", [1, 10_000])
+def test_people_who_share_a_record_get_inputs_of_their_own(scale):
+    table = cohort(binary=True).query("not after and t < 4")
+    records = (
+        (table["x"].astype(str) + table["seen"] + table["treated"].astype(str))
+        .groupby(table["id"])
+        .sum()
+    )
+    counts = records.drop_duplicates().map(records.value_counts() * scale).rename("n")
+    patterns = table.merge(counts, left_on="id", right_index=True)
+    fit = ie.fit(patterns, MODEL.replace(frequency="n"), starts=1)
+    for seed in range(3):
+        result = ie.whatif(fit, patterns, set={"treated": 1}, seed=seed)
+        assert dead(result)[-1] == pytest.approx((table["seen"] == "dead").sum() / 4_000, abs=0.004)
+
+
 def dead(result, column="baseline"):
     return result.occupancy.query("label == 'dead'")[column].to_numpy()
 

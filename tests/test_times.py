@@ -116,6 +116,75 @@ def test_a_mean_stay_is_a_life_expectancy(gompertz):
     assert years.tolist() == [pytest.approx(integrate.quad(survival, 0, 80)[0], rel=1e-4), np.inf]
 
 
+def lives(waves=12, per_year=1, whole=False):
+    """Rows until death, at a rate that rises with age."""
+    rng, t = np.random.default_rng(3), np.arange(waves)
+    ages = rng.uniform(55, 85, (700, 1)) + t / per_year
+    dies = (rng.random(ages.shape) < expit(-3.5 + 0.1 * (ages - 70))) & (t > 0)
+    table = pd.DataFrame({"id": np.arange(700).repeat(waves), "t": np.tile(t, 700)})
+    table["age"] = (np.floor(ages) if whole else ages).ravel()
+    table["seen"] = np.where(dies, "dead", "alive").ravel()
+    return table[(dies.cumsum(axis=1) - dies).ravel() == 0]
+
+
+def mortality(*inputs):
+    moves = {"allowed": ["alive->dead"], "inputs": [*inputs]}
+    return ie.Model(["alive", "dead"], id="id", time="t", known="seen", transitions=moves)
+
+
+@pytest.mark.parametrize(
+    ("table", "slope", "high"),
+    [
+        (lives().eval("age = age + 2 * (id == 5) * (t == 1)"), 1, np.inf),
+        (lives().assign(age=lambda own: own["age"].clip(upper=80)), 1, 80),
+        (lives(10, 4, whole=True), 0.25, np.inf),
+        (lives(whole=True).eval("age = age + 40 * (id == 5) * (t == 0)"), 1, np.inf),
+    ],
+)
+def test_an_age_is_recognised_as_surveys_record_it(table, slope, high):
+    fit = ie.fit(table, mortality("age"), starts=1)
+    ages = np.minimum(65 + slope * np.arange(5_000), high)
+    staying = expit(-fit.parameters.alpha[0, 1] - fit.parameters.beta[0, 1, 0] * ages)
+    stay = ie.sojourn(fit, {"age": 65})["estimate"].iloc[0]
+    assert stay == pytest.approx(1 + staying.cumprod().sum(), rel=0.01)
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.15, 0.3, 1, 3])
+def test_a_count_of_events_is_no_age(rate):
+    table, rng = lives(), np.random.default_rng(0)
+    events = pd.Series(rng.poisson(rate, len(table)), table.index).groupby(table["id"]).cumsum()
+    coding = ie.make_panel(table.assign(events=events), mortality("age", "events")).coding
+    assert [*coding.courses, *coding.followers] == ["age"]
+
+
+def test_a_column_of_squared_ages_runs_on_as_the_term_does(tmp_path):
+    table = lives().eval("square = age ** 2")
+    ie.save_fit(ie.fit(table, mortality("age", "square"), starts=1), tmp_path)
+    fits = ie.load_fit(tmp_path), ie.fit(table, mortality("age", "age^2"), starts=1)
+    dead = [ie.whatif(own, table, add={"age": 1e-9}).headline["baseline"] for own in fits]
+    assert_allclose(*dead, atol=1e-3)
+    stays = [ie.sojourn(own, {"age": 60})["estimate"].iloc[0] for own in fits]
+    assert stays[0] == pytest.approx(stays[1], rel=0.01)
+
+
+def test_a_rate_that_turns_down_when_all_but_none_are_left_gives_no_endless_stay():
+    fixed = {"beta[alive->dead,age]": 0.65, "beta[alive->dead,age^2]": -0.0032}
+    fit = ie.fit(lives(), mortality("age", "age^2").replace(fixed=fixed), starts=1)
+    ages = np.arange(65, 140)
+    staying = expit(-fit.parameters.alpha[0, 1] - 0.65 * ages + 0.0032 * ages**2)
+    stay = ie.sojourn(fit, {"age": 65})["estimate"].iloc[0]
+    assert stay == pytest.approx(1 + staying.cumprod().sum(), rel=1e-3)
+
+
+def test_an_age_group_changes_inside_a_gap():
+    table = lives(whole=True).assign(group=lambda own: np.where(own["age"] < 70, "young", "old"))
+    kept = table[
+        ~table["t"].isin([3, 4]) | (table["t"] == table.groupby("id")["t"].transform("max"))
+    ]
+    model = mortality("age", "group").replace(gaps="fill")
+    assert_allclose(*(ie.make_panel(own, model).inputs["group"] for own in (kept, table)))
+
+
 @pytest.fixture(scope="module")
 def hungry():
     """An animal whose last meal decides whether it leaves its state."""

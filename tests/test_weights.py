@@ -69,6 +69,14 @@ def test_so_it_is_in_all_that_follows_a_fit():
         assert_allclose(counted, copied, rtol=0.02, atol=1e-3)
 
 
+@pytest.mark.parametrize("key", ["weights", "frequency"])
+def test_a_sequence_that_does_not_count_moves_no_knot(key):
+    table = faulty(people=60).assign(w=1)
+    more = pd.concat([table, table.assign(id=table["id"] + 100, x=table["x"] + 9, w=0)])
+    model = MODEL.replace(transitions={"inputs": ["spline(x, 2)"]}, **{key: "w"})
+    assert_frame_equal(*(ie.fit(own, model, **TIGHT).summary() for own in (table, more)), rtol=1e-3)
+
+
 def test_a_frequency_must_be_a_whole_number():
     with pytest.raises(ie.InputError, match=r"column 'n', row 9: .* go under `weights`"):
         ie.make_panel(TABLE.eval("n = n / 2"), MODEL.replace(frequency="n"))

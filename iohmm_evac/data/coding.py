@@ -20,7 +20,7 @@ import numpy as np
 
 from .bases import basis
 from .clock import Step
-from .courses import Course, Timetable
+from .courses import Course, Follower, Timetable
 from .terms import Factor, Term, read_factor, read_terms
 from .values import Array
 
@@ -45,6 +45,7 @@ class _Columns:
     under_way: float | None = None  # the share of first stays that had begun earlier, once known
     courses: Mapping[str, Course] = field(default_factory=dict)  # by input
     timetables: Mapping[str, Timetable] = field(default_factory=dict)  # by input, for filled steps
+    followers: Mapping[str, Follower] = field(default_factory=dict)  # by input
 
     def terms(self, texts: Sequence[str]) -> tuple[Term, ...]:
         return read_terms(tuple(texts), self.literal)
@@ -101,7 +102,18 @@ class Coding(_Columns):
         courses, (size, unit) = dict(self.courses), self.step or (1.0, "")
         if time and not unit and time not in self.levels:
             courses[time] = Course(size)
-        return {name: courses[name] for name in self.columns(texts) if name in courses}
+        names = (
+            self.followers[n].leader if n in self.followers else n for n in self.columns(texts)
+        )
+        return {name: courses[name] for name in names if name in courses}
+
+    def following(self, inputs: Mapping[str, Array], rows: Array | bool = True) -> dict[str, Array]:
+        """The inputs, with each follower made to agree with its leader in some `rows`."""
+        return dict(inputs) | {
+            name: np.where(rows, own.at(inputs[own.leader]), inputs[name])
+            for name, own in self.followers.items()
+            if {name, own.leader} <= inputs.keys()
+        }
 
     def seen(self, regression: str, factor: str) -> list[int]:
         """The codes of the levels that a regression met. The first is its reference."""

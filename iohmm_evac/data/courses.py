@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SAMPLE_ROWS', 'Course', 'find_course', 'Timetable', 'find_timetable', 'run_on']
+__all__ = ['SAMPLE_ROWS', 'Course', 'find_course', 'Follower', 'find_follower', 'Timetable', 'find_timetable', 'run_on']
 
 # %% ../../nbs/data/courses.ipynb #3cf8f738
 from typing import NamedTuple
@@ -25,9 +25,10 @@ class Course(NamedTuple):
     slope: float
     period: float = 0.0  # or 0 if it never starts again
     low: float = 0.0
+    high: float = np.inf  # at which it stops, as an age that is recorded as "85 or over" does
 
     def after(self, values: Array, steps: Array) -> Array:
-        later = values + self.slope * steps
+        later = np.minimum(values + self.slope * steps, np.maximum(values, self.high))
         return self.low + np.round(later - self.low, 9) % self.period if self.period else later
 
 # %% ../../nbs/data/courses.ipynb #9db222fc
@@ -38,27 +39,66 @@ def _slope(rises: Array, gaps: Array) -> float:
     return typical if shared else float(rises.sum() / gaps.sum())
 
 
+def _holds(course: Course, values: Array, steps: Array, first: Array, gap: float) -> bool:
+    """`first` is each row's first row, and `gap` the usual time between two."""
+    distinct, since = np.unique(values), steps - steps[first]
+    off = np.abs(values - course.after(values[first], since))
+    off = np.minimum(off, course.period - off) if course.period else off
+    travelled = abs(course.slope) * since * (values[first] < course.high)
+    if travelled.max() <= course.period:
+        return False
+    if (off[travelled > 0] < 0.1 * abs(course.slope) * gap).mean() >= 0.95:
+        return True
+    resolution = np.diff(distinct).min()
+    far = off[travelled >= 1.5 * resolution]
+    enough = np.ptp(distinct) >= 5 * resolution and len(far) >= 10
+    return bool(enough and (far <= 1.1 * resolution).mean() >= 0.95)
+
+
 def find_course(values: Array, steps: Array, sequence: Array) -> Course | None:
     """The course of values seen at these times in sorted sequences, if they have one."""
     distinct, within = np.unique(values), np.diff(sequence) == 0
     if len(distinct) < 3 or within.sum() < 3:
         return None
-    rises = np.diff(values)[within]
-    gaps = np.diff(steps)[within]
-    first = sequence.searchsorted(sequence)
-    resolution, short = float(np.diff(distinct).min()), gaps <= np.median(gaps)
-    period = float(np.ptp(distinct)) + resolution
-    wave = Course(_slope(rises[short] % period, gaps[short]), period, float(distinct[0]))
-    for course in (Course(_slope(rises, gaps)), wave):
-        off = np.abs(values - course.after(values[first], steps - steps[first]))
-        off = np.minimum(off, period - off) if course.period else off
-        travelled = abs(course.slope) * (steps - steps[first]).max()
-        if off.max() < 0.1 * abs(course.slope) * np.median(gaps) and travelled > course.period:
-            return course
-        rounded = period >= 6 * resolution and travelled >= (course.period or 3 * resolution)
-        if rounded and off.max() <= 1.1 * resolution:
-            return course
-    return None
+    rises, gaps = np.diff(values)[within], np.diff(steps)[within]
+    courses, low, high = [Course(_slope(rises, gaps))], float(distinct[0]), float(distinct[-1])
+    below = values[1:][within] < high
+    if len(set(sequence[1:][within][~below & (rises == 0)])) >= 3 and below.any():
+        courses.append(Course(_slope(rises[below], gaps[below]), high=high))
+    short, period = gaps <= np.median(gaps), high - low + float(np.diff(distinct).min())
+    courses.append(Course(_slope(rises[short] % period, gaps[short]), period, low))
+    first, gap = sequence.searchsorted(sequence), float(np.median(gaps))
+    return next((own for own in courses if _holds(own, values, steps, first, gap)), None)
+
+# %% ../../nbs/data/courses.ipynb #2dfc5ff4
+class Follower(NamedTuple):
+    """An input's values at some values of its `leader`."""
+
+    leader: str
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+
+    def at(self, leading: Array) -> Array:
+        knots, values = np.array(self.knots), np.array(self.values)
+        before = (knots.searchsorted(leading + 1e-9) - 1).clip(0)
+        if len(set(self.values)) <= min(12, len(knots) - 1):
+            return np.asarray(values[before])
+        slopes = (np.diff(values) / np.diff(knots)).take(before, mode="clip")
+        return np.asarray(values[before] + slopes * (leading - knots[before]))
+
+
+def find_follower(values: Array, leader: str, leading: Array) -> Follower | None:
+    """The function of `leading` that gives these values, if most rows only confirm it."""
+    knots, rows = np.unique(leading, return_index=True)
+    if len(values) < 30 or len(knots) < 3 or not np.ptp(values):
+        return None
+    kept = (
+        np.linspace(0, len(knots) - 1, min(len(knots), 200, len(values) // 3)).round().astype(int)
+    )
+    found = Follower(leader, tuple(knots[kept].tolist()), tuple(values[rows[kept]].tolist()))
+    near = np.abs(found.at(leading) - values) < 0.01 * values.std()
+    unusual = values != np.median(values)  # or a switch that is seldom on would follow anything
+    return found if min(near.mean(), near[unusual].mean()) > 0.95 else None
 
 # %% ../../nbs/data/courses.ipynb #b4b35670
 def _keys(times: pd.Series) -> dict[str, Array]:

@@ -96,14 +96,19 @@ class Panel(Sequences):
     @property
     def individuals(self) -> Panel:
         """The sequences that count, each written out as often as its frequency says."""
+        return self.written_out(np.inf)
+
+    def written_out(self, most_rows: float) -> Panel:
+        """The same, but with fewer and heavier copies if there would be too many rows."""
         counted = self.counted
         if (counted.frequencies == 1).all():
             return counted
-        sequences = np.arange(counted.n_sequences).repeat(counted.frequencies)
-        each = counted.take(sequences)
+        share = min(most_rows / (counted.frequencies @ counted.lengths), 1)
+        copies = np.ceil(counted.frequencies * share).astype(np.int64)
+        each = counted.take(sequences := np.arange(counted.n_sequences).repeat(copies))
         return replace(
             each,
-            weights=each.weights / each.frequencies,
+            weights=each.weights / copies[sequences],
             frequencies=np.ones_like(sequences),
             clusters=each.clusters if self.origin.columns["cluster"] else np.arange(len(sequences)),
         )

@@ -296,7 +296,7 @@ def _remarks(fit: Fit) -> Iterator[str]:
     for name, centres in coding.centres.items():
         at = listing(f"{column} = {centre:.4g}" for column, centre in centres.items())
         yield f"the angle '{name}' has its mu at {at}"
-    if running := [*dict.fromkeys([*coding.courses, *coding.timetables])]:
+    if running := [*dict.fromkeys([*coding.courses, *coding.followers, *coding.timetables])]:
         yield f"inputs that run with time: {listing(running)}"
     for regression, unseen in coding.unseen.items():
         for name, levels in unseen.items():

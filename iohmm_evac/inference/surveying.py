@@ -100,7 +100,7 @@ def survey(plan: Plan, shard: Shard) -> Survey:
     levelled = {*model.reference, *(o.name for o in model.outputs if o.family.has_levels)}
     curved = {f.column for f in coding.factors_in(all_terms(model)) if f.basis == "spline"}
     names = {*coding.columns(all_terms(model)), *levelled} & {*columns} if learn else set()
-    wanted = {columns[0], *keys, model.time, model.known, model.frequency, *names}
+    wanted = {columns[0], *keys, model.time, model.known, model.weights, model.frequency, *names}
     table = read_table(shard, [n for n in columns if n in wanted], bool(model.id or model.time))
     values = {name: _values(table, name, model, name in levelled, name in curved) for name in names}
     codes = sequence_codes(table, id_columns(model))[0]

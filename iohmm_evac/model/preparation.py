@@ -10,18 +10,26 @@ __all__ = ['spline_values', 'learn_coding', 'learn_courses', 'from_neighbours', 
            'timeline_of', 'make_panel', 'cluster_of', 'panel_to_decode']
 
 # %% ../../nbs/model/preparation.ipynb #90718412
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
 from ..data.bases import place_knots, transformed
 from ..data.clock import Step
 from ..data.coding import Coding
-from ..data.courses import SAMPLE_ROWS, find_course, find_timetable, run_on
+from iohmm_evac.data.courses import (
+    SAMPLE_ROWS,
+    Course,
+    Follower,
+    find_course,
+    find_follower,
+    find_timetable,
+    run_on,
+)
 from ..data.errors import InputError, collecting, require_type, warn
 from ..data.grid import read_step
 from ..data.panel import Panel
@@ -64,10 +72,13 @@ def _categories(table: Table, output: Output) -> tuple[str, ...]:
 
 
 def spline_values(table: Table, name: str, model: Model) -> Array:
-    """A column's values, each as often as its row's frequency says."""
-    values = numbers(table, name)
-    counted = model.frequency and model.frequency in table.frame
-    return values.repeat(_frequencies(table, str(model.frequency))) if counted else values
+    """A column's values, each as often as its row's frequency says, and never at a weight of 0."""
+    counts = np.ones(len(table.frame), np.int64)
+    if model.frequency and model.frequency in table.frame:
+        counts = _frequencies(table, model.frequency)
+    if model.weights and model.weights in table.frame:
+        counts = counts * (numbers(table, model.weights) != 0)
+    return numbers(table, name).repeat(counts)
 
 
 def _frequencies(table: Table, name: str) -> Array:
@@ -131,6 +142,20 @@ def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Time
     return values
 
 
+def _followers(
+    columns: Mapping[str, Array], courses: Mapping[str, Course], sequence: Array
+) -> dict[str, Follower]:
+    found, opening = {}, np.diff(sequence, prepend=-1) > 0
+    # A leader that all sequences share is the calendar, and any order or forecast would follow it.
+    leaders = [n for n, own in courses.items() if own.period or len({*columns[n][opening]}) >= 5]
+    for name, leader in product([name for name in columns if name not in courses], leaders):
+        seen = ~np.isnan(columns[name] + columns[leader])
+        varies = np.diff(columns[name][seen])[np.diff(sequence[seen]) == 0].any()
+        if varies and (own := find_follower(columns[name][seen], leader, columns[leader][seen])):
+            found[name] = own
+    return found
+
+
 def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding) -> Coding:
     """The coding, with the inputs that are functions of time in the table's first sequences."""
     rows = np.flatnonzero(~timeline.filled)[:SAMPLE_ROWS]
@@ -138,10 +163,10 @@ def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding
     steps = rows if timeline.intervals is None else np.cumsum(timeline.intervals[rows])
     sample = replace(table, frame=table.frame.iloc[timeline.positions[rows]])
     left_out = {*output_columns(model), *chain(*model.exclusive)}
-    courses, timetables = {}, {}
+    courses, timetables, columns = {}, {}, {}
     for name in (name for name in coding.columns(all_terms(model)) if name not in left_out):
         with collecting(), suppress(InputError):  # the whole column is read later
-            values = _coded(sample, name, coding)
+            values = columns[name] = _coded(sample, name, coding)
             seen = ~np.isnan(values)
             course = find_course(values[seen], steps[seen], sequence[seen])
             if course and name not in coding.levels:
@@ -150,7 +175,8 @@ def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding
                 times = timeline.index[model.time].iloc[rows[seen]]
                 if timetable := find_timetable(values[seen], times):
                     timetables[name] = timetable
-    return replace(coding, courses=courses, timetables=timetables)
+    followers = _followers(columns, courses, sequence)
+    return replace(coding, courses=courses, timetables=timetables, followers=followers)
 
 
 def _amounts(table: Table, output: Output, timeline: Timeline) -> Array:
@@ -327,6 +353,7 @@ def _from_table(
             )
     names, outputs = coding.columns(all_terms(model)), output_columns(model)
     inputs = {name: _input(table, name, model, coding, timeline) for name in names}
+    inputs = coding.following(inputs, timeline.filled) if timeline.filled.any() else inputs
     panel = Panel(
         index=timeline.index,
         offsets=timeline.offsets,

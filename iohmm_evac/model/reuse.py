@@ -69,7 +69,7 @@ def _other_levels(panel: Panel, model: Model, coding: Coding | None) -> str:
         same = (own.levels, own.categories) == (coding.levels, coding.categories)
         if (own.knots, own.literal) != (coding.knots, coding.literal):
             return "has other knots or terms than the fit"
-        timing = [(each.courses, each.timetables) for each in (own, coding)]
+        timing = [(each.courses, each.timetables, each.followers) for each in (own, coding)]
         if panel.origin.filled and timing[0] != timing[1]:
             return "has its filled steps' inputs by other rules than the fit"
         return "" if same else "has other levels than the fit"
@@ -98,6 +98,7 @@ def _only(panel: Panel, model: Model) -> Panel:
         known=coding.known if model.known else (),
         courses={name: own for name, own in coding.courses.items() if name in inputs},
         timetables={name: own for name, own in coding.timetables.items() if name in inputs},
+        followers={n: own for n, own in coding.followers.items() if {n, own.leader} <= {*inputs}},
     )
     return replace(
         panel,

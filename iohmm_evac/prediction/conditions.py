@@ -147,7 +147,8 @@ def courses_of(fit: Fit) -> dict[str, Course]:
 def inputs_after(fit: Fit, inputs: Mapping[str, Array], elapsed: Array) -> dict[str, Array]:
     """One set of inputs, as it will be after each of these times."""
     later = {name: np.full(len(elapsed), values[0]) for name, values in inputs.items()}
-    return later | {name: own.after(later[name], elapsed) for name, own in courses_of(fit).items()}
+    later |= {name: own.after(later[name], elapsed) for name, own in courses_of(fit).items()}
+    return fit.parameters.coding.following(later)
 
 
 def piece_of_time(fit: Fit) -> float:

@@ -173,8 +173,9 @@ def _continued(
     since = places - places[np.maximum.accumulate(np.arange(len(places)) * ~added)]
     for name, course in courses.items():
         inputs[name] = np.where(added, course.after(inputs[name], since), inputs[name])
+    inputs, running = panel.coding.following(inputs, added), {*courses, *panel.coding.followers}
     changes = {name: np.diff(inputs[name])[~panel.opening[1:]].any() for name in names}
-    if varying := [name for name in names if changes[name] and name not in courses]:
+    if varying := [name for name in names if changes[name] and name not in running]:
         fixed = [name for name in names if name not in varying]
         inputs |= _from_donors(panel, places, added, width, varying, fixed, seed)
     return replace(panel, inputs=inputs)

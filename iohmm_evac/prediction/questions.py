@@ -42,7 +42,7 @@ def in_steps(name: str, shift: int | str | timedelta, panel: Panel) -> int:
         raise wrong_form(what, shift, form)
     size, unit = panel.coding.step or (1, "")
     if unit != "seconds":
-        kind = "months, which vary in length" if unit else "not dates, so a step has no duration"
+        kind = f"{unit}, whose distance varies" if unit else "not dates, so a step has no duration"
         raise InputError(f"{what} is {shift}, but the times are {kind}. Give a number of steps.")
     if panel.intervals is not None and not panel.opening.all():
         size *= float(np.median(panel.intervals[~panel.opening]))

@@ -113,8 +113,9 @@ def _summed(leaving: Array, spent: Array) -> Array:
     lasting = np.cumprod(np.insert(1 - leaving[..., :-1], 0, 1, axis=-1), axis=-1)
     late = slice(-1 - leaving.shape[-1] // 1_000 * 100, None)  # so that a cycle is averaged
     tail = spent[..., late].mean(axis=-1) / leaving[..., late].mean(axis=-1)
-    left = lasting[..., -1]
-    return (lasting * spent)[..., :-1].sum(axis=-1) + left * np.where(left > 0, tail, 0)
+    # A curve in age may turn down far beyond the data. The last survivors must not decide the mean.
+    tail = np.where(lasting[..., -1] > 1e-4, tail, np.fmin(tail, 5_000))
+    return (lasting * spent)[..., :-1].sum(axis=-1) + lasting[..., -1] * tail
 
 
 def _mean_stays(parameters: FitParameters, given: Conditions, p: Array | None) -> Array:

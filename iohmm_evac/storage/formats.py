@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.coding import Coding
-from ..data.courses import Course, Timetable
+from ..data.courses import Course, Follower, Timetable
 from ..data.terms import is_plain
 from ..data.values import Array
 from ..inference.health import Cause
@@ -60,6 +60,10 @@ def read_coding(manifest: Mapping[str, Any], model: Model) -> Coding:
         {
             name: Timetable(key, tuple(times), tuple(values))
             for name, (key, times, values) in stored.get("timetables", {}).items()
+        },
+        {
+            name: Follower(leader, tuple(knots), tuple(values))
+            for name, (leader, knots, values) in stored.get("followers", {}).items()
         },
     )
 

@@ -111,7 +111,8 @@ def whatif(
     data = data if isinstance(data, Panel) else rereadable(data)
     panel = make_panel(data, fit.model, fit.parameters.coding)
     require_type("until", until, Real | str | date | np.datetime64 | None, 'a time, or "own"')
-    panel = panel.individuals if sensitivity else panel
+    # Those who share a record need not share the inputs that continue it.
+    panel = panel.individuals if sensitivity else panel.written_out(1e6)
     question = pose(panel, fit.model, shift, set, add, together, until, seed)
     case = open_case(fit, data, group) if sensitivity else None
     result = answer(fit, question, seed, progress)
