@@ -89,8 +89,8 @@ def command_line(page, printed):
     assert wages["educ"].min() < members.min() and members.max() < wages["educ"].max()
     assert "'union' meets values of 'educ'" in toml("everyone-joins/whatif.toml")["warnings"][0]
 
-    assert "ten replications settle little" in page and "10 replications are too few" in printed
-    assert toml("study/study.toml")["passed"]
+    assert "no verdict under 30 replications" in page and "No verdict" in printed
+    assert "passed" not in toml("study/study.toml")
 
 
 CLAIMS = {"how-to": how_to, "clinic": clinic, "believing": believing, "command-line": command_line}

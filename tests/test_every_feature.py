@@ -168,7 +168,7 @@ def test_select_takes_all_that_does_not_name_a_state(case):
     model = case.model.replace(states=2, transitions=moves, tied=[], known=None, emissions=outputs)
     table = ie.select(case.table[:960], model, [1, 2], starts=2).set_index("states")
     assert table["log_likelihood"].diff()[2] > 10 and table.notna().all(axis=None)
-    with pytest.raises(ie.InputError, match="inputs_by_move, tied"):
+    with pytest.raises(ie.InputError, match="tied, inputs_by_move"):
         ie.select(case.table, case.model, [2, 3])
 
 

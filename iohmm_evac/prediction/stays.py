@@ -114,8 +114,9 @@ def _summed(leaving: Array, spent: Array) -> Array:
     late = slice(-1 - leaving.shape[-1] // 1_000 * 100, None)  # so that a cycle is averaged
     tail = spent[..., late].mean(axis=-1) / leaving[..., late].mean(axis=-1)
     # A curve in age may turn down far beyond the data. The last survivors must not decide the mean.
-    tail = np.where(lasting[..., -1] > 1e-4, tail, np.fmin(tail, 5_000))
-    return (lasting * spent)[..., :-1].sum(axis=-1) + lasting[..., -1] * tail
+    lasting -= np.where((lasting[..., -1] < 1e-4) & ~(tail < 5_000), lasting[..., -1], 0)[..., None]
+    left = lasting[..., -1]
+    return (lasting * spent)[..., :-1].sum(axis=-1) + left * np.where(left > 0, tail, 0)
 
 
 def _mean_stays(parameters: FitParameters, given: Conditions, p: Array | None) -> Array:
