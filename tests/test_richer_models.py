@@ -130,7 +130,7 @@ def test_a_fit_recovers_the_truth_and_passes_its_checks(name, tmp_path):
 
     ie.save_fit(fit, tmp_path)
     again = ie.load_fit(tmp_path)
-    assert again.model == fit.model and "format_version = 2" in (tmp_path / "fit.toml").read_text()
+    assert again.model == fit.model and "format_version = 3" in (tmp_path / "fit.toml").read_text()
     pd.testing.assert_frame_equal(ie.decode(again, table), fit.posterior_states, check_dtype=False)
     assert ie.score(again, table)["log_likelihood"].sum() == pytest.approx(
         fit.log_likelihood, abs=1e-6
