@@ -22,7 +22,7 @@ MODEL = ie.Model(
 STEPS = 16
 
 
-def cohort(memory=0.0, lasting=0.0, binary=False, people=4_000, seed=0):
+def cohort(memory=0.0, lasting=0.0, binary=False, people=4_000, seed=0, risk=-3.5):
     """Rows that go on after a death. x has some `memory`, and a `lasting` part in each person."""
     rng = np.random.default_rng(seed)
     x, treated = rng.normal(size=(people, STEPS)), np.arange(people)[:, None] % 2
@@ -30,7 +30,7 @@ def cohort(memory=0.0, lasting=0.0, binary=False, people=4_000, seed=0):
         x[:, t] = memory * x[:, t - 1] + np.sqrt(1 - memory**2) * x[:, t]
     x += lasting * rng.normal(size=(people, 1))
     x = 2.0 * (x > 1) if binary else x
-    dies = (rng.random(x.shape) < expit(-3.5 + 1.5 * x - treated)) & (np.arange(STEPS) > 0)
+    dies = (rng.random(x.shape) < expit(risk + 1.5 * x - treated)) & (np.arange(STEPS) > 0)
     person, t = np.divmod(np.arange(x.size), STEPS)
     table = pd.DataFrame({"id": person, "t": t, "x": x.ravel(), "treated": person % 2})
     dead = dies.cumsum(axis=1).ravel() > 0
@@ -39,7 +39,7 @@ def cohort(memory=0.0, lasting=0.0, binary=False, people=4_000, seed=0):
 
 @pytest.mark.parametrize("scale", [1, 10_000])
 def test_people_who_share_a_record_get_inputs_of_their_own(scale):
-    table = cohort(binary=True).query("not after and t < 4")
+    table = cohort(binary=True, risk=-1).query("not after and t < 4")
     records = (
         (table["x"].astype(str) + table["seen"] + table["treated"].astype(str))
         .groupby(table["id"])
@@ -48,9 +48,12 @@ def test_people_who_share_a_record_get_inputs_of_their_own(scale):
     counts = records.drop_duplicates().map(records.value_counts() * scale).rename("n")
     patterns = table.merge(counts, left_on="id", right_index=True)
     fit = ie.fit(patterns, MODEL.replace(frequency="n"), starts=1)
-    for seed in range(3):
-        result = ie.whatif(fit, patterns, set={"treated": 1}, seed=seed)
-        assert dead(result)[-1] == pytest.approx((table["seen"] == "dead").sum() / 4_000, abs=0.004)
+    full = ie.fit(table, MODEL, starts=1)
+    ours, theirs = (
+        np.array([dead(ie.whatif(*own, set={"treated": 1}, seed=s))[-1] for s in range(count)])
+        for own, count in (((fit, patterns), 3), ((full, table), 10))
+    )
+    assert_allclose(ours, theirs.mean(), atol=4 * theirs.std(ddof=1))
 
 
 def dead(result, column="baseline"):

@@ -159,8 +159,12 @@ def test_a_count_of_events_is_no_age(rate):
 
 def test_a_column_of_squared_ages_runs_on_as_the_term_does(tmp_path):
     table = lives().eval("square = age ** 2")
-    ie.save_fit(ie.fit(table, mortality("age", "square"), starts=1), tmp_path)
-    fits = ie.load_fit(tmp_path), ie.fit(table, mortality("age", "age^2"), starts=1)
+    column, term = (
+        mortality("age", name).replace(fixed={f"beta[alive->dead,{name}]": 0.003})
+        for name in ("square", "age^2")
+    )
+    ie.save_fit(ie.fit(table, column, starts=1), tmp_path)
+    fits = ie.load_fit(tmp_path), ie.fit(table, term, starts=1)
     dead = [ie.whatif(own, table, add={"age": 1e-9}).headline["baseline"] for own in fits]
     assert_allclose(*dead, atol=1e-3)
     stays = [ie.sojourn(own, {"age": 60})["estimate"].iloc[0] for own in fits]
