@@ -1,6 +1,7 @@
 """A change to the core must not change a fit.
 
-`varied_models.csv` holds what commit dff3a43 gave. Rewrite it only to correct a wrong result.
+`varied_models.csv` holds what commit dff3a43 gave, with log-likelihoods at a mean weight of 1.
+Rewrite it only to correct a wrong result.
 """
 
 from pathlib import Path
