@@ -41,7 +41,7 @@ def _slope(rises: Array, gaps: Array) -> float:
 
 def _holds(course: Course, values: Array, steps: Array, first: Array, gap: float) -> bool:
     """`first` is each row's first row, and `gap` the usual time between two."""
-    distinct, since = np.unique(values), steps - steps[first]
+    since = steps - steps[first]
     off = np.abs(values - course.after(values[first], since))
     off = np.minimum(off, course.period - off) if course.period else off
     travelled = abs(course.slope) * since * (values[first] < course.high)
@@ -49,6 +49,7 @@ def _holds(course: Course, values: Array, steps: Array, first: Array, gap: float
         return False
     if (off[travelled > 0] < 0.1 * abs(course.slope) * gap).mean() >= 0.95:
         return True
+    distinct = np.unique(values)
     resolution = np.diff(distinct).min()
     far = off[travelled >= 1.5 * resolution]
     enough = np.ptp(distinct) >= 5 * resolution and len(far) >= 10

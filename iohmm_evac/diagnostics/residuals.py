@@ -244,9 +244,10 @@ def _of_an_output(
 def _autocorrelations(residuals: dict[str, Array], panel: Panel) -> pd.DataFrame:
     """With weights, `pairs` is the number of equal ones that they are worth."""
     rows, weights, steps = [], panel.weights[panel.sequence], panel.steps
+    variances = {name: weighted_mean(r**2, weights) for name, r in residuals.items()}
     for (name, r), lag in product(residuals.items(), range(1, 21)):
         if len(used := weights[~np.isnan(products := lagged_products(r, steps, lag))]):
-            value = weighted_mean(products, weights) / weighted_mean(r**2, weights)
+            value = weighted_mean(products, weights) / variances[name]
             rows.append((name, lag, value, round(used.sum() ** 2 / (used @ used))))
     table = pd.DataFrame(rows, columns=["output", "lag", "value", "pairs"])
     return table.astype({"lag": int, "value": float, "pairs": int})

@@ -69,8 +69,7 @@ class Connection:
             return f"all the workers of {self.address} are gone."
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
         paused = {name for name, worker in workers.items() if worker["status"] == "paused"}
-        others = workers.keys() - paused
-        if paused and not any(self.client.processing().get(name) for name in others):
+        if paused and not any(map(self.client.processing().get, workers.keys() - paused)):
             return (
                 f"the workers of {self.address} are paused for lack of memory. Raise their "
                 "--memory-limit, or start more of them."

@@ -168,8 +168,8 @@ def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding
         with collecting(), suppress(InputError):  # the whole column is read later
             values = columns[name] = _coded(sample, name, coding)
             seen = ~np.isnan(values)
-            course = find_course(values[seen], steps[seen], sequence[seen])
-            if course and name not in coding.levels:
+            numeric = name not in coding.levels
+            if numeric and (course := find_course(values[seen], steps[seen], sequence[seen])):
                 courses[name] = course
             if model.gaps == "fill" and model.time:
                 times = timeline.index[model.time].iloc[rows[seen]]

@@ -55,14 +55,13 @@ def _check_output(panel: Panel, name: str, output: Output) -> None:
 
 def _closing_columns(panel: Panel, model: Model) -> dict[str, Array]:
     """Each column of the moves' design that has a slope of -inf, by name."""
-    if not (closing := [name for name, value in model.fixed.items() if value == -np.inf]):
+    closing = [n for n, value in model.fixed.items() if value == -np.inf and n.startswith("beta[")]
+    if not closing:
         return {}
     layout = Layout(model, panel.coding)
-    columns = dict(
-        zip(layout.transitions.columns, layout.transitions.design(panel)[1:], strict=True)
-    )
-    slopes = (layout.named[name] for name in closing)
-    return {p.column: columns[p.column] for p in slopes if p.is_slope}
+    moves = layout.transitions
+    columns = dict(zip(moves.columns, moves.design(panel)[1:], strict=True))
+    return {p.column: columns[p.column] for p in (layout.named[name] for name in closing)}
 
 
 def check_values(panel: Panel, model: Model) -> None:

@@ -254,7 +254,8 @@ def rates(fit: Fit, at: At = None) -> pd.DataFrame:
         return given.of_copies(parameters)[:, 0] @ _rates(parameters, given)[:, :, 0]
 
     estimate, error = mean(fit.parameters), standard_error(mean, fit.parameters, fit._root)
-    error[[move in lost_moves(fit, given) for move in model.moves]] = np.nan
+    lost = lost_moves(fit, given)
+    error[[move in lost for move in model.moves]] = np.nan
     ends = [[model.states[k] for k in move] for move in model.moves]
     table = pd.DataFrame(ends, columns=["from", "to"]).assign(estimate=estimate, se=error)
     lower, upper = _rate_interval(fit, estimate, error)
