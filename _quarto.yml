@@ -136,6 +136,7 @@ website:
               - nbs/families/continuous.ipynb
               - nbs/families/circular.ipynb
               - nbs/families/multivariate.ipynb
+              - nbs/families/mixture.ipynb
               - nbs/families/zero_inflation.ipynb
               - nbs/families/registry.ipynb
           - section: "Model: states, moves and outputs"
@@ -147,12 +148,14 @@ website:
               - nbs/model/initial.ipynb
               - nbs/model/continuous_time.ipynb
               - nbs/model/emissions.ipynb
+              - nbs/model/memory.ipynb
               - nbs/model/mixtures.ipynb
               - nbs/model/graph.ipynb
               - nbs/model/parameters.ipynb
               - nbs/model/symmetry.ipynb
               - nbs/model/validation.ipynb
               - nbs/model/model_frame.ipynb
+              - nbs/model/peers.ipynb
               - nbs/model/sampler.ipynb
           - section: "Likelihood: E-step and information"
             contents:
@@ -187,7 +190,6 @@ website:
               - nbs/prediction/forecasts.ipynb
               - nbs/prediction/follow_up.ipynb
               - nbs/prediction/counterfactuals.ipynb
-              - nbs/prediction/peers.ipynb
           - section: "Simulation: the storm"
             contents:
               - nbs/simulation/scenario.ipynb
@@ -207,6 +209,9 @@ website:
               - nbs/diagnostics/score_tests.ipynb
               - nbs/diagnostics/checks.ipynb
               - nbs/diagnostics/specification.ipynb
+              - nbs/diagnostics/claims.ipynb
+              - nbs/diagnostics/rivals.ipynb
+              - nbs/diagnostics/mending.ipynb
               - nbs/diagnostics/sensitivity.ipynb
               - nbs/diagnostics/assessment.ipynb
           - section: "Storage: bundles on disk"

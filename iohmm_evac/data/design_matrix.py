@@ -119,6 +119,7 @@ _SPELLINGS = {
     r"(?:sin|cos|cosinor|cycle)\(.*": 'Write a wave with its period, as in "cycle(hour, 24)".',
     rf"(?:as\.factor|factor|C)\({_NAME}\)": r'Write "\1", and give it a level under `reference`.',
     rf"(?:np\.log|ln)\({_NAME}\)": r'Write "log(\1)".',
+    r"peers\(.*\)": "Peers need the key `group`, which names the column of who sees whom.",
     r"~.*|[^(]*\+[^)]*": 'Give a list, as in ["a", "b"], in place of a formula.',
     r"[\w.]+\(.*\)|.*\^.*|.*[-+*/,].*": (
         "A term may use a:b, a*b, x^2, log(x), lag(x, 1), spline(x, 4) and cycle(x, 24). "
@@ -187,6 +188,7 @@ def basis(factor: Factor, values: Array, knots: tuple[float, ...] = ()) -> Array
 # %% ../../nbs/data/design_matrix.ipynb #9c1c4587
 DWELL = "dwell"  # the input that counts the rows spent in a state
 Product: TypeAlias = tuple[tuple[Factor, int], ...]  # each with its level, or column of its basis
+_DAYS = {"seconds": 1 / 86_400, "weekdays": 7 / 5, "weeks": 7, "months": 365.25 / 12}  # in a unit
 
 
 @dataclass(frozen=True)
@@ -208,6 +210,8 @@ class Coding:
     courses: Mapping[str, Course] = field(default_factory=dict)  # by input
     timetables: Mapping[str, Timetable] = field(default_factory=dict)  # by input, for filled steps
     followers: Mapping[str, Follower] = field(default_factory=dict)  # by input
+    alone: Mapping[str, float] = field(default_factory=dict)  # by peers term, the usual share
+    first_time: str = ""  # if a dated time is an input, the time from which its days are counted
 
     def terms(self, texts: Sequence[str]) -> tuple[Term, ...]:
         return read_terms(tuple(texts), self.literal)
@@ -261,8 +265,8 @@ class Coding:
         """The courses of those of some terms' columns that run with time, as time itself does."""
         courses = dict(self.courses)
         size, unit = self.step or (1.0, "")
-        if time and not unit and time not in self.levels:
-            courses[time] = Course(size)
+        if time and (self.first_time or not unit) and time not in self.levels:
+            courses[time] = Course(size * _DAYS.get(unit, 1))
         leaders = {name: follower.leader for name, follower in self.followers.items()}
         names = [leaders.get(name, name) for name in self.columns(texts)]
         return {name: courses[name] for name in names if name in courses}

@@ -33,6 +33,7 @@ class Origin(NamedTuple):
     terms: frozenset[str]  # the factors, as they were written
     lags: Mapping[str, frozenset[tuple[str, int]]]  # by output, the earlier cells that it needs
     order: Mapping[str, tuple[str, ...]]  # by ordinal output, any levels that the model listed
+    peers: frozenset[str] = frozenset()  # the inputs that a fit computes, and no table holds
 
 
 Result = TypeVar("Result")
@@ -138,6 +139,7 @@ class Panel(Sequences):
     amounts: Mapping[str, Array] = field(default_factory=dict)  # (rows,) trials and exposures
     known: pd.Categorical | None = None  # (rows,) the possible states, such as "AW|PR"
     intervals: Array | None = None  # (rows,) under a continuous clock, the time since the last row
+    groups: Array | None = None  # (sequences,) codes from 0, if the model has peers
 
     _public = ("index", "n_sequences", "n_rows", "lengths")  # the other members may change
 
@@ -255,6 +257,7 @@ class Panel(Sequences):
             amounts={name: values[rows] for name, values in self.amounts.items()},
             known=None if self.known is None else self.known[rows],
             intervals=None if self.intervals is None else self.intervals[rows],
+            groups=None if self.groups is None else self.groups[sequences],
         )
 
     def only(self, columns: Collection[str]) -> Panel:
@@ -322,7 +325,7 @@ def _observed_rows(panel: Panel) -> int:
 
 def _describe(panel: Panel) -> tuple[dict[str, str], dict[str, list[float]]]:
     """The digests of a panel's columns, and the ranges of its inputs."""
-    inputs = dict(panel.inputs)
+    inputs = {name: u for name, u in panel.inputs.items() if name not in panel.origin.peers}
     for name in inputs.keys() & panel.coding.levels.keys():  # whichever level is the reference
         ranks = np.argsort(np.argsort(panel.coding.levels[name]))
         inputs[name] = ranks[inputs[name].astype(np.int64)]

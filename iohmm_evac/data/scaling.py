@@ -17,7 +17,7 @@ import numpy as np
 from .._typing import Array
 
 # %% ../../nbs/data/scaling.ipynb #260e4e57
-Role: TypeAlias = Literal["location", "scale", "rate", "shape"]
+Role: TypeAlias = Literal["location", "offset", "scale", "rate", "shape"]
 
 
 class Unit(NamedTuple):
@@ -35,6 +35,8 @@ class Unit(NamedTuple):
         spread = float(np.ravel(self.spread)[column])
         if role == "location":
             return spread, float(np.ravel(self.centre)[column])
+        if role == "offset":  # a difference of two locations
+            return spread, 0.0
         if role == "rate":
             return 1.0, -float(np.log(self.exposure))
         return 1.0, float(np.log(spread)) if role == "scale" else 0.0

@@ -26,13 +26,16 @@ from ..estimation.data_checks import check_estimable
 from ..estimation.degeneracy import Cause
 from ..estimation.em import SecantPair, maximise, slow_directions
 from ..estimation.estimands import USUAL_LEVEL, percent, read_level
+from ..estimation.estimator import settled
 from ..estimation.results import Fit, require_fit, require_same_data, warn_of_ridge
 from ..estimation.standard_errors import FEW_CLUSTERS, count_clusters
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import named_like, viterbi_states
 from ..model.model_frame import cluster_of, make_panel
 from ..model.parameters import FitParameters, exchanged
+from ..model.peers import with_peers
 from ..model.sampler import sample_panel
+from ..model.specification import peer_terms
 from ..model.symmetry import best_symmetry
 from ..parallel.executor import using_threads
 from ..parallel.replication import replicate
@@ -66,12 +69,12 @@ class _Refit:
         sample = sample_panel(estimate, panel, rng) if self.parametric else _resample(panel, rng)
         with using_threads(1):
             check_estimable(estimate.layout, sample)
-            likelihood = Likelihood(estimate.layout, sample)
+            likelihood = Likelihood(estimate.layout, with_peers(estimate, sample))
             start = likelihood.interior(likelihood.coordinates.to_standard(estimate))
             run = maximise(likelihood, start, 1e-3, 1_000, secant_pairs=self.slow)
             if run.stop_reason != "tolerance":
                 raise ArithmeticError(f"EM stopped with {run.stop_reason}")
-            refit = self.unswitch(likelihood.coordinates.to_user(run.x))
+            refit, _ = settled(self.unswitch(likelihood.coordinates.to_user(run.x)), sample, 1e-3)
         values = np.array([*refit.to_dict().values()])
         original = np.array([*estimate.to_dict().values()])
         return {"values": (values + estimate.layout.whole_turns(values, original)).tolist()}
@@ -189,11 +192,15 @@ def bootstrap(
         cluster = fit.settings.cluster or cluster_of(data)
     panel = make_panel(data, fit.model, estimate.coding, cluster=cluster)
     require_same_data(fit, panel)
-    panel = panel.individuals
+    panel = with_peers(estimate, panel.individuals)
     method = "clusters" if cluster else "sequences"
     count = count_clusters(panel)
     if count < FEW_CLUSTERS:
         warn("parametric_bootstrap", f"too few {method} ({count}), so the fit is simulated.")
+        method = "parametric"
+    elif peer_terms(fit.model) and cluster != fit.model.group:
+        text = "peers must stay together, so the fit is simulated. Or make their group the cluster."
+        warn("parametric_bootstrap", text)
         method = "parametric"
     with using_threads(None):
         likelihood = Likelihood(estimate.layout, panel)

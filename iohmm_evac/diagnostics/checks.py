@@ -6,15 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LONGEST_COUNT', 'CHECKS', 'Case', 'with_inputs', 'Check', 'rows_to_count', 'with_dwell', 'Dwell', 'with_differences',
-           'Heterogeneity', 'state_sets', 'moves_toward', 'PeerInfluence', 'Drift', 'bends', 'Curvature', 'candidate',
-           'Candidates', 'start_for', 'changed_lines']
+__all__ = ['LONGEST_COUNT', 'CHECKS', 'Case', 'Remedy', 'with_inputs', 'Check', 'rows_to_count', 'with_dwell', 'Dwell',
+           'with_differences', 'Heterogeneity', 'state_sets', 'moves_toward', 'PeerInfluence', 'Drift', 'bends',
+           'Curvature', 'candidate', 'Candidates', 'start_for', 'changed_lines']
 
 # %% ../../nbs/diagnostics/checks.ipynb #9d5ded0e
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,11 +24,13 @@ from .._typing import Array
 from ..common.errors import InputError, listing
 from ..data.design_matrix import DWELL, Coding, Factor, basis, place_knots
 from ..data.panel import Panel
+from ..data.readers import Data
 from .pseudo_residuals import cumulative
 from iohmm_evac.diagnostics.score_tests import (
     TOO_FEW_CLUSTERS,
     Addition,
     Alternative,
+    Explanation,
     Place,
     Tested,
     place_name,
@@ -38,11 +39,12 @@ from iohmm_evac.diagnostics.score_tests import (
 )
 from ..estimation.results import Fit
 from ..likelihood.posterior import Histories, shrunk
+from ..model.component import Parameter
 from ..model.model_file import WITHOUT_ONE_MEAN, Move, reads_dwell
 from ..model.model_frame import times
 from ..model.parameters import FitParameters, Layout
-from ..model.specification import Model, is_continuous
-from ..prediction.peers import can_run_peers, peer_columns
+from ..model.peers import others_share
+from ..model.specification import Model, is_continuous, peer_terms, peers_term
 
 # %% ../../nbs/diagnostics/checks.ipynb #f1ebb610
 class Case(NamedTuple):
@@ -54,8 +56,16 @@ class Case(NamedTuple):
     groups: Array | None  # (sequences,) codes from 0
     candidates: list[Alternative]
     whole: Panel  # with every sequence
+    data: Data | Panel  # as the user gave it
 
 # %% ../../nbs/diagnostics/checks.ipynb #bfd04890
+class Remedy(NamedTuple):
+    """A wider model."""
+
+    words: str  # what it adds, such as "a curve in age"
+    model: Model
+
+
 def with_inputs(model: Model, suspects: Sequence[Tested], coding: Coding) -> Model:
     """The model with each alternative's term, in the places that stand out."""
     before = terms_by_place(model)
@@ -63,8 +73,8 @@ def with_inputs(model: Model, suspects: Sequence[Tested], coding: Coding) -> Mod
     for suspect in suspects:
         term = suspect.alternative.term
         if not term:
-            continue
-        for place in suspect.where:
+            raise InputError("no column holds it")
+        for place in suspect.mended_places:
             listed = coding.terms(terms.get(place, before[place]))  # in which a*b is three terms
             texts = [":".join(factor.text for factor in factors) for factors in listed]
             if term not in texts:
@@ -79,11 +89,10 @@ class Check(ABC):
     name: str
     fault: str  # completes "The model misses ...". It may name the {group}.
     claim: str  # a finding. It may name the {group}, {subject}, {trend} and {where}.
+    remedy: str  # what its remedy adds. It may name the {group} and the {subjects}.
     without_remedy = "Its slope is fixed or tied. Free it first."
     caveat = ""  # another cause that would give the same finding
     about_inputs = False  # whether a finding is known by its inputs, and not by its moves
-    in_sensitivity = False  # whether a what-if can be answered again with the fault allowed for
-    amplifies = False  # whether it can multiply a what-if, even if it moves no estimate
 
     @abstractmethod
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
@@ -104,34 +113,37 @@ class Check(ABC):
     def title(self, group: str | None) -> str:
         return self.name
 
+    def rivals(self, explanation: Explanation, model: Model) -> list[list[Tested]]:
+        """The sets of its alternatives that each deserve a remedy of their own."""
+        return [explanation.suspects]
+
     def wider_models(
-        self, parameters: FitParameters, suspects: Sequence[Tested], past: Histories
-    ) -> Iterator[Model]:
+        self, model: Model, case: Case, suspects: Sequence[Tested], past: Histories
+    ) -> Iterator[Remedy]:
         """Each way of writing the suspects into the model."""
-        yield with_inputs(parameters.model, suspects, parameters.coding)
+        yield Remedy(self.in_words(case, suspects), with_inputs(model, suspects, case.panel.coding))
+
+    def in_words(self, case: Case, suspects: Sequence[Tested]) -> str:
+        subjects = listing(suspect.alternative.subject for suspect in suspects)
+        return self.remedy.format(group=case.group, subjects=subjects)
 
     def remedies(
-        self, parameters: FitParameters, suspects: Sequence[Tested], past: Histories
-    ) -> list[Model]:
-        """Those of the wider models that can be fitted. There may be none."""
-        try:
-            models = list(self.wider_models(parameters, suspects, past))
-        except InputError:  # a pairing that is not supported
-            return []
+        self, model: Model, case: Case, suspects: Sequence[Tested], past: Histories
+    ) -> list[Remedy]:
+        """The wider models that differ from `model`. Raises `InputError` if all are refused."""
+        model = model.replace(start={})
         accepted = []
-        for model in models:
-            if model != parameters.model.replace(start={}):
-                with suppress(InputError):  # too large, or without a name that is fixed or tied
-                    accepted.append(Layout(model, parameters.coding).model)
+        refusals = []
+        for remedy in self.wider_models(model, case, suspects, past):
+            try:
+                if remedy.model != model:
+                    Layout(remedy.model, case.panel.coding)
+                    accepted.append(remedy)
+            except InputError as refusal:  # too large, or without a name that is fixed or tied
+                refusals.append(refusal)
+        if refusals and not accepted:
+            raise refusals[0]
         return accepted
-
-    def can_answer_again(self, layout: Layout, has_remedy: bool) -> bool:
-        """Whether a what-if's sensitivity can allow for what it found in this model."""
-        return has_remedy
-
-    def allowance(self, subjects: str, case: Case, richer: Model) -> str:
-        """In words, how the `richer` model of a what-if's sensitivity allows for the subjects."""
-        return f"the model allows for {subjects}"
 
 # %% ../../nbs/diagnostics/checks.ipynb #ea0c068a
 def _from_before(values: Array, weights: Array, panel: Panel) -> Array:
@@ -167,10 +179,10 @@ class Dwell(Check):
     name = "dwell"
     fault = "an effect of the time spent in a state"
     claim = "The longer a stay in {subject} has lasted, {trend}."
+    remedy = "an effect of the time spent in {subjects}"
     without_remedy = (
         "This model's clock, start or size rules out a count of rows. Split the state in two."
     )
-    in_sensitivity = True
 
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
         model = case.fit.model
@@ -180,28 +192,25 @@ class Dwell(Check):
                 yield Alternative(self.name, state, Addition(ages, exits), (k,), stand_in=True)
 
     def wider_models(
-        self, parameters: FitParameters, suspects: Sequence[Tested], past: Histories
-    ) -> Iterator[Model]:
+        self, model: Model, case: Case, suspects: Sequence[Tested], past: Histories
+    ) -> Iterator[Remedy]:
         states = [suspect.alternative.states[0] for suspect in suspects]
-        yield with_dwell(parameters.model, states, past)
-
-    def allowance(self, subjects: str, case: Case, richer: Model) -> str:
-        return f"leaving {subjects} depends on the time spent there"
+        yield Remedy(self.in_words(case, suspects), with_dwell(model, states, past))
 
 # %% ../../nbs/diagnostics/checks.ipynb #4234b922
-def with_differences(model: Model, places: Sequence[Place]) -> Iterator[Model]:
+def with_differences(model: Model, places: Sequence[Place]) -> Iterator[Remedy]:
     """With a trait; with two classes that differ in the moves; and with one of them closed."""
     moves = [place_name(model, place) for place in places if isinstance(place, tuple)]
     outputs = [place_name(model, place) for place in places if isinstance(place, str)]
     old = model.random.to_dict(model.states)
     new = {"moves": moves, "outputs": outputs}
-    yield model.replace(random={key: [*dict.fromkeys(old.get(key, []) + new[key])] for key in new})
+    random = {key: [*dict.fromkeys(old.get(key, []) + new[key])] for key in new}
+    yield Remedy(f"a random trait on {listing(moves + outputs)}", model.replace(random=random))
     if moves and not model.classes.names:
-        classes = {"count": 2, "vary": [f"alpha[{move}]" for move in moves]}
-        yield model.replace(classes=classes)
-        yield model.replace(
-            classes=classes, fixed={**model.fixed, f"alpha[{moves[0]},C2]": -np.inf}
-        )
+        two = model.replace(classes={"count": 2, "vary": [f"alpha[{move}]" for move in moves]})
+        yield Remedy(f"two classes that differ in {listing(moves)}", two)
+        closed = two.replace(fixed={**model.fixed, f"alpha[{moves[0]},C2]": -np.inf})
+        yield Remedy(f"a class that never makes the move {moves[0]}", closed)
 
 # %% ../../nbs/diagnostics/checks.ipynb #3504098f
 class Heterogeneity(Check):
@@ -212,7 +221,7 @@ class Heterogeneity(Check):
         "The model has a trait there already, or cannot take one. Try classes, or more of them. "
         "A stationary start, or a fixed or tied intercept, must go first."
     )
-    in_sensitivity = True
+    remedy = "hidden differences in {subjects}"
 
     def _variance(self, subject: str, column: Array, place: Place) -> Alternative:
         addition = Addition(column, (place,))
@@ -244,17 +253,9 @@ class Heterogeneity(Check):
         return super().reason_not_run(case)
 
     def wider_models(
-        self, parameters: FitParameters, suspects: Sequence[Tested], past: Histories
-    ) -> Iterator[Model]:
-        places = [suspect.where[0] for suspect in suspects]
-        return with_differences(parameters.model.replace(start={}), places)
-
-    def allowance(self, subjects: str, case: Case, richer: Model) -> str:
-        if richer.random != case.fit.model.random:
-            return f"a random trait acts on {subjects}"
-        if richer.fixed != case.fit.model.fixed:
-            return f"two classes differ in {subjects}, and one never makes that move"
-        return f"two classes differ in {subjects}"
+        self, model: Model, case: Case, suspects: Sequence[Tested], past: Histories
+    ) -> Iterator[Remedy]:
+        return with_differences(model, [suspect.where[0] for suspect in suspects])
 
 # %% ../../nbs/diagnostics/checks.ipynb #64f9dfac
 def state_sets(model: Model) -> list[tuple[int, ...]]:
@@ -280,25 +281,32 @@ class PeerInfluence(Check):
     name = "peers"
     fault = "influence within the group{group}"
     claim = "The more of the others in the same '{group}' are in {subject}, {trend}."
-    without_remedy = "No model file can allow for it. Try whatif --sensitivity."
+    remedy = "the pull of others in the same '{group}' who are in {subjects}"
+    without_remedy = "This model's clock, start or lagged outputs rule out a term for peers."
     caveat = (
         "A shock that the whole group shares, such as local news, would look the same, and no test "
         "on these data can tell the two apart."
     )
-    in_sensitivity = True
-    amplifies = True
 
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
         model = case.fit.model
         if case.groups is None or not model.moves:
             return
         sets = state_sets(model)
-        columns, _ = peer_columns(past.filtered, case.panel, model, case.groups, sets)
-        for states, column in zip(sets, columns, strict=True):
-            subject = " or ".join(model.states[k] for k in states)
-            addition = Addition(column[None], model.moves)
-            toward = moves_toward(model, states)
-            yield Alternative(self.name, subject, addition, states, rising=toward)
+        members = np.array([np.isin(range(model.n_states), states) for states in sets], float)
+        shares = others_share(past.filtered, members, case.panel, model, case.groups)
+        weights = case.panel.row_weights * np.isfinite(shares[0])
+        centres = np.nan_to_num(shares) @ weights / (weights.sum() or 1)
+        for states, column in zip(sets, np.nan_to_num(shares - centres[:, None]), strict=True):
+            yield Alternative(
+                self.name,
+                " or ".join(model.states[k] for k in states),
+                Addition(column[None], model.moves),
+                states,
+                term=peers_term(model, states),
+                rising=moves_toward(model, states),
+                everywhere=True,
+            )
 
     def reason_not_run(self, case: Case) -> str:
         return "the model has no move" if case.group else "no group was given"
@@ -316,12 +324,20 @@ class PeerInfluence(Check):
     def title(self, group: str | None) -> str:
         return f"peers in the same '{group}'"
 
-    def can_answer_again(self, layout: Layout, has_remedy: bool) -> bool:
-        return can_run_peers(layout)
+    def rivals(self, explanation: Explanation, model: Model) -> list[list[Tested]]:
+        strongest, *others = explanation.suspects
+        for tested in (strongest, *others):
+            inside = np.isin(range(model.n_states), tested.alternative.states)
+            if not model.mask[inside][:, ~inside].any():
+                return [[strongest]] if tested is strongest else [[strongest], [tested]]
+        return [[strongest]]
 
-    def allowance(self, subjects: str, case: Case, richer: Model) -> str:
-        others = f"the others in the same '{case.group}'"
-        return f"every move depends on the share of {others} that are in {subjects}"
+    def wider_models(
+        self, model: Model, case: Case, suspects: Sequence[Tested], past: Histories
+    ) -> Iterator[Remedy]:
+        if peer_terms(model) and model.group != case.group:
+            raise InputError(f"the model's peers are those in the same '{model.group}'")
+        return super().wider_models(model.replace(group=case.group), case, suspects, past)
 
 # %% ../../nbs/diagnostics/checks.ipynb #17eb50e7
 def _spline(values: Array, size: int, weights: Array) -> Array:
@@ -339,6 +355,7 @@ class Drift(Check):
     name = "time"
     fault = "a drift of the moves with time"
     claim = "Time itself changes the chance of {where}."
+    remedy = "a drift of the moves with {subjects}"
     without_remedy = "Make a numeric column of the time, and give those moves a spline of it."
 
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
@@ -353,7 +370,7 @@ class Drift(Check):
             column = f"lag({column})"
         curves = _spline(ticks[codes], 2, panel.row_weights)
         if model.moves and len(curves):
-            term = f"spline({column}, {len(curves)})" if model.time and numeric else ""
+            term = f"spline({column}, {len(curves)})" if model.time else ""
             addition = Addition(curves, model.moves)
             yield Alternative(self.name, subject, addition, term=term, replaces=column)
 
@@ -372,6 +389,7 @@ class Curvature(Check):
     name = "curvature"
     fault = "a curved effect of an input"
     claim = "The effect of {subject} is not linear, on {where}."
+    remedy = "a curve in {subjects}"
     about_inputs = True
 
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
@@ -380,7 +398,8 @@ class Curvature(Check):
         for place, terms in terms_by_place(case.fit.model).items():
             for factor in coding.factors_in(terms):
                 numeric = not factor.basis and factor.column not in coding.levels
-                if numeric and (factor,) in coding.terms(terms):
+                computed = factor.column in case.panel.origin.peers
+                if numeric and not computed and (factor,) in coding.terms(terms):
                     straight.setdefault(factor, []).append(place)
         for factor, places in straight.items():
             columns = bends(case.panel.design([factor.text])[1], case.panel.row_weights)
@@ -426,6 +445,7 @@ class Candidates(Check):
     name = "candidates"
     fault = "an effect of a left-out column"
     claim = "The model leaves out {subject}, which acts on {where}."
+    remedy = "an effect of {subjects}"
     about_inputs = True
 
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
@@ -434,26 +454,47 @@ class Candidates(Check):
     def reason_not_run(self, case: Case) -> str:
         return "no candidate was given"
 
+    def rivals(self, explanation: Explanation, model: Model) -> list[list[Tested]]:
+        return [[suspect] for suspect in explanation.suspects]
+
 # %% ../../nbs/diagnostics/checks.ipynb #db92579a
 _IN_ORDER = PeerInfluence(), Dwell(), Heterogeneity(), Curvature(), Drift(), Candidates()
 CHECKS = {check.name: check for check in _IN_ORDER}
 
 # %% ../../nbs/diagnostics/checks.ipynb #fb610d59
-def start_for(parameters: FitParameters, model: Model) -> FitParameters:
-    """Values for a larger model: the old ones, with a modest trait or two classes set apart."""
+def _new_value(p: Parameter, old: Mapping[str, float], states: Sequence[str]) -> float | None:
+    """For a parameter that the old model lacks, or None if 0 on its link scale will do."""
+
+    def like(**changes: Any) -> float | None:
+        return old.get(p._replace(**changes).name(states))
+
+    if (shared := like(group="")) is not None:
+        return shared + (0.4 if p.group == "C1" else -1.0)
+    if p.kind == "class":
+        return 0.75 if p.group == "C1" else 0.25
+    if p.symbol in ("loading", "shift"):
+        spread = like(symbol="sigma", column="", states=p.states or (0,)) if p.output else None
+        return 0.7 * (spread or 1)
+    if p.symbol == "weight":
+        return None if p.column == "1" else 0.2
+    if p.predictor.part:
+        return 1.5 * (like(column="") or 1)
+    return {"df": 10, "dispersion": 0.1, "mu": like(symbol="lambda")}.get(p.symbol)
+
+
+def start_for(parameters: FitParameters, layout: Layout) -> FitParameters:
+    """Values for a larger model: the old ones, and new ones from which a climb can begin."""
     old = parameters.to_dict()
     values = {}
-    for name, p in Layout(model, parameters.coding).named.items():
-        shared = p._replace(group="").name(model.states)
-        if name in old:
-            values[name] = old[name]
-        elif shared in old:
-            values[name] = old[shared] + (0.4 if p.group == "C1" else -1.0)
-        elif p.kind == "class":
-            values[name] = 0.75 if p.group == "C1" else 0.25
-        else:
-            values[name] = 0.7 if p.kind == "trait" else 0
-    return FitParameters.from_values(model, values, parameters.coding)
+    for name, p in layout.named.items():
+        value = old[name] if name in old else _new_value(p, old, layout.model.states)
+        if value is not None:
+            values[name] = value
+    for shares in layout.shares:  # a new component takes its weight from the others
+        given = [name for name in shares.names if name in values]
+        total = max(sum(values[name] for name in given), 1)
+        values |= {name: values[name] / total for name in given}
+    return FitParameters(layout, layout.assign(np.zeros(layout.size), values))
 
 # %% ../../nbs/diagnostics/checks.ipynb #c8a74296
 def _toml_value(value: Any) -> str:
@@ -471,7 +512,9 @@ def _tables(model: Model) -> dict[str, Any]:
     """The tables of a model file, by heading."""
     content = model.to_dict()
     outputs = content.pop("emissions", {})
-    tables = {name: table for name, table in content.items() if isinstance(table, dict)}
+    tables = {"": {"group": model.group, "tied": content.get("tied", [])}}
+    tables |= {name: table for name, table in content.items() if isinstance(table, dict)}
+    tables["initial"] = content.get("initial", {}) | {"stationary": model.stationary}
     return tables | {f"emissions.{_toml_key(name)}": table for name, table in outputs.items()}
 
 
@@ -480,10 +523,10 @@ def changed_lines(before: Model, after: Model, coding: Coding | None = None) -> 
     old = _tables(before)
     lines = []
     for heading, table in _tables(after).items():
-        changed = [key for key in table if table[key] not in (old.get(heading, {}).get(key), [])]
-        if changed:
+        changed = [key for key in table if table[key] != old.get(heading, {}).get(key, [])]
+        if changed and heading:
             lines.append(f"[{heading}]")
-            lines += [f"{_toml_key(key)} = {_toml_value(table[key])}" for key in changed]
+        lines += [f"{_toml_key(key)} = {_toml_value(table[key])}" for key in changed]
     names = Layout(after, coding or Coding()).named
     stale = [name for name in before.start if name not in names]
     return "\n".join(lines + [f"# Remove {_toml_value(name)} from [start]." for name in stale])

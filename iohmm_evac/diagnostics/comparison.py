@@ -25,7 +25,7 @@ from ..families.circular import wrap
 from ..families.registry import FAMILIES
 from ..model.component import Parameter, to_link
 from ..model.parameters import FitParameters, Layout
-from ..model.specification import Model, move_terms, output_columns
+from ..model.specification import Model, move_terms, output_columns, peer_terms
 from ..model.validation import lags_of
 
 # %% ../../nbs/diagnostics/comparison.ipynb #192c9628
@@ -68,6 +68,8 @@ def _structure(small: Model, large: Model) -> Iterator[str]:
         joined = inner.family_name == "gaussian" and len(outer.columns) > 1
         if not (same or joined) or inner.zeros > outer.zeros or {*inner.columns} - {*outer.columns}:
             yield f"'{name}' has different families"
+        if inner.memory > outer.memory or inner.components > outer.components:
+            yield f"'{name}' has more memory or components in the smaller"
         if inner.amount != outer.amount:
             yield f"'{name}' has different trials or exposures"
     if {*small.moves} - {*large.moves} or {*small.initial_states} - {*large.initial_states}:
@@ -90,6 +92,8 @@ def _hidden_structure(small: Layout, large: Layout) -> Iterator[str]:
         yield "their clocks differ"
     if small.model.dwell.items() - large.model.dwell.items():
         yield "dwell counts to different limits, or only in the smaller"
+    if peer_terms(small.model) and small.model.group != large.model.group:
+        yield "their peers are in different groups"
     if len(small.by_class) > len(large.by_class):
         yield "the smaller has more classes"
     if extra := _varying(small) - _varying(large):
@@ -105,7 +109,8 @@ def _values(small: FitParameters, large: Layout) -> Iterator[str]:
         for spelling in (name, p._replace(group="").name(large.model.states)):
             if spelling in values:
                 return values[spelling] if spelling in small.layout.held else np.nan
-        return 0 if p.is_slope or p.link == "correlation" or p.kind == "trait" else np.nan
+        absent_is_0 = p.is_slope or p.link == "correlation" or p.kind in ("trait", "memory")
+        return 0 if absent_is_0 else np.nan
 
     classes = large.model.classes.names
     spare = classes[len(small.layout.by_class) :]  # whose shares may be 0
@@ -200,8 +205,10 @@ def _allow_for_mixtures(small: Fit, large: Fit, test: ChiSquareTest) -> ChiSquar
     if trait and not more and test.df == 1:
         warn("boundary", "no trait is a variance of 0, so p is half the chi-square's.")
         return replace(test, p_value=test.p_value / 2 if test.statistic > 1e-3 else 1.0)
-    if trait or more:
-        what = "one class fewer is a share of 0" if more else "no trait is a variance of 0"
+    parts = [sum(output.components - 1 for output in fit.model.outputs) for fit in (small, large)]
+    if trait or more or parts[1] > parts[0]:
+        what = "no trait is a variance of 0" if trait else "one component fewer is a weight of 0"
+        what = "one class fewer is a share of 0" if more else what
         warn("boundary", f"{what}, so the chi-square does not hold, and p may be far off. Use BIC.")
     return test
 

@@ -15,6 +15,7 @@ from ..data.readers import Data
 from ..likelihood.posterior import state_probabilities, viterbi_states
 from ..model.model_frame import panel_to_decode
 from ..model.parameters import FitParameters, require_parameters
+from ..model.peers import with_peers
 
 # %% ../../nbs/diagnostics/decoding.ipynb #f2aaeaf4
 def viterbi(parameters: FitParameters, panel: Panel | Data) -> Array:
@@ -42,7 +43,7 @@ def viterbi(parameters: FitParameters, panel: Panel | Data) -> Array:
     """
     require_parameters("parameters", parameters)
     panel = panel_to_decode(panel, parameters.model, parameters.coding)
-    return panel.pad(viterbi_states(parameters, panel))
+    return panel.pad(viterbi_states(parameters, with_peers(parameters, panel)))
 
 # %% ../../nbs/diagnostics/decoding.ipynb #55a1a5bb
 def posterior_mode(parameters: FitParameters, panel: Panel | Data) -> Array:
@@ -70,4 +71,5 @@ def posterior_mode(parameters: FitParameters, panel: Panel | Data) -> Array:
     """
     require_parameters("parameters", parameters)
     panel = panel_to_decode(panel, parameters.model, parameters.coding)
-    return panel.pad(state_probabilities(parameters, panel, "smoothed").argmax(axis=1))
+    smoothed = state_probabilities(parameters, with_peers(parameters, panel), "smoothed")
+    return panel.pad(smoothed.argmax(axis=1))

@@ -43,6 +43,7 @@ from ..likelihood.posterior import state_probabilities
 from ..model.model_file import reads_dwell
 from ..model.model_frame import make_panel
 from ..model.parameters import FitParameters, Layout, renamed_vary
+from ..model.peers import with_peers
 from ..model.specification import Model
 from ..parallel.executor import using_threads
 
@@ -97,6 +98,7 @@ def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
         classes=model.classes._replace(vary=tuple(sorted(vary))).to_dict(),
         random=random,
         start={},
+        group=None,  # so the peers' shares are an input like any other
         exclusive=[],
         reference={},
     )
@@ -302,7 +304,7 @@ def diagnose_identifiability(
     """
     require_fit(fit)
     layout = fit.parameters.layout
-    panel = make_panel(data, fit.model, fit.parameters.coding)
+    panel = with_peers(fit.parameters, make_panel(data, fit.model, fit.parameters.coding))
     require_same_data(fit, panel)
     with using_threads(None):
         panel = panel.counted

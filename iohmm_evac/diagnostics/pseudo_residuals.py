@@ -33,7 +33,7 @@ def cumulative(
     """P(Y < y), if it differs, and P(Y <= y), for each column in `states` (rows, emitters)."""
     coefficients = parameters.layout.graph.coefficients(parameters.vector).emissions
     for emission, values in zip(parameters.layout.emissions, coefficients, strict=True):
-        alike = not (emission.has_inputs or emission.output.amount)
+        alike = not (emission.has_inputs or emission.output.amount or emission.output.memory)
         for name, family, eta in emission.margins(values, panel, np.arange(panel.n_rows)):
             if name not in states:
                 continue

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Residuals', 'diagnose_residuals']
+__all__ = ['chances_to_stay', 'Residuals', 'periods_of', 'check_outputs', 'diagnose_residuals']
 
 # %% ../../nbs/diagnostics/residuals.ipynb #dc4c2cb5
 from collections.abc import Iterable
@@ -42,8 +42,9 @@ from ..families.circular import wrap
 from ..likelihood.posterior import sampled_paths
 from ..model.model_frame import by_row, make_panel, times
 from ..model.parameters import FitParameters
+from ..model.peers import with_peers
 from ..model.sampler import sample_with_states
-from ..model.specification import output_columns
+from ..model.specification import Model, output_columns
 
 # %% ../../nbs/diagnostics/residuals.ipynb #185508b4
 def _of_an_output(
@@ -86,19 +87,17 @@ def _spell_ages(states: Array, steps: Array) -> Array:
     return rows - np.maximum.accumulate(np.where(begins, rows, 0)) + 1
 
 
-def _chances_to_stay(parameters: FitParameters, panel: Panel, path: Array) -> Array:
-    """In each row, the chance of the state of the row before, given an internal path."""
+def chances_to_stay(parameters: FitParameters, panel: Panel, path: Array, moving: Array) -> Array:
+    """In each `moving` row, the chance of the state of the row before, given an internal path."""
     layout = parameters.layout
     coefficients = layout.graph.coefficients(parameters.vector)
     before = np.roll(path, 1)
-    moving = ~panel.opening
     stay = np.ones(len(path))
-    for k in np.unique(before):
+    for k in np.unique(before[moving]):
         rows = np.flatnonzero(moving & (before == k))
-        if len(rows):
-            whole = layout.passage(coefficients, panel, rows)
-            part, kept, _ = layout.transitions.out_of(np.array([k]), whole)
-            stay[rows] = layout.transitions.probabilities(part)[kept[: whole.edges.first[k]].sum()]
+        whole = layout.passage(coefficients, panel, rows)
+        part, kept, _ = layout.transitions.out_of(np.array([k]), whole)
+        stay[rows] = layout.transitions.probabilities(part)[kept[: whole.edges.first[k]].sum()]
     return stay
 
 
@@ -107,7 +106,7 @@ def _dwell_checks(
 ) -> dict[str, tuple[float, float]]:
     """By state, the trend's slope and its p-value, given an internal path (rows,)."""
     steps = panel.steps
-    stays = _chances_to_stay(parameters, panel, path)
+    stays = chances_to_stay(parameters, panel, path, ~panel.opening)
     states = parameters.layout.graph.labels[path]
     ages = _spell_ages(states, steps)
     checks = {}
@@ -258,10 +257,10 @@ class Residuals:
 
 
 _ADVICE = {  # for any panel, and what to add if it has several sequences
-    **dict.fromkeys(SHAPES, ("Try another family or more states", "")),
+    **dict.fromkeys(SHAPES, ("Try another family, or components", "")),
     "shares": ("Some level is forecast too often or too seldom. Try more states", ""),
     "autocorrelation": (
-        "The output has memory that the states lack. Try its lag",
+        "The output has memory that the states lack. For a measurement, try more `memory`",
         ", or a trait on it",
     ),
     "drift": ("The fit is off at some times. An input that varies with time may be missing", ""),
@@ -269,20 +268,35 @@ _ADVICE = {  # for any panel, and what to add if it has several sequences
 }
 
 # %% ../../nbs/diagnostics/residuals.ipynb #4718932c
-def _checks(
-    fit: Fit,
-    forecast: Forecasts,
-    residuals: dict[str, Array],
-    path: Array,
-    periods: Array,
-    rng: np.random.Generator,
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """The table of checks, and the notes on it."""
+def periods_of(panel: Panel, model: Model) -> tuple[Array, Array]:
+    """Each row's period, of at most 150, and the time at which each period begins."""
+    codes, moments = times(panel, model)
+    width = -(-len(moments) // 150)
+    return codes // width, moments[::width]
+
+
+def check_outputs(
+    fit: Fit, forecast: Forecasts, residuals: dict[str, Array], rng: np.random.Generator
+) -> list[tuple[str, str, float, float]]:
+    """Each output's checks, as its name, the check, the statistic and the p-value."""
+    periods, _ = periods_of(forecast.checked, fit.model)
     rows = []
     for name, r in residuals.items():
         if not np.isnan(r).all():
             results = _of_an_output(fit, forecast, name, r, periods, rng)
             rows += [(name, check, *result) for check, result in results.items()]
+    return rows
+
+
+def _checks(
+    fit: Fit,
+    forecast: Forecasts,
+    residuals: dict[str, Array],
+    path: Array,
+    rng: np.random.Generator,
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The table of checks, and the notes on it."""
+    rows = check_outputs(fit, forecast, residuals, rng)
     if not (forecast.narrowed or fit.model.exact):
         results = _dwell_checks(fit.parameters, forecast.checked, path)
         rows += [(state, "dwell", *result) for state, result in results.items()]
@@ -326,17 +340,17 @@ def diagnose_residuals(
     require_fit(fit)
     require_count("simulations", simulations)
     require_count("seed", seed, 0)
-    panel = make_panel(data, fit.model, fit.parameters.coding).individuals
+    panel = with_peers(
+        fit.parameters, make_panel(data, fit.model, fit.parameters.coding).individuals
+    )
     fit = replace(fit, parameters=refined(fit.parameters, panel))
     # Not default_rng(seed) itself: if the data were simulated from that, the draws would repeat.
     rng = np.random.default_rng([seed, 1])
     forecast = forecasts(fit.parameters, panel)
     residuals = pseudo_residuals(fit.parameters, forecast, rng)
     path = sampled_paths(fit.parameters, panel, rng)[:, 0]
-    codes, moments = times(panel, fit.model)
-    width = -(-len(moments) // 150)  # at most 150 periods
-    periods = codes // width
-    checks, notes = _checks(fit, forecast, residuals, path, periods, rng)
+    periods, begins = periods_of(panel, fit.model)
+    checks, notes = _checks(fit, forecast, residuals, path, rng)
     for note in notes:
         warn("informative_observation", note)
     rounds = trange(simulations, desc="Simulations", disable=not progress, leave=False)
@@ -346,7 +360,7 @@ def diagnose_residuals(
         by_row(panel, fit.model, residuals),
         checks,
         _autocorrelations(residuals, panel),
-        course.assign(time=moments[course["time"] * width]),
+        course.assign(time=begins[course["time"]]),
         dwell,
         fit.model.states,
         notes,

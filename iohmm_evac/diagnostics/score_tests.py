@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['Place', 'TOO_FEW_CLUSTERS', 'SIGNIFICANCE', 'terms_by_place', 'place_name', 'with_terms', 'embedded', 'Addition',
            'Widened', 'widen', 'Scores', 'piece_scores', 'efficient_scores', 'Outcome', 'score_test', 'simes',
            'Alternative', 'Null', 'Test', 'plan', 'Tested', 'try_tests', 'run_tests', 'of_check', 'p_value',
-           'Explanation', 'rank', 'by_gain', 'remaining', 'levels_p_value']
+           'Explanation', 'rank', 'by_gain', 'remaining', 'sequence_scores', 'dependence_p_value', 'levels_p_value']
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #4715c7a6
 from collections import Counter
@@ -265,6 +265,7 @@ class Alternative(NamedTuple):
     rising: tuple[Place, ...] = ()  # where one positive slope is expected, if anywhere
     only_rising: bool = False  # whether no other slope is possible, as for a variance
     stand_in: bool = False  # whether the addition only imitates what a model file would say
+    everywhere: bool = False  # whether a remedy puts the term in all places, whichever stand out
 
     @property
     def key(self) -> tuple[str, str]:
@@ -277,6 +278,7 @@ class Null(NamedTuple):
     parameters: FitParameters
     panel: Panel
     gain: float = 0.0  # in log-likelihood over the null that it grew from, at a mean weight of 1
+    log_likelihood: float = np.nan  # at that weight too, if it was climbed to
 
     def allowing(self, *additions: Addition) -> Null:
         """The maximum when these inputs are added."""
@@ -290,7 +292,8 @@ class Null(NamedTuple):
         run = climb(likelihood, likelihood.coordinates.to_standard(start), 0.01, 100)
         gain = (run.objectives[-1] - run.objectives[0]) / likelihood.mean_weight
         # A copy of the panel is without the packed blocks, which are large.
-        return Null(likelihood.coordinates.to_user(run.x), replace(panel), gain)
+        height = run.log_likelihoods[-1] / likelihood.mean_weight
+        return Null(likelihood.coordinates.to_user(run.x), replace(panel), gain, height)
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #f261ccea
 class Test(NamedTuple):
@@ -340,6 +343,11 @@ class Tested(NamedTuple):
             return list(self.alternative.addition.places)
         nearest = min(p, key=lambda place: p[place])
         return [place for place in p if p[place] * len(p) < SIGNIFICANCE or place == nearest]
+
+    @property
+    def mended_places(self) -> list[Place]:
+        """Those in which a remedy puts the term."""
+        return list(self.alternative.addition.places) if self.alternative.everywhere else self.where
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #1b9d7438
 def try_tests(null: Null, alternatives: Sequence[Alternative]) -> Iterator[Tested]:
@@ -458,17 +466,16 @@ def remaining(flagged: Sequence[Explanation], first: Null, count: int) -> Iterat
             null = null.allowing(chosen.alternative.addition)
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #758a6e00
-def levels_p_value(null: Null, groups: Array, moves: Sequence[Place]) -> float:
-    """For "every group has the same intercepts on these moves". `groups` is (sequences,)."""
-    layout = null.parameters.layout
-    likelihood = Likelihood(layout, null.panel)
-    x = likelihood.coordinates.to_standard(null.parameters)
-    scores = likelihood.information(x, True).scores
+def sequence_scores(null: Null) -> Array:
+    """Each sequence's score, shape (sequences, size)."""
+    likelihood = Likelihood(null.parameters.layout, null.panel)
+    return likelihood.information(likelihood.coordinates.to_standard(null.parameters), True).scores
+
+
+def dependence_p_value(scores: Array, groups: Array) -> float:
+    """For "these `scores` (sequences, any) are uncorrelated within the `groups` (sequences,)"."""
     p_values = []
-    for move in moves:
-        rows = layout.transitions.rows_for(np.zeros(0), [move] if isinstance(move, tuple) else [])
-        copies = np.unique([components[1].intercepts[rows] for components in layout.by_class])
-        s = scores[:, copies].sum(axis=1)
+    for s in scores.T:
         totals = np.bincount(groups, s)
         squares = np.bincount(groups, s**2)
         informed = squares > 1e-9 * squares.max()
@@ -476,3 +483,15 @@ def levels_p_value(null: Null, groups: Array, moves: Sequence[Place]) -> float:
             statistic = (totals[informed] ** 2 / squares[informed]).sum()
             p_values.append(special.chdtrc(informed.sum() - 1, statistic))
     return float(min(1.0, min(p_values, default=1) * max(len(p_values), 1)))
+
+
+def levels_p_value(null: Null, groups: Array, moves: Sequence[Place]) -> float:
+    """For "every group has the same intercepts on these moves"."""
+    layout = null.parameters.layout
+    scores = sequence_scores(null)
+    by_move = []
+    for move in moves:
+        rows = layout.transitions.rows_for(np.zeros(0), [move] if isinstance(move, tuple) else [])
+        copies = np.unique([components[1].intercepts[rows] for components in layout.by_class])
+        by_move.append(scores[:, copies].sum(axis=1))
+    return dependence_p_value(np.transpose(by_move), groups)

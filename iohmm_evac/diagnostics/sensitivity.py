@@ -6,36 +6,34 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MODELS', 'COPIES', 'followed_states', 'suspects_by_model', 'Richer', 'refit', 'answer_again', 'with_sensitivity']
+__all__ = ['MODELS', 'followed_states', 'suspects_by_model', 'allowing_for', 'with_sensitivity']
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #fec0380c
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from .._typing import Array
 from ..common.errors import InputError, listing, require_choice
 from ..common.warnings import Doubt
 from ..data.panel import Panel
-from .checks import CHECKS, PeerInfluence, start_for, state_sets
-from .score_tests import Addition, Tested, of_check, widen
+from iohmm_evac.diagnostics.checks import (
+    CHECKS,
+    Case,
+    Dwell,
+    Heterogeneity,
+    PeerInfluence,
+    state_sets,
+)
+from .rivals import refit
+from .score_tests import Tested, of_check
 from .specification import GROUPS_DIFFER, Inquiry
-from ..estimation.estimands import Estimand, Estimate
-from ..estimation.estimator import find_maximum, fit_panel
-from ..estimation.results import Fit, Settings
-from ..likelihood.likelihood import Likelihood
-from ..model.parameters import FitParameters
-from ..model.specification import Model, coding_for
-from ..prediction.counterfactuals import Question, WhatIf, answer, with_interval
-from ..prediction.follow_up import FollowUp
-from ..prediction.peers import PeerRun, Peers, can_run_peers, peer_columns
+from ..model.specification import Model
+from ..prediction.counterfactuals import Question, WhatIf, answer
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #ec92285a
-MODELS = tuple(name for name, check in CHECKS.items() if check.in_sensitivity)
+MODELS = PeerInfluence.name, Dwell.name, Heterogeneity.name
 
 
 def followed_states(model: Model, names: Sequence[str]) -> tuple[int, ...]:
@@ -67,108 +65,22 @@ def suspects_by_model(inquiry: Inquiry, followed: tuple[int, ...] = ()) -> dict[
     return rows | {"flagged": flagged}
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #a0ce322b
-def _best_fit(starts: Sequence[FitParameters], panel: Panel, like: Fit) -> Fit:
-    """Climb from each start, and finish the fit with the lowest BIC."""
-    climbs = []
-    for start in starts:
-        settings = Settings(
-            1, 0, 1e-3, 1_000, like.settings.se, like.settings.cluster, start.to_dict(), "low"
-        )
-        coded = replace(panel, coding=coding_for(start.model, panel.coding))
-        likelihood = Likelihood(start.layout, coded)
-        search = find_maximum(likelihood, settings)
-        price = start.layout.free.sum() * np.log(like.data_summary.n_observations)
-        bic = price - 2 * search.best.run.expectation.log_likelihood / likelihood.mean_weight
-        climbs.append((bic, coded, start.model, settings, search))
-    _, coded, model, settings, search = min(climbs, key=lambda climb: climb[0])
-    return fit_panel(coded, model, settings, search=search)
-
-
-class Richer(NamedTuple):
-    """A fit that allows for some alternatives."""
-
-    fit: Fit
-    columns: list[str]  # of its peer effect, if it has one
-    peers: Peers | None
-
-
-def refit(inquiry: Inquiry, suspects: Sequence[Tested]) -> Richer:
-    """The fit that allows for the suspects. Raises `InputError` if the model rules one out."""
-    fit = inquiry.case.fit
-    panel = inquiry.case.panel
-    groups = inquiry.case.groups
-    by_check = {name: of_check(suspects, name) for name in MODELS}
-    sets = [tested.alternative.states for tested in by_check.pop(PeerInfluence.name)]
-    starts = [fit.parameters]
-    columns: list[str] = []
-    peers = None
-    if sets and groups is not None:
-        if not can_run_peers(fit.parameters.layout):
-            raise InputError("peers cannot be run forward with this clock or these lagged outputs.")
-        shares, peers = peer_columns(inquiry.past.filtered, panel, fit.model, groups, sets)
-        start, panel, (columns,) = widen(fit.parameters, panel, [Addition(shares, fit.model.moves)])
-        starts = [start]
-    for check, tested in by_check.items():
-        if tested:
-            models = CHECKS[check].remedies(starts[0], tested, inquiry.past)
-            if not models:
-                raise InputError(f"this model's other features rule out a remedy for {check}.")
-            starts = [start_for(starts[0], model) for model in models]
-    return Richer(_best_fit(starts, panel, fit), columns, peers)
-
-# %% ../../nbs/diagnostics/sensitivity.ipynb #3a4b8788
-COPIES = 100
-
-
-def _with_peers(fit: Fit, question: Question, runs: list[PeerRun], seed: int) -> Estimate:
-    def expected_change(parameters: FitParameters) -> Array:
-        before, after = (run.expected(parameters) for run in runs)
-        return (after - before) @ question.readout
-
-    before, after = (
-        run.drawn(fit.parameters, COPIES, np.random.default_rng([seed, 5])) for run in runs
-    )
-    draws = (after - before) @ question.readout
-    smooth = fit.estimate(Estimand("the what-if", expected_change, reads="chain"))
-    of_draws = draws.std(axis=0, ddof=1) / np.sqrt(COPIES)
-    return smooth._replace(value=draws.mean(axis=0), se=np.hypot(smooth.se, of_draws))
-
-
-_COLUMNS = ["label", "difference", "ci_lower", "ci_upper"]
-
-
-def _to_the_headline(panel: Panel, followed: FollowUp) -> Panel:
-    """The rows up to the headline's time. A sequence that begins later keeps its first."""
-    ticks = followed.clock.ticks
-    begins = followed.clock.places[panel.opening]
-    ends = followed.ends if followed.headline == len(ticks) else ticks[followed.headline]
-    return panel.take(np.arange(panel.n_sequences), (ends - begins + 1).clip(1))
-
-
-def answer_again(richer: Richer, question: Question, seed: int, level: float) -> pd.DataFrame:
-    """The headline's differences, under a richer fit."""
-    fit, columns, peers = richer
-    followed = question.followed
-    blank = dict.fromkeys(columns, np.zeros(question.before.n_rows))  # a run fills these in
-    before, after = (
-        replace(panel, inputs={**panel.inputs, **blank}, coding=coding_for(fit.model, panel.coding))
-        for panel in (question.before, question.after)
-    )
-    question = question._replace(followed=followed._replace(panel=before), after=after)
-    if not peers:
-        return answer(fit, question, seed, level=level).headline[_COLUMNS]
-    if followed.clock.name == "elapsed":
-        raise InputError("the sequences share no calendar on which peers could be run forward.")
-    panels = (_to_the_headline(panel, followed) for panel in (before, after))
-    runs = [PeerRun(fit.parameters.layout, panel, peers, columns) for panel in panels]
-    difference = _with_peers(fit, question, runs, seed)
-    return pd.DataFrame({"label": [*question.sums]} | with_interval(difference, level))
+def allowing_for(inquiry: Inquiry, suspects: Sequence[Tested]) -> tuple[Case, list[str]]:
+    """The fit that allows for the suspects, and in words how. Raises `InputError` if none can."""
+    case = inquiry.case
+    words = []
+    for name in MODELS:
+        if tested := of_check(suspects, name):
+            remedies = CHECKS[name].remedies(case.fit.model, case, tested, inquiry.past)
+            if not remedies:
+                raise InputError(f"the model has its remedy for {name} already.")
+            fits = {remedy.words: refit(case, remedy.model) for remedy in remedies}
+            words.append(min(fits, key=lambda remedy: fits[remedy].fit.bic))
+            case = fits[words[-1]]
+    return refit(case, case.fit.model, rough=False), words
 
 # %% ../../nbs/diagnostics/sensitivity.ipynb #713113fb
-def _in_words(suspects: Sequence[Tested], inquiry: Inquiry, model: Model) -> Iterator[str]:
-    for name in MODELS:
-        if subjects := listing(tested.alternative.subject for tested in of_check(suspects, name)):
-            yield CHECKS[name].allowance(subjects, inquiry.case, model)
+_COLUMNS = ["label", "difference", "ci_lower", "ci_upper"]
 
 
 def _left_out(inquiry: Inquiry, plans: Mapping[str, object]) -> Iterator[str]:
@@ -194,13 +106,13 @@ def _other_faults(inquiry: Inquiry) -> Iterator[Doubt]:
 def with_sensitivity(
     result: WhatIf,
     inquiry: Inquiry,
-    question: Question,
+    ask: Callable[[Panel, Model], Question],
     seed: int = 0,
     progress: bool = False,
     models: Collection[str] = (*MODELS, "flagged"),
     followed: tuple[int, ...] = (),
 ) -> WhatIf:
-    """`result`, with its answers under these other models."""
+    """`result`, with its answers under these other models. `ask` poses the question to each."""
     plans = suspects_by_model(inquiry, followed)
     tables = {"fitted": result.headline[_COLUMNS]}
     notes = []
@@ -211,13 +123,14 @@ def with_sensitivity(
         key = tuple(tested.alternative.key for tested in plans[name])
         if key not in answers:
             try:
-                richer = refit(inquiry, plans[name])
-                again = answer_again(richer, question, seed, result.level)
+                richer, remedies = allowing_for(inquiry, plans[name])
+                question = ask(richer.panel, richer.fit.model)
+                again = answer(richer.fit, question, seed, level=result.level).headline[_COLUMNS]
             except InputError as reason:
                 text = f"there is no answer under '{name}': {reason}"
                 doubts.append(Doubt("no_sensitivity", text, [name]))
                 continue
-            answers[key] = again, "; ".join(_in_words(plans[name], inquiry, richer.fit.model))
+            answers[key] = again, f"the model with {'; '.join(remedies)}"
             if not richer.fit.converged:
                 text = f"EM stopped early in the fit under '{name}'."
                 doubts.append(Doubt("not_converged", text, [name]))

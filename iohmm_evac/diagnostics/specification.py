@@ -21,7 +21,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..common.display import as_html, p_in_words
-from ..common.errors import listing, require_type
+from ..common.errors import InputError, listing, require_type
 from ..data.design_matrix import Coding
 from ..data.panel import Panel
 from ..data.readers import Data, rereadable
@@ -66,7 +66,9 @@ from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import Histories, histories
 from ..model.model_file import read_inputs
 from ..model.model_frame import cluster_of, make_panel
-from ..model.parameters import FitParameters
+from ..model.parameters import FitParameters, Layout
+from ..model.peers import with_peers
+from ..model.specification import Model
 from ..parallel.executor import using_threads
 
 # %% ../../nbs/diagnostics/specification.ipynb #0f25d044
@@ -94,17 +96,29 @@ def open_case(
     cluster = fit.settings.cluster
     panel = grouped = make_panel(data, fit.model, fit.parameters.coding, cluster=cluster)
     require_same_data(fit, panel)
-    if group is None:
-        group = cluster
+    panel = with_peers(fit.parameters, panel)
+    group = group or fit.model.group or cluster
+    if group == fit.model.group and panel.groups is not None:
+        grouped = replace(panel, clusters=panel.groups)
     elif group != cluster:
         grouped = make_panel(data, fit.model, fit.parameters.coding, cluster=group)
-    groups = None if group is None else grouped.individuals.clusters
+    counted = grouped.counted
+    groups = None if group is None else counted.clusters.repeat(counted.frequencies)
     offered = [_read_candidate(fit, data, term) for term in terms]
-    return Case(fit, panel.individuals, group, groups, offered, panel)
+    return Case(fit, panel.individuals, group, groups, offered, panel, data)
 
 # %% ../../nbs/diagnostics/specification.ipynb #7ba8c7af
+def _remedies(case: Case, suspects: list[Tested], past: Histories) -> list[Model]:
+    """The models that allow for some suspects of one check. There may be none."""
+    check = CHECKS[suspects[0].alternative.check]
+    try:
+        return [remedy.model for remedy in check.remedies(case.fit.model, case, suspects, past)]
+    except InputError:
+        return []
+
+
 def _retest_with_classes(
-    null: Null, past: Histories, survivors: list[Tested], count: int
+    case: Case, past: Histories, survivors: list[Tested], count: int
 ) -> list[Tested]:
     """The survivors, less those after the first that two real classes explain away."""
     hidden = of_check(survivors, Heterogeneity.name)
@@ -115,11 +129,12 @@ def _retest_with_classes(
     ]
     if not (hidden and later):
         return survivors
-    remedies = Heterogeneity().remedies(null.parameters, hidden, past)
-    with_classes = [model for model in remedies if model.classes != null.parameters.model.classes]
+    remedies = _remedies(case, hidden, past)
+    with_classes = [model for model in remedies if model.classes != case.fit.model.classes]
     if not with_classes:
         return survivors
-    again = run_tests(Null.near(start_for(null.parameters, with_classes[0]), null.panel), later)
+    start = start_for(case.fit.parameters, Layout(with_classes[0], case.fit.parameters.coding))
+    again = run_tests(Null.near(start, case.panel), later)
     gone = {tested.alternative.key for tested in again if p_value([tested]) * count >= SIGNIFICANCE}
     return [tested for tested in survivors if tested.alternative.key not in gone]
 
@@ -160,7 +175,7 @@ def inquire(case: Case, progress: bool = False) -> Inquiry:
     if flagged:
         count = sum(map(len, by_check.values()))
         survivors = list(remaining(ranked[: len(flagged)], allowed[ranked[0].check], count))
-        survivors = _retest_with_classes(null, past, survivors, count)
+        survivors = _retest_with_classes(case, past, survivors, count)
     differ = False
     peers = of_check(survivors, PeerInfluence.name)
     if peers and case.groups is not None:
@@ -202,7 +217,7 @@ def _redefined(fit: Fit, with_term: list[Tested]) -> Iterator[str]:
     for component in fit.parameters.layout.components:
         for p in component.shown():
             place = p.states if p.kind == "transition" else component.key
-            replaced = [test.alternative.replaces for test in with_term if place in test.where]
+            replaced = [t.alternative.replaces for t in with_term if place in t.mended_places]
             intercept = not p.is_slope and (p.predictor.has_inputs or p.predictor.circular)
             if replaced and (intercept or p.column in replaced):
                 yield p.name(fit.model.states)
@@ -210,26 +225,22 @@ def _redefined(fit: Fit, with_term: list[Tested]) -> Iterator[str]:
 
 def _quotable_shifts(
     inquiry: Inquiry, suspects: list[Tested], errors: pd.Series
-) -> tuple[dict[str, float], float]:
-    """The shifts that can be quoted if these are allowed for, and the largest of the rest."""
+) -> dict[str, float]:
+    """The shifts that can be quoted if these are allowed for."""
     fit = inquiry.case.fit
-    allowed = inquiry.allowed[suspects[0].alternative.check]
-    with_term = [suspect for suspect in suspects if suspect.alternative.term]
-    if with_term:  # refit, with each term in only those places where the lines will put it
-        additions = (
-            suspect.alternative.addition._replace(places=tuple(suspect.where))
-            for suspect in with_term
-        )
-        allowed = Null(fit.parameters, inquiry.case.panel).allowing(*additions)
+    if any(suspect.alternative.stand_in for suspect in suspects):
+        return {}
+    additions = (  # each in only those places where the lines will put it
+        suspect.alternative.addition._replace(places=tuple(suspect.mended_places))
+        for suspect in suspects
+    )
+    allowed = Null(fit.parameters, inquiry.case.panel).allowing(*additions)
+    likelihood = Likelihood(allowed.parameters.layout, allowed.panel)
+    x = likelihood.coordinates.to_standard(allowed.parameters)
+    undetermined = causes(likelihood, x, likelihood.evaluate(x, exact=True))
+    unquoted = {*undetermined, *_redefined(fit, suspects)}
     moved = shifts(fit, allowed.parameters, errors)
-    unquoted = set(moved)
-    if not any(suspect.alternative.stand_in for suspect in suspects):
-        likelihood = Likelihood(allowed.parameters.layout, allowed.panel)
-        x = likelihood.coordinates.to_standard(allowed.parameters)
-        undetermined = causes(likelihood, x, likelihood.evaluate(x, exact=True))
-        unquoted &= {*undetermined, *_redefined(fit, with_term)}
-    quoted = {name: shift for name, shift in moved.items() if name not in unquoted}
-    return quoted, max((abs(moved[name]) for name in unquoted), default=0.0 if quoted else np.inf)
+    return {name: shift for name, shift in moved.items() if name not in unquoted}
 
 # %% ../../nbs/diagnostics/specification.ipynb #428a0632
 GROUPS_DIFFER = (
@@ -253,7 +264,6 @@ class Finding:
     shifts: dict[str, float] = field(default_factory=dict)  # by parameter, in standard errors
     lines: tuple[str, ...] = ()  # for the model file. Each entry is another way to allow for it.
     groups_differ: bool = False  # of peers
-    unquoted_shift: float = 0.0  # the largest change that is not among the shifts
 
     @property
     def flagged(self) -> bool:
@@ -265,21 +275,14 @@ class Finding:
         return self.subjects if CHECKS[self.check].about_inputs else self.places
 
     @property
-    def small(self) -> bool:
-        """Never true of peers, which multiply a what-if even if they move no estimate."""
-        largest = max([self.unquoted_shift, *map(abs, self.shifts.values())])
-        return largest < NOTABLE_SHIFT and not CHECKS[self.check].amplifies
-
-    @property
     def size(self) -> str:
         """In words."""
         moved = {name: by for name, by in self.shifts.items() if abs(by) >= NOTABLE_SHIFT}
         if moved:
             amounts = listing((f"{name} by {by:+.1f}" for name, by in moved.items()), 4)
             return f"Allowing for it moves these estimates, in standard errors: {amounts}."
-        if self.small:
-            how = "Allowing" if self.shifts else "A rough allowance"
-            return f"{how} for it moves no estimate by half a standard error."
+        if self.shifts:
+            return "Of the estimates that keep their meaning, none moves by half a standard error."
         return "Only a fit with the remedy shows how far the estimates move." if self.lines else ""
 
     @property
@@ -291,7 +294,8 @@ class Finding:
         if not self.lines:
             return f"{check.caveat} {check.without_remedy}".lstrip()
         more = ". Or use a later block" if len(self.lines) > 1 else ""
-        return f"In the model file, put these keys in their tables, in place of any old ones{more}:"
+        how = f"In the model file, put these keys in their tables, in place of any old ones{more}:"
+        return f"{check.caveat} {how}".lstrip()
 
     def to_dict(self) -> dict[str, Any]:
         """Its table in specification.toml."""
@@ -336,15 +340,13 @@ def describe(inquiry: Inquiry, explanation: Explanation, errors: pd.Series) -> F
     finding = Finding(check, explanation.p_value, p_value(explanation.tested), subjects, places)
     if not finding.flagged:
         return finding
-    models = CHECKS[check].remedies(fit.parameters, suspects, inquiry.past)
-    quoted, largest_unquoted = _quotable_shifts(inquiry, suspects, errors)
+    models = _remedies(inquiry.case, suspects, inquiry.past)
     return replace(
         finding,
         remains=bool(survivors),
         claim=" ".join(_claim(inquiry.case, suspect) for suspect in suspects),
         gain=inquiry.allowed[check].gain,
-        shifts=quoted,
-        unquoted_shift=largest_unquoted,
+        shifts=_quotable_shifts(inquiry, suspects, errors),
         lines=tuple(changed_lines(fit.model, model, fit.parameters.coding) for model in models),
         groups_differ=check == PeerInfluence.name and inquiry.groups_differ,
     )
@@ -506,7 +508,7 @@ def diagnose_specification(
     data : DataFrame, path or Panel
         The table that was fitted.
     group : str, optional
-        The column whose sequences may be peers. The default is the fit's cluster.
+        The column whose sequences may be peers. The default is the model's group, or its cluster.
     candidates : sequence of str
         Columns or terms that the model leaves out, to be tested.
     progress : bool

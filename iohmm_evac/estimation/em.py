@@ -6,12 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SecantPair', 'Piece', 'Partition', 'partition', 'Climb', 'climb', 'near_collapse', 'maximise', 'slow_directions',
-           'scaled_up']
+__all__ = ['SecantPair', 'Piece', 'Partition', 'partition', 'time_limit', 'Climb', 'climb', 'near_collapse', 'maximise',
+           'slow_directions', 'scaled_up']
 
 # %% ../../nbs/estimation/em.ipynb #71b9e00e
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -59,7 +62,7 @@ def partition(likelihood: Likelihood) -> Partition:
     layout = likelihood.layout
     groups = _groups(layout)
     piece_of = np.bincount(groups).cumsum()[groups] // 100
-    if layout.membership or layout.loadings or layout.model.stationary:
+    if layout.membership or layout.loadings or layout.memories or layout.model.stationary:
         piece_of[:] = 0
     free = np.flatnonzero(layout.free)
     pieces = []
@@ -170,6 +173,19 @@ def _line_search(
     return None
 
 # %% ../../nbs/estimation/em.ipynb #3d20ea1e
+_deadline: ContextVar[float] = ContextVar("deadline", default=np.inf)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """A block in which a climb raises `TimeoutError`, once so much time has passed."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
 class Climb(NamedTuple):
     """One run of EM."""
 
@@ -213,6 +229,8 @@ def climb(
     history = [(point.objective, point.expectation.log_likelihood)]
     pairs = deque(secant_pairs, maxlen=12 + len(secant_pairs))
     while True:
+        if time.monotonic() > _deadline.get():
+            raise TimeoutError("the time ran out")
         m_step = _m_step(likelihood, penalty, point)
         direction = _accelerate(m_step, point.gradient, pairs)
         enough = max(tolerance * weight, 1e-14 * abs(point.objective))
@@ -247,9 +265,11 @@ def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
     """Masks (size,) of what is near a bound that stops a collapse: in small states, and others."""
     small = 5 * likelihood.mean_weight
     near, in_small = np.zeros((2, len(run.x)), bool)
+    model = likelihood.layout.model
+    mixed = {output.name for output in model.outputs if output.mixture}  # whose parts may be small
     for p in likelihood.layout.named.values():
         near[p.position] = p.predictor.collapses
-        in_small[p.position] = run.expectation.rows_behind(p, likelihood.layout.model) < small
+        in_small[p.position] = p.output in mixed or run.expectation.rows_behind(p, model) < small
     near &= likelihood.constraints.clearance(run.x) <= 2
     for emission in likelihood.layout.every_emission:
         near[emission.intercepts] |= emission.collapsed(emission.of(run.x))

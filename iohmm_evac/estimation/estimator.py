@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['earlier_values', 'matched', 'find_maximum', 'find_maxima', 'fit_panel']
+__all__ = ['earlier_values', 'matched', 'find_maximum', 'find_maxima', 'standard_estimate', 'settled', 'with_usual_shares',
+           'fit_panel']
 
 # %% ../../nbs/estimation/estimator.ipynb #0455782d
 from collections.abc import Iterator, Mapping
@@ -44,8 +45,9 @@ from ..likelihood.posterior import check_possible, quickly_smoothed, viterbi_tab
 from ..model.continuous_time import entries_are_labelled, entry_rows
 from ..model.graph import FEWEST_NODES
 from ..model.parameters import FitParameters, Layout, exchanged
-from ..model.specification import Model, is_continuous, output_columns
-from ..model.symmetry import best_symmetry, with_classes, with_sign
+from ..model.peers import Together, with_peers
+from ..model.specification import Model, is_continuous, output_columns, peer_terms
+from ..model.symmetry import best_symmetry, with_classes, with_components, with_sign
 from ..parallel.executor import meanwhile
 
 # %% ../../nbs/estimation/estimator.ipynb #2eda8ceb
@@ -112,7 +114,10 @@ def matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
         if shares.sum() > 1e-6:
             shares *= (1 - np.nansum(fixed)) / shares.sum()
             values |= {name: share for name, share in zip(names, shares, strict=True) if share}
-    values = {n: 0.0 for n, p in layout.named.items() if p.is_slope or p.is_contrast} | values
+    zeros = (
+        n for n, p in layout.named.items() if p.is_slope or p.is_contrast or p.kind == "memory"
+    )
+    values = dict.fromkeys(zeros, 0.0) | values
     for names in layout.model.tied:
         if given := [values[name] for name in names if name in values]:
             values |= dict.fromkeys(names, float(np.mean(given)))
@@ -216,15 +221,24 @@ def _share_under_way(search: Search) -> float:
     return 1.0 if under_way < new - 0.01 else 0.0
 
 
-def find_maximum(likelihood: Likelihood, settings: Settings, progress: bool = False) -> Search:
-    """A finished search, as the settings say, after refusing what cannot be fitted."""
+def _given(layout: Layout, settings: Settings) -> Mapping[str, float]:
+    return matched(layout, settings.start_from) if settings.start_from else layout.model.start
+
+
+def find_maximum(
+    likelihood: Likelihood, settings: Settings, progress: bool = False, rough: bool = False
+) -> Search:
+    """A finished search, as the settings say, after refusing what cannot be fitted.
+
+    If `rough`, it keeps the nodes and the first stays that the coding has.
+    """
     layout = likelihood.layout
     check_estimable(layout, likelihood.data)
     small = with_nodes(likelihood, FEWEST_NODES).layout if layout.loadings else layout
     neutral = FitParameters(small, small.assign(np.zeros(small.size), {}))
     likelihood.data.each(partial(check_possible, neutral))
-    given = matched(layout, settings.start_from) if settings.start_from else layout.model.start
-    run_search = _search_with_trait if layout.loadings else _search
+    given = _given(layout, settings)
+    run_search = _search_with_trait if layout.loadings and not rough else _search
     if layout.coding.under_way is not None or not first_stay_can_be_under_way(layout.model):
         return run_search(likelihood, settings, given, progress)
     all_new = run_search(_with_share(likelihood, 0.0), settings, given, progress)
@@ -247,16 +261,17 @@ def find_maxima(
     return searches
 
 # %% ../../nbs/estimation/estimator.ipynb #256d2e42
-def _as_described(search: Search) -> FitParameters:
-    """The estimate, with its states named as the model's [start] describes them."""
+def _as_described(search: Search, settings: Settings) -> FitParameters:
+    """The estimate, with its states named as the given start describes them."""
     estimate = search.estimate
     layout = search.screen.whole.layout
-    if not layout.model.start:
+    if not (layout.model.start or settings.start_from):
         return estimate
     x = search.best.run.x
     given = search.routes[0]
     described = given.origin
-    if given.direct and given.direct.end is search.best:
+    may_have_swapped = settings.start_from and isinstance(search.screen.sample.data, Panel)
+    if given.direct and given.direct.end is search.best and not may_have_swapped:
         described = given.direct.run.x
     if described is x:
         return estimate
@@ -270,11 +285,16 @@ def _as_described(search: Search) -> FitParameters:
 _NARROWING = ("shape", "kappa", "precision", "df")  # the higher, the less spread
 
 
-def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
+def standard_estimate(search: Search, settings: Settings) -> FitParameters:
+    """The search's estimate, with its states, classes and components in their standard order."""
+    likelihood = search.screen.whole
     layout = likelihood.layout
+    estimate = with_components(_as_described(search, settings))
+    named = {**layout.model.start, **(settings.start_from or {})}
+    pinned = {name: named[name] for name in named if name in layout.named}
     if layout.membership:
         sizes = likelihood.class_sizes(likelihood.coordinates.to_standard(estimate))
-        estimate = with_classes(estimate, -np.outer(range(len(sizes)), sizes), layout.model.start)
+        estimate = with_classes(estimate, -np.outer(range(len(sizes)), sizes), pinned)
     if not layout.emissions:
         return with_sign(estimate)
     means = []
@@ -288,9 +308,71 @@ def _in_order(likelihood: Likelihood, estimate: FitParameters) -> FitParameters:
     keys = np.clip([*means, *shapes], -1e30, 1e30).astype(np.float32)  # so rounding breaks no tie
     order = np.lexsort(keys[::-1])
     gain = np.outer(np.argsort(order), np.arange(len(order)))
-    return with_sign(exchanged(estimate, best_symmetry(layout, gain, layout.model.start)))
+    return with_sign(exchanged(estimate, best_symmetry(layout, gain, pinned)))
 
 # %% ../../nbs/estimation/estimator.ipynb #00578d1f
+_MOST_ROUNDS = 50
+
+
+def settled(estimate: FitParameters, panel: Panel, tolerance: float) -> tuple[FitParameters, Panel]:
+    """The fixed point near an estimate, and the panel with its shares, if the model has peers."""
+    if not peer_terms(estimate.model):
+        return estimate, panel
+    for _ in range(_MOST_ROUNDS):
+        panel = with_peers(estimate, panel)
+        likelihood = Likelihood(estimate.layout, panel.counted)
+        run = climb(likelihood, likelihood.coordinates.to_standard(estimate), tolerance)
+        if run.objectives[-1] - run.objectives[0] <= tolerance * likelihood.mean_weight / 10:
+            return estimate, panel
+        estimate = likelihood.coordinates.to_user(run.x)
+    raise InputError(
+        f"{panel.source}: the peers' shares and the estimates do not settle, so the outputs say "
+        "too little about the states that the peers count."
+    )
+
+
+def with_usual_shares(parameters: FitParameters, panel: Panel) -> FitParameters:
+    """The same values, with a coding that says what a sequence without peers takes them to be."""
+    terms = peer_terms(parameters.model)
+    _, shares = Together(parameters.layout, panel).filtered(parameters)
+    weights = panel.row_weights * np.isfinite(shares[:, 0])
+    if not weights.any():
+        raise InputError(
+            f"{panel.source}: no sequence has a peer in its '{parameters.model.group}'."
+        )
+    usual = np.average(np.nan_to_num(shares), axis=0, weights=weights).round(10).tolist()
+    coding = replace(parameters.coding, alone=dict(zip(terms, usual, strict=True)))
+    return FitParameters(Layout(parameters.model, coding), parameters.vector)
+
+
+def _search_with_peers(
+    layout: Layout, panel: Panel, settings: Settings, progress: bool
+) -> tuple[Panel, Search]:
+    """The panel with its shares, and a finished search on it."""
+    terms = peer_terms(layout.model)
+    if _is_complete(layout, given := _given(layout, settings)):
+        estimate = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
+    else:
+        noise = {
+            name: np.random.default_rng(i).random(panel.n_rows) for i, name in enumerate(terms)
+        }
+        blind = replace(panel, inputs={**panel.inputs, **noise}).counted
+        estimate = standard_estimate(
+            find_maximum(Likelihood(layout, blind), settings, progress), settings
+        )
+    for _ in range(3):
+        estimate, panel = settled(with_usual_shares(estimate, panel), panel, settings.tolerance)
+        search = find_maximum(Likelihood(estimate.layout, panel.counted), settings, progress)
+        estimate = standard_estimate(search, settings)
+        again = with_peers(estimate, panel)
+        if all(np.abs(again.inputs[name] - panel.inputs[name]).mean() < 1e-3 for name in terms):
+            return panel, search
+    raise InputError(
+        f"{panel.source}: which states the peers count keeps changing with the fit. "
+        "Tell the states apart with [start] values."
+    )
+
+# %% ../../nbs/estimation/estimator.ipynb #a100c15d
 def _name_warnings(likelihood: Likelihood, estimate: FitParameters) -> Iterator[Doubt]:
     layout = likelihood.layout
     by_class = {p.output for p in layout.named.values() if p.group}
@@ -310,6 +392,14 @@ def _name_warnings(likelihood: Likelihood, estimate: FitParameters) -> Iterator[
             f"in the best fit, the [start] of {swaps}. Check the allowed moves and the fixed "
             "values, or read the states by their estimates and not their names.",
         )
+
+
+def _tail_warnings(estimate: FitParameters) -> Iterator[Doubt]:
+    named = estimate.layout.named
+    values = estimate.to_dict()
+    if names := [name for name in named if named[name].symbol == "df" and values[name] <= 1]:
+        text = f"{listing(names)} is 1 or less, so the output has no mean there."
+        yield Doubt("no_mean", f"{text} Its mu, and any expected value, is only its centre.", names)
 
 
 def _reference_warnings(layout: Layout) -> Iterator[Doubt]:
@@ -361,13 +451,15 @@ def fit_panel(
 ) -> Fit:
     """Fit a model to a panel. Warnings are recorded in the result, not issued."""
     layout = Layout(model, panel.coding)
+    if peer_terms(model) and not search:
+        panel, search = _search_with_peers(layout, panel.at_hand(), settings, progress)
     counted = panel.counted
     survey = meanwhile(lambda: (DataSummary.of(panel), list(extreme_values(counted, layout))))
     few_clusters = check_clusters(counted, settings.se)
     search = search or find_maximum(Likelihood(layout, counted), settings, progress)
     likelihood = Likelihood(search.screen.whole.layout, counted)
     account = give_account(search)
-    estimate = _in_order(likelihood, _as_described(search))
+    estimate = standard_estimate(search, settings)
     errors = standard_errors(likelihood, estimate, settings.se, joint=True)
     determined = set(errors.uncertainty.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = survey()
@@ -381,6 +473,7 @@ def fit_panel(
         by_part = counted.each(lambda part: list(_entry_warnings(estimate, part)))
         warnings += once_each(chain(*by_part))
     warnings += [*extremes, *_reference_warnings(layout), *_name_warnings(likelihood, estimate)]
+    warnings += _tail_warnings(estimate)
     tables = {"parameters": errors.table, "trace": account.trace, "starts": account.starts}
     if isinstance(panel, Panel):
         tables["posterior_states"] = viterbi_table(estimate, panel)

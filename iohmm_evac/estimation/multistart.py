@@ -329,8 +329,9 @@ def _padded(source: Search, target: Search) -> Standard:
     x = np.zeros(large.size)
     for c, (first, moves, *outputs) in enumerate(large.by_class):
         old_first, old_moves, *old_outputs = small.by_class[c % len(small.by_class)]
-        pairs = zip([*outputs, *large.loadings], [*old_outputs, *small.loadings], strict=True)
-        for component, old_component in pairs:
+        outputs += [*large.loadings, *large.memories]
+        old_outputs += [*small.loadings, *small.memories]
+        for component, old_component in zip(outputs, old_outputs, strict=True):
             component.of(x)[: len(old_component.predictors)] = old_component.of(old)
         first.of(x)[:] = old_first.of(old)[0] + _UNUSED * np.eye(1, first.width)
         first.of(x)[:count] = old_first.of(old)

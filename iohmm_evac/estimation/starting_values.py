@@ -13,7 +13,7 @@ __all__ = ['THRESHOLDS', 'Thresholds', 'profile_positions', 'from_counts', 'with
 
 # %% ../../nbs/estimation/starting_values.ipynb #53d90028
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, permutations
 from typing import NamedTuple
@@ -233,10 +233,8 @@ def _scores(likelihood: Likelihood, x: Standard, state: int) -> Array:
     rows = np.flatnonzero(panel.observed)
     scores = []
     for emission in likelihood.layout.emissions:
-        scaling = likelihood.coordinates.scalings[emission.key]
-        design = emission.design(panel, rows)
-        scaling.standardise(design)
-        seen = emission.observe(panel, rows, scaling.unit, design)
+        emission = emission.without_memory()
+        seen = emission.observe(panel, rows, likelihood.coordinates.scalings[emission.key])
         coefficients = emission.of(x)[emission.rows_for(np.array([state]), ())]
         scores += [score[0] for score in emission.scores(coefficients, seen)]
     return np.vstack(scores)
@@ -513,7 +511,9 @@ def other_differences(likelihood: Likelihood, x: Standard, width: int) -> Iterat
 # %% ../../nbs/estimation/starting_values.ipynb #bb227c9a
 def _freed(likelihood: Likelihood, states: int) -> Likelihood:
     """The same outputs, with every move allowed, no inputs to the chain and nothing stated."""
+    outputs = (replace(output, memory=0) for output in likelihood.layout.model.outputs)
     model = likelihood.layout.model.replace(
+        emissions={output.name: output.to_dict() for output in outputs},
         initial={},
         transitions={},
         fixed={},

@@ -98,7 +98,7 @@ class LogNormal(Gaussian):
 def _t_terms(y: Array, eta: Array) -> tuple[Array, Array, Array, Array]:
     """z, 1 / sigma, the degrees of freedom and the weight w."""
     z, inverse = _z(y, eta)
-    df = safe_exp(eta[2])
+    df = safe_exp(compact(eta[2]))
     return z, inverse, df, (df + 1) / (df + z * z)
 
 
@@ -122,7 +122,7 @@ class StudentT(Gaussian):
 
     def log_density(self, y: Array, eta: Array) -> Array:
         z = _z(y, eta)[0]
-        df = safe_exp(eta[2])
+        df = safe_exp(compact(eta[2]))
         constant = np.log(special.poch(df / 2, 0.5) / np.sqrt(df * np.pi))
         return constant - eta[1] - (df + 1) / 2 * np.log1p(z * z / df)
 

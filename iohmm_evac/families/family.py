@@ -36,6 +36,7 @@ class Predictor(NamedTuple):
     circular: bool = False
     has_intercept: bool = True
     columns: tuple[int, ...] = (0,)
+    part: str = ""  # of a mixture, the number of its component
 
 # %% ../../nbs/families/family.ipynb #72ce527e
 Pairs: TypeAlias = dict[tuple[int, int], Array]

@@ -279,21 +279,19 @@ def _packed(
     scalings = standards.scalings
     spans, ruled_out, logs = wide
 
-    def standard_design(component: Component, rows: Array) -> Array:
-        design = component.design(panel, rows)
-        scalings[component.key].standardise(design)
-        return design
+    def first_design(component: Component) -> Array:
+        return component.standard_design(panel, rows[: block.n_lanes], scalings[component.key])
 
     return PackedBlock(
         **vars(block),
         clusters=panel.clusters[block.sequences],
         frequencies=panel.frequencies[block.sequences],
-        initial=standard_design(layout.initial, rows[: block.n_lanes]),
+        initial=first_design(layout.initial),
         design=_stored(layout.transitions.design(panel, rows), scalings["transitions"], compact),
-        membership=standard_design(layout.chooser, rows[: block.n_lanes]),
+        membership=first_design(layout.chooser),
         spans=None if spans is None else spans.take(rows, axis=1),
         outputs={
-            i: output.observe(panel, rows, scalings[output.key].unit, standard_design(output, rows))
+            i: output.observe(panel, rows, scalings[output.key])
             for i, output in enumerate(layout.emissions)
             if i not in standards.tabulated
         },

@@ -69,12 +69,15 @@ class Factors:
         """What a start that follows from the moves needs: their coefficients, designs and edges."""
         shape = self.layout.transitions.width, block.n_lanes
         design = np.broadcast_to(block.moves(block.n_lanes), shape)
+        if self.layout.model.stationary:  # which needs no history, and so only the first rows
+            moves = self.layout.transitions
+            return self.coefficients.transitions[: len(moves.moves)], design, moves.edges
         return self.coefficients.transitions, design, self.edges
 
     def log_initial(self, block: PackedBlock) -> Array:
         """Shape (states, lanes)."""
         if self.layout.model.stationary:
-            return StationaryStart.log_shares(*self.opening(block))
+            return self.layout.log_stationary(*self.opening(block)[:2])
         logs = self.layout.log_first(self.coefficients, block.initial, block.membership)
         if self.layout.first_stays:
             logs = self.layout.first_stays.aged(logs, *self.opening(block)[:2])
@@ -146,7 +149,7 @@ def _scaled(factors: Factors, block: PackedBlock, shared: bool) -> tuple[Posteri
     initial = np.exp(factors.log_initial(block))
     relative_densities(gamma, densities, log_scale)  # which frees `gamma` to be overwritten
     densities = factors.layout.graph.spread(densities)
-    if len(densities) > len(gamma):
+    if len(densities) != len(gamma):
         gamma = np.empty_like(densities)
     forward(*structure, initial, moves, shared, densities, gamma, scale)
     error = backward(*structure, block.weights, moves, shared, densities, scale, gamma, xi)
@@ -195,6 +198,7 @@ def _of_first_rows(
     layout = factors.layout
     coefficients = factors.coefficients
     if layout.model.stationary:
+        began = began[: layout.model.n_states]
         return {"initial": StationaryStart.of_moves(*factors.opening(block), began, exact)}
     weights = add_up(began, layout.graph.beginnings)
     parts = {"initial": layout.initial.derivatives(coefficients.initial, block.initial, weights)}

@@ -50,7 +50,7 @@ def _opening_scores(factors: Factors, block: PackedBlock) -> tuple[Array, Array]
     layout = factors.layout
     graph = layout.graph
     if layout.model.stationary:  # `parts` is keyed by the number of the graph's matrix
-        parts = {1: StationaryStart.move_scores(*factors.opening(block))}
+        parts = {1: StationaryStart.move_scores(*factors.opening(block))[graph.labels]}
     else:
         by_state = layout.initial.scores(factors.coefficients.initial, block.initial)
         parts = {0: by_state[graph.beginnings]}
@@ -59,7 +59,7 @@ def _opening_scores(factors: Factors, block: PackedBlock) -> tuple[Array, Array]
         parts[len(graph.shapes) - 1] = by_class[graph.classes]
     scores = [part.repeat(block.n_lanes // part.shape[2], axis=2) for part in parts.values()]
     # J only copies these coefficients, so a parameter's score is the sum of its copies'.
-    copied = np.concatenate([graph.rows_of(number).indices for number in parts])
+    copied = np.concatenate([graph.rows_of(n).indices[: parts[n].shape[1]] for n in parts])
     places, place = np.unique(copied.astype(np.int64), return_inverse=True)
     summed = add_up(np.concatenate(scores, axis=1).swapaxes(0, 1), place)
     if stays := layout.first_stays:

@@ -31,7 +31,7 @@ from .likelihood import Likelihood
 from ..model.graph import add_up
 from ..model.model_frame import path_table
 from ..model.parameters import FitParameters
-from ..model.symmetry import with_classes, with_sign
+from ..model.symmetry import with_classes, with_components, with_sign
 from ..parallel.executor import Executor, using_threads
 
 # %% ../../nbs/likelihood/posterior.ipynb #77879a56
@@ -302,10 +302,10 @@ def viterbi_table(parameters: FitParameters, panel: Panel) -> pd.DataFrame:
 
 # %% ../../nbs/likelihood/posterior.ipynb #2f3c803a
 def named_like(estimate: FitParameters, reference: FitParameters, panel: Panel) -> FitParameters:
-    """The estimate, with its classes and the sign of its trait matched to the reference's."""
+    """The estimate, with its classes, components and trait's sign matched to the reference's."""
     if estimate.layout.membership:
         first_rows = panel.offsets[:-1]
         theirs = quickly_smoothed(reference, panel, _of_classes(reference))[first_rows]
         ours = quickly_smoothed(estimate, panel, _of_classes(estimate))[first_rows]
         estimate = with_classes(estimate, theirs.T @ ours)
-    return with_sign(estimate, reference)
+    return with_sign(with_components(estimate, reference), reference)

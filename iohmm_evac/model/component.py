@@ -30,7 +30,7 @@ from ..families.family import NEVER, Link, Predictor
 class Parameter(NamedTuple):
     """One named parameter."""
 
-    kind: Literal["initial", "transition", "emission", "class", "trait"]
+    kind: Literal["initial", "transition", "emission", "class", "trait", "memory"]
     predictor: Predictor
     symbol: str
     states: tuple[int, ...]  # its state, the two ends of its move, or none
@@ -100,9 +100,7 @@ def link_value(parameter: Parameter, name: str, value: float) -> float:
         allowed = 0 <= value <= 1 if parameter.link == "logit" else -1 < value < 1
     if not allowed:
         raise InputError(f"'{name}' cannot be {value:g}.")
-    with np.errstate(divide="ignore"):
-        linked = {"log": np.log, "logit": special.logit}.get(parameter.link, np.arctanh)(value)
-    return float(np.clip(linked, NEVER, -NEVER))
+    return float(np.clip(to_link(np.array(parameter.link), np.array(value)), NEVER, -NEVER))
 
 # %% ../../nbs/model/component.ipynb #7e333f40
 class Choice(NamedTuple):
@@ -148,6 +146,13 @@ class Component(ABC):
     def design(self, panel: Panel, rows: Array | None = None) -> Array:
         """Shape (width, rows), at `rows` or all. Without inputs, one column stands for them all."""
         return panel.design(self.terms, rows) if self.has_inputs else np.ones((1, 1))
+
+    def standard_design(self, panel: Panel, rows: Array, scaling: Scaling | None) -> Array:
+        """The same, in the standard units of any `scaling`."""
+        design = self.design(panel, rows)
+        if scaling:
+            scaling.standardise(design)
+        return design
 
     def design_at(self, inputs: Mapping[str, Array], count: int = 1) -> Array:
         """The design at `count` sets of inputs, each held for so long that its lags equal it."""

@@ -21,7 +21,7 @@ from .._typing import Array
 from ..common.errors import InputError
 from ..data.design_matrix import Coding
 from ..data.panel import DataSummary, Panel
-from ..data.scaling import Unit, typical
+from ..data.scaling import Scaling, Unit, typical
 from ..families.circular import wrap
 from ..families.continuous import Gaussian, LogNormal
 from ..families.discrete import cuts_from, predictors_for_shares, predictors_from
@@ -39,6 +39,7 @@ class Observations(NamedTuple):
     observed: Array | None  # (rows,) or None if nothing is missing
     design: Array  # (width, rows), or (1, 1) without inputs
     amounts: Array | None = None  # (rows,) trials or exposures
+    earlier: tuple[Observations, ...] = ()  # with a memory, the same for each row before
 
     def masked(self, by_row: Array) -> Array:
         """`by_row` with 0 wherever the output is missing."""
@@ -72,6 +73,11 @@ class Emission(Component):
                 position = int(self.intercepts[row])
                 name = ":".join(self.output.columns[c] for c in predictor.columns)
                 intercept = Parameter("emission", predictor, predictor.symbol, (k,), position, name)
+                intercept = intercept._replace(column=predictor.part)
+                if predictor.symbol == "weight":
+                    intercept = intercept._replace(
+                        rivals=self.rivals(row, self._weights(k).tolist())
+                    )
                 if self.levels:
                     rivals = self.rivals(row, rows)
                     intercept = intercept._replace(level=self.levels[i], rivals=rivals)
@@ -87,6 +93,20 @@ class Emission(Component):
     def _rows_by_state(self) -> Array:
         return np.arange(len(self.predictors)).reshape(-1, self.size)
 
+    def _weights(self, state: int) -> Array:
+        """The rows for the weights of a state's components, if it has several."""
+        return self._rows_by_state[
+            state, [p.symbol == "weight" for p in self.predictors[: self.size]]
+        ]
+
+    def copied_rows(self, depth: int) -> tuple[Array, Array]:
+        """The row that each row of the emitters copies, and by what it is multiplied (rows, 1)."""
+        rows = np.tile(np.arange(len(self.predictors)), self.model.n_states**depth)
+        return rows, np.ones((len(rows), 1))
+
+    def without_memory(self) -> Emission:
+        return self
+
     def rows_for(self, states: Array, moves: Sequence[tuple[int, int]]) -> Array:
         return (states[:, None] * self.size + np.arange(self.size)).ravel()
 
@@ -96,7 +116,10 @@ class Emission(Component):
         places = [0] if self.family.discrete else []
         if self.output.zeros:
             places.append(self.size - 1)
-        return [Choice(rows[[i]], with_zero=True) for rows in self._rows_by_state for i in places]
+        choices = [Choice(rows[[i]], True) for rows in self._rows_by_state for i in places]
+        if self.output.mixture:
+            choices += [Choice(self._weights(k), False) for k in range(self.model.n_states)]
+        return choices
 
     def stepping_together(self) -> list[Array]:
         return list(self._rows_by_state) if self.family.coupled else []
@@ -146,11 +169,9 @@ class Emission(Component):
         logs = self.family.log_jacobian(panel.outputs[self.name]) - np.log(unit.spread)
         return np.where(np.isfinite(self.values(panel)), logs, 0)
 
-    def observe(
-        self, panel: Panel, rows: Array, unit: Unit | None = None, design: Array | None = None
-    ) -> Observations:
-        """The output on some rows. With a `unit`, give the standardised `design` too."""
-        unit = unit or Unit()
+    def observe(self, panel: Panel, rows: Array, scaling: Scaling | None = None) -> Observations:
+        """The output on some rows, in the standard units of any `scaling`."""
+        unit = scaling.unit if scaling else Unit()
         values = unit.standardise(self.family.transform(panel.outputs[self.name].take(rows)))
         missing = np.isnan(values)
         amounts = None
@@ -159,7 +180,7 @@ class Emission(Component):
         return Observations(
             np.where(missing, self.family.placeholder, values),
             ~missing if missing.any() else None,
-            self.design(panel, rows) if design is None else design,
+            self.standard_design(panel, rows, scaling),
             amounts,
         )
 
@@ -204,7 +225,7 @@ class Emission(Component):
         self, coefficients: Array, seen: Observations, weights: Array, exact: bool
     ) -> Derivatives:
         """For `weights` (states, rows). Unless `exact`, the curvature is the step's stand-in."""
-        y, _, design, _ = seen
+        y, _, design, *_ = seen
         family, eta = self.law(coefficients, seen)
         score = family.score(y, eta)
         weights = seen.masked(weights)
@@ -216,7 +237,7 @@ class Emission(Component):
             total = weights.sum(axis=1)
             gradient = [_row_sums(weights, total, s)[:, None] for s in score]
             curvature = [_row_sums(weights, total, h)[:, None, None] for h in second.values()]
-        pairs = _in_every_state(tuple(second), self.size, len(weights))
+        pairs = in_every_state(tuple(second), self.size, len(weights))
         return Derivatives(np.hstack(gradient).reshape(-1, self.width), pairs, np.vstack(curvature))
 
     @property
@@ -238,7 +259,7 @@ class Emission(Component):
             second = {(0, 0): s0 * scale**2, (1, 1): 2 * s0}
         gradient = np.column_stack([s1 * scale, s2 - s0]).reshape(-1, 1)
         curvature = np.concatenate([*second.values()]).reshape(-1, 1, 1)
-        return Derivatives(gradient, _in_every_state(tuple(second), 2, len(s0)), curvature)
+        return Derivatives(gradient, in_every_state(tuple(second), 2, len(s0)), curvature)
 
     # Starts and draws
 
@@ -300,7 +321,7 @@ def _row_sums(weights: Array, total: Array, values: Array) -> Array:
 
 
 @cache
-def _in_every_state(pairs: tuple[tuple[int, int], ...], size: int, count: int) -> tuple[Array, ...]:
+def in_every_state(pairs: tuple[tuple[int, int], ...], size: int, count: int) -> tuple[Array, ...]:
     """A family's pairs of predictors, repeated for `count` states of `size` predictors each."""
     return tuple((np.array(pairs).T[:, :, None] + size * np.arange(count)).reshape(2, -1))
 
@@ -374,12 +395,12 @@ class JointEmission(Emission):
     def log_jacobian(self, panel: Panel, unit: Unit) -> Array:
         return (~np.isnan(self.values(panel)) * -np.log(unit.spread)).sum(axis=1)
 
-    def observe(
-        self, panel: Panel, rows: Array, unit: Unit | None = None, design: Array | None = None
-    ) -> Observations:
+    def observe(self, panel: Panel, rows: Array, scaling: Scaling | None = None) -> Observations:
         values = np.column_stack([panel.outputs[name][rows] for name in self.output.columns])
-        design = self.design(panel, rows) if design is None else design
-        return Observations((unit or Unit()).standardise(values), None, design)
+        unit = scaling.unit if scaling else Unit()
+        return Observations(
+            unit.standardise(values), None, self.standard_design(panel, rows, scaling)
+        )
 
     def derivatives(
         self, coefficients: Array, seen: Observations, weights: Array, exact: bool

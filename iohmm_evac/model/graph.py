@@ -12,7 +12,7 @@ __all__ = ['MAX_INTERNAL_STATES', 'FEWEST_NODES', 'Coefficients', 'add_up', 'Sta
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -22,8 +22,9 @@ from ..common.errors import InputError
 from ..families.family import NEVER
 from ..kernels.multinomial_logit import Edges
 from .component import Component, Derivatives
+from .memory import Autoregression
 from .mixtures import Loadings, quadrature
-from .specification import Model
+from .specification import Model, memory_depth
 from .transitions import Passage, Template, Transitions
 
 # %% ../../nbs/model/graph.ipynb #0bdd742b
@@ -82,7 +83,8 @@ class StateGraph:
 
     def spread(self, by_emitter: Array) -> Array:
         """Give each internal state its emitter's row."""
-        return by_emitter if len(by_emitter) == len(self.labels) else by_emitter[self.emitters]
+        alike = len(by_emitter) == len(self.labels) and not self.template.earlier.size
+        return by_emitter if alike else by_emitter[self.emitters]
 
     def advance(self, shares: Array, p: Array) -> Array:
         """The shares (internal states, rows) one step later, by the edges' probabilities `p`."""
@@ -122,7 +124,7 @@ class StateGraph:
         g = np.zeros(size)
         h = np.zeros((size, size) if self._is_identity else (0, 0))
         for number, derivatives in parts:
-            span = slice(*self.offsets[number : number + 2])
+            span = slice(self.offsets[number], self.offsets[number] + derivatives.gradient.size)
             g[span] += derivatives.gradient.ravel()
             if self._is_identity:
                 derivatives.add_to(h[span, span])
@@ -142,17 +144,20 @@ FEWEST_NODES = 6
 
 def most_nodes(model: Model) -> int:
     """The nodes for which there is room. Refuses a model that is too large without any more."""
-    states = model.n_states + sum(most - 1 for most in model.dwell.values())
+    states = model.n_states ** (1 + memory_depth(model))
+    states += sum(most - 1 for most in model.dwell.values())
     classes = len(model.classes.names) or 1
     nodes = FEWEST_NODES if model.random else 1
     if states * classes * nodes > MAX_INTERNAL_STATES:
         counted = "the states and the rows that dwell counts" if model.dwell else "the states"
+        if memory_depth(model):
+            counted += ", with the histories that memory needs"
         copies = {"classes": classes, "nodes": nodes}
         times = "".join(f", times {count} {what}" for what, count in copies.items() if count > 1)
         raise InputError(
             f"the model needs {states * classes * nodes:,} internal states "
             f"({states:,} for {counted}{times}), and the limit is {MAX_INTERNAL_STATES:,}. "
-            "Lower dwell, or use fewer classes."
+            "Lower dwell or memory, or use fewer classes."
         )
     return MAX_INTERNAL_STATES // (states * classes)
 
@@ -160,35 +165,42 @@ def most_nodes(model: Model) -> int:
 def _block(
     owners: Sequence[Component],
     size: int,
-    template: Template | None = None,
+    rows: Array | slice = slice(None),
+    multipliers: Array | float = 1.0,
     loadings: Loadings | None = None,
     nodes: Array | None = None,
+    memory: Autoregression | None = None,
 ) -> tuple[sparse.coo_array, tuple[int, int]]:
     """The rows of J for one matrix, and its shape. Each copy has an owner, and a node."""
-    rows = template.moves if template else slice(None)
     copied = np.array([owner.of(np.arange(size))[rows] for owner in owners])
     places = np.arange(copied.size).reshape(copied.shape)
-    entries = [np.broadcast_arrays(template.multipliers if template else 1.0, places, copied)]
+    entries = [np.broadcast_arrays(multipliers, places, copied)]
+    of_intercepts = np.broadcast_to(multipliers, copied.shape[1:])[:, :1]
     if loadings and nodes is not None:
-        shifts = nodes[:, None, None] * loadings.shifts()[rows]
+        shifts = nodes[:, None, None] * loadings.shifts()[rows] * of_intercepts
         entries.append(np.broadcast_arrays(shifts, places[:, :, :1], loadings.intercepts))
+    if memory:  # its weights go in the rows that copy nothing
+        empty = places[:, of_intercepts[:, 0] == 0, 0].reshape(-1, len(memory.intercepts))
+        entries.append(np.broadcast_arrays(1.0, empty, memory.intercepts))
     values, *at = (np.concatenate(parts, axis=None) for parts in zip(*entries, strict=True))
     shape = len(owners) * copied.shape[1], owners[0].width
     return sparse.coo_array((values, tuple(at)), (copied.size, size)), shape
 
 # %% ../../nbs/model/graph.ipynb #fc88b92f
 def unfold(
-    by_class: Sequence[Sequence[Component]],
+    by_class: Sequence[Sequence[Any]],
     membership: Component | None,
     loadings: Sequence[Loadings],
+    memories: Sequence[Autoregression],
     template: Template,
     n_nodes: int,
 ) -> StateGraph:
     """The graph with a copy of the template for each class and node."""
-    size = max(part.span.stop for part in (membership, *loadings, *by_class[-1]) if part)
+    size = max(part.span.stop for part in (membership, *loadings, *memories, *by_class[-1]) if part)
     nodes, log_weights = quadrature(n_nodes) if loadings else (np.zeros(1), np.zeros(1))
     classes, node = np.divmod(np.arange(len(by_class) * len(nodes)), len(nodes))
     shifting = {loading.target.key: loading for loading in loadings}
+    remembered = {memory.target.key: memory for memory in memories}
     initial, moves, *outputs = zip(*by_class, strict=True)
     kinds = np.zeros_like(classes)
     if any(owners[-1].is_copy for owners in outputs):
@@ -198,26 +210,32 @@ def unfold(
     _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True)
 
     def block(
-        owners: Sequence[Component], copies: Array, rows: Template | None = None
+        owners: Sequence[Component], copies: Array, rows: Array, multipliers: Array
     ) -> tuple[sparse.coo_array, tuple[int, int]]:
         chosen = [owners[c] for c in classes[copies]]
-        return _block(chosen, size, rows, shifting.get(owners[0].key), nodes[node[copies]])
+        key = owners[0].key
+        shifts = shifting.get(key), nodes[node[copies]]
+        return _block(chosen, size, rows, multipliers, *shifts, remembered.get(key))
 
-    blocks = [_block(initial, size), block(moves, np.arange(len(classes)), template)]
-    blocks += [block(owners, examples) for owners in outputs]
+    depth = template.earlier.shape[1]
+    blocks = [_block(initial, size)]
+    blocks += [block(moves, np.arange(len(classes)), template.moves, template.multipliers)]
+    blocks += [block(owners, examples, *owners[0].copied_rows(depth)) for owners in outputs]
     blocks += [_block([membership], size) if membership else (sparse.coo_array((0, size)), (0, 1))]
     jacobian = sparse.csr_array(sparse.vstack([rows for rows, _ in blocks]))
     jacobian.eliminate_zeros()
     copy, state = np.divmod(np.arange(len(classes) * len(template.labels)), len(template.labels))
     labels = template.labels[state]
+    recent = kind[copy], *template.earlier[state].T, labels
+    begins = (template.ages == 1) & template.fresh
     return StateGraph(
         template,
         template.edges.repeated(len(classes)),
         labels=labels,
         classes=classes[copy],
         trait=nodes[node[copy]],
-        log_weights=np.where(template.ages[state] == 1, log_weights[node[copy]], NEVER),
-        emitters=kind[copy] * (labels.max() + 1) + labels,
+        log_weights=np.where(begins[state], log_weights[node[copy]], NEVER),
+        emitters=np.ravel_multi_index(recent, (len(examples), *[labels.max() + 1] * (depth + 1))),
         jacobian=jacobian,
         shapes=tuple(shape for _, shape in blocks),
     )
@@ -232,9 +250,13 @@ class FirstStays:
         self.share = share
         labels = graph.template.labels
         copies = len(labels) * np.arange(graph.copies)[:, None]
-        self.youngest = (copies + labels).ravel()  # for each internal state, the one of age 1
+        fresh = graph.template.fresh
+        # For each internal state, the one of age 1, unless no sequence can begin in it.
+        self.youngest = (copies + np.where(fresh, labels, np.arange(len(labels)))).ravel()
         # For each counted state, its internal states, shape (ages, copies).
-        self.ladders = [(copies + np.flatnonzero(labels == k)).T for k in moves.model.dwell]
+        self.ladders = [
+            (copies + np.flatnonzero(fresh & (labels == k))).T for k in moves.model.dwell
+        ]
         jacobian = graph.rows_of(1)
         self.places = np.unique(jacobian.indices).astype(np.int64)  # of the moves' parameters
         self.jacobian = jacobian[:, self.places].toarray().reshape(*graph.shapes[1], -1)

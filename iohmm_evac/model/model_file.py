@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_STATES', 'Move', 'MAX_COLUMNS', 'MAX_CLASSES', 'WITHOUT_ONE_MEAN', 'read_keys', 'listed', 'read_names',
-           'read_inputs', 'read_values', 'read_flag', 'read_groups', 'read_states', 'read_move', 'read_moves',
-           'read_inputs_by_move', 'read_id', 'Output', 'read_output', 'Classes', 'read_classes', 'Trait', 'read_trait',
-           'read_dwell', 'reads_dwell', 'check_dwell', 'read_exact']
+__all__ = ['MAX_STATES', 'Move', 'MAX_COLUMNS', 'MAX_MEMORY', 'MAX_COMPONENTS', 'MAX_CLASSES', 'WITHOUT_ONE_MEAN', 'read_keys',
+           'listed', 'read_names', 'read_inputs', 'read_values', 'read_flag', 'read_groups', 'read_states', 'read_move',
+           'read_moves', 'read_inputs_by_move', 'read_id', 'Output', 'further_keys', 'read_output', 'Classes',
+           'read_classes', 'Trait', 'read_trait', 'read_dwell', 'reads_dwell', 'check_dwell', 'read_exact']
 
 # %% ../../nbs/model/model_file.ipynb #79dc2a6e
 import math
@@ -28,8 +28,10 @@ from iohmm_evac.common.errors import (
     require_type,
 )
 from ..data.design_matrix import DWELL, read_terms
+from ..families.continuous import Gaussian
 from ..families.discrete import Ordinal
 from ..families.family import Family
+from ..families.mixture import Mixture
 from ..families.multivariate import MultivariateGaussian
 from ..families.registry import FAMILIES
 from ..families.zero_inflation import ExtraZeros
@@ -175,6 +177,8 @@ class Output:
     zeros: bool = False
     amount: str | None = None  # the column of trials or exposures
     levels: tuple[str, ...] = ()
+    memory: int = 0  # the earlier rows whose departures it follows
+    components: int = 1
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.name, self.family_name, self.inputs))
@@ -183,9 +187,13 @@ class Output:
         return tuple(self)[index]
 
     @cached_property
+    def mixture(self) -> Mixture | None:
+        return Mixture(FAMILIES[self.family_name], self.components) if self.components > 1 else None
+
+    @cached_property
     def margin(self) -> Family:
         """The family of each of its columns, taken alone."""
-        family = FAMILIES["gaussian" if len(self.columns) > 1 else self.family_name]
+        family = self.mixture or FAMILIES["gaussian" if len(self.columns) > 1 else self.family_name]
         return ExtraZeros(family) if self.zeros else family
 
     @cached_property
@@ -195,6 +203,7 @@ class Output:
     def to_dict(self) -> dict[str, Any]:
         """Its table in a model file."""
         more = {"zeros": self.zeros, str(self.family.amount): self.amount, "levels": [*self.levels]}
+        more |= {"memory": self.memory, "components": self.components if self.mixture else 0}
         if len(self.columns) > 1:
             more["columns"] = list(self.columns)
         given = {key: value for key, value in more.items() if value}
@@ -202,22 +211,27 @@ class Output:
 
 # %% ../../nbs/model/model_file.ipynb #8ad5eed3
 MAX_COLUMNS = 12
+MAX_MEMORY = 4
+MAX_COMPONENTS = 5
 
 
-def _further_keys(family: Family) -> dict[str, bool]:
+def further_keys(family: Family) -> dict[str, bool]:
     """The further keys that a family takes, and whether it needs each."""
     keys = {"zeros": False} if family.admits_zeros else {}
     keys |= {family.amount: family.amount == "trials"} if family.amount else {}
     keys |= {"levels": False} if isinstance(family, Ordinal) else {}
+    keys |= {"memory": False} if isinstance(family, Gaussian) else {}
+    if family.admits_zeros or family.amount or isinstance(family, Gaussian):
+        keys["components"] = False
     return keys | ({"columns": True} if isinstance(family, MultivariateGaussian) else {})
 
 
 def _check_keys(table: Mapping[str, Any], what: str) -> None:
     name = table["family"]
-    further = _further_keys(FAMILIES[name])
+    further = further_keys(FAMILIES[name])
     for key, value in table.items():
         if key not in ("family", "inputs", *further) and value is not False:
-            takers = listing(n for n, family in FAMILIES.items() if key in _further_keys(family))
+            takers = listing(n for n, family in FAMILIES.items() if key in further_keys(family))
             raise InputError(f"{what}: a {name} output has no {key}. That key is for {takers}.")
     if lacking := [key for key, needed in further.items() if needed and key not in table]:
         raise InputError(f"{what}: a {name} output needs the key '{lacking[0]}'.")
@@ -232,10 +246,18 @@ def _read_levels(value: Any, what: str) -> tuple[str, ...]:
     return levels
 
 
+def _read_count(table: Mapping[str, Any], key: str, what: str, least: int, most: int) -> int:
+    count = table.get(key, least)
+    require_count(f"{what} {key}", count, least)
+    if count > most:
+        raise InputError(f"{what} {key} is {count}, and the limit is {most}.")
+    return int(count)
+
+
 def read_output(name: str, entry: Any) -> Output:
     """An output from its table, or from the name of its family alone."""
     what = f"[emissions.{name}]"
-    keys = ("family", "inputs", "zeros", "exposure", "trials", "levels", "columns")
+    keys = "family inputs zeros exposure trials levels columns memory components".split()  # noqa: SIM905
     table = read_keys({"family": entry} if isinstance(entry, str) else entry, what, keys)
     require_choice(f"family in {what}:", table.get("family", ""), FAMILIES)
     _check_keys(table, what)
@@ -245,6 +267,10 @@ def read_output(name: str, entry: Any) -> Output:
     key = FAMILIES[table["family"]].amount or ""
     if key in table:
         require_type(f"{what} {key}", table[key] or None, str, "the name of a column")
+    memory = _read_count(table, "memory", what, 0, MAX_MEMORY)
+    components = _read_count(table, "components", what, 1, MAX_COMPONENTS)
+    if memory and components > 1:
+        raise InputError(f"{what}: memory together with components is not supported. Drop one.")
     return Output(
         name,
         table["family"],
@@ -253,6 +279,8 @@ def read_output(name: str, entry: Any) -> Output:
         read_flag(table, "zeros", what),
         table.get(key),
         _read_levels(table["levels"], f"{what} levels") if "levels" in table else (),
+        memory,
+        components,
     )
 
 # %% ../../nbs/model/model_file.ipynb #e14eccf4

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['spline_values', 'learn_coding', 'learn_courses', 'from_neighbours', 'columns_to_read', 'timeline_of',
+__all__ = ['spline_values', 'learn_coding', 'learn_courses', 'days_since', 'from_neighbours', 'columns_to_read', 'timeline_of',
            'completed_coding', 'recoded', 'make_panel', 'cluster_of', 'panel_to_decode', 'by_row', 'path_table',
            'times', 'probability_columns']
 
@@ -48,6 +48,7 @@ from iohmm_evac.model.specification import (
     id_columns,
     is_continuous,
     output_columns,
+    peer_terms,
     require_model,
 )
 from iohmm_evac.model.validation import (
@@ -91,6 +92,11 @@ def spline_values(table: Table, name: str, model: Model) -> Array:
     return numbers(table, name).repeat(counts)
 
 
+def _table_inputs(model: Model, coding: Coding) -> list[str]:
+    """The inputs that are columns of the table, and are not computed."""
+    return [name for name in coding.columns(all_terms(model)) if name not in peer_terms(model)]
+
+
 def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> Coding:
     """`read` gives a table with a column's values: at least the distinct ones, or all for knots."""
     categories = {
@@ -98,7 +104,7 @@ def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> 
     }
     levels = {}
     knots: dict[str, tuple[float, ...]] = {}
-    for name in coding.columns(all_terms(model)):
+    for name in _table_inputs(model, coding):
         if name in categories and name not in model.reference:
             levels[name] = categories[name]
         elif name in output_columns(model).keys() - categories.keys():
@@ -106,6 +112,9 @@ def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> 
                 raise InputError(f"'{name}' is a numeric output, so it can have no reference.")
         else:
             table = read(name)
+            dated = name == model.time and coding.step and coding.step[1]
+            if dated and name not in model.reference and table.frame[name].dtype.kind not in "iuf":
+                raise InputError(f"a dated time as an input is not supported here. Copy '{name}'.")
             if is_text(table, name) or name in model.reference:
                 levels[name] = find_levels(table, name, model.reference.get(name))
                 levels[name] += tuple(n for n in categories.get(name, ()) if n not in levels[name])
@@ -152,7 +161,7 @@ def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding
     courses = {}
     timetables = {}
     columns = {}
-    for name in (name for name in coding.columns(all_terms(model)) if name not in left_out):
+    for name in (name for name in _table_inputs(model, coding) if name not in left_out):
         with collecting(), suppress(InputError):  # the whole column is read later
             values = _coded(sample, name, coding)
             columns[name] = values
@@ -176,7 +185,16 @@ def _output(table: Table, name: str, output: Output, coding: Coding, timeline: T
     return np.where(timeline.filled, np.nan, values[timeline.positions])
 
 
+def days_since(first_time: str, dates: pd.Series) -> Array:
+    elapsed = pd.to_datetime(dates, utc=True) - pd.to_datetime(first_time, utc=True)
+    return (elapsed / pd.Timedelta(days=1)).to_numpy(float)
+
+
 def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Timeline) -> Array:
+    if name in peer_terms(model):
+        return np.zeros(len(timeline.positions))
+    if name == model.time and coding.first_time:
+        return days_since(coding.first_time, timeline.index[name])
     values = _coded(table, name, coding)[timeline.positions]
     if name == model.time and name not in coding.levels and timeline.index[name].dtype.kind in "if":
         return np.where(timeline.filled, timeline.index[name], values)
@@ -258,7 +276,7 @@ def _warn_of_losses(before: Panel, after: Panel) -> None:
 
 # %% ../../nbs/model/model_frame.ipynb #f99f98f1
 def _origin(model: Model, coding: Coding, cluster: str | None, timeline: Timeline) -> Origin:
-    roles = "id", "time", "step", "clock", "weights", "frequency", "known"
+    roles = "id", "time", "step", "clock", "weights", "frequency", "known", "group"
     return Origin(
         {key: getattr(model, key) for key in roles} | {"cluster": cluster},
         model.reference,
@@ -266,6 +284,7 @@ def _origin(model: Model, coding: Coding, cluster: str | None, timeline: Timelin
         frozenset(factor.text for factor in coding.factors_in(all_terms(model))),
         {name: lags_of(output, coding) for name, output in output_columns(model).items()},
         {output.name: output.levels for output in model.outputs if output.family_name == "ordinal"},
+        frozenset(peer_terms(model)),
     )
 
 
@@ -274,12 +293,12 @@ def columns_to_read(
 ) -> tuple[list[str], Coding]:
     """The columns that a model needs, and as much of the coding as their names decide."""
     keys = *id_columns(model), model.time, model.weights, model.frequency, cluster, model.known
-    roles = [name for name in keys if name]
+    roles = [name for name in (*keys, model.group) if name]
     modelled = [*output_columns(model), *(o.amount for o in model.outputs if o.amount)]
     spelled = coding or Coding(literal=find_literal(data, model, [*roles, *modelled]))
     spelled = coding_for(model, spelled)
     check_terms(model, spelled)
-    return list(dict.fromkeys([*roles, *spelled.columns(all_terms(model)), *modelled])), spelled
+    return list(dict.fromkeys([*roles, *_table_inputs(model, spelled), *modelled])), spelled
 
 
 def timeline_of(table: Table, model: Model, fitted: Step | None) -> Timeline:
@@ -299,10 +318,21 @@ def _read(
     columns, spelled = columns_to_read(data, model, coding, cluster)
     table = read_table(data, columns, keyed=bool(model.id or model.time))
     timeline = timeline_of(table, model, spelled.step)
-    if not coding:
-        spelled = learn_coding(lambda _: table, model, replace(spelled, step=timeline.step))
-        spelled = learn_courses(table, timeline, model, spelled)
-    return table, timeline, spelled
+    if coding:
+        return table, timeline, spelled
+    learned_from = table
+    time = str(model.time)
+    as_number = time in spelled.columns(all_terms(model)) and time not in model.reference
+    if as_number and timeline.index[time].dtype.kind == "M":
+        spelled = replace(spelled, first_time=timeline.index[time].min().isoformat())
+        days = np.empty(len(table.frame))
+        given = ~timeline.filled
+        days[timeline.positions[given]] = days_since(spelled.first_time, timeline.index[time])[
+            given
+        ]
+        learned_from = replace(table, frame=table.frame.assign(**{time: days}))
+    spelled = learn_coding(lambda _: learned_from, model, replace(spelled, step=timeline.step))
+    return table, timeline, learn_courses(learned_from, timeline, model, spelled)
 
 # %% ../../nbs/model/model_frame.ipynb #6c76bea7
 def _from_table(
@@ -310,9 +340,11 @@ def _from_table(
 ) -> Panel:
     table, timeline, coding = _read(data, model, given, cluster)
     clusters = np.arange(len(timeline.offsets) - 1)
-    known = None
+    known = groups = None
     if cluster:
         clusters = _per_sequence(table, cluster, identifiers(table, cluster)[0], timeline)
+    if model.group and peer_terms(model):
+        groups = _per_sequence(table, model.group, identifiers(table, model.group)[0], timeline)
     if model.known:
         known = read_known(table, model.known, model.states)[timeline.positions]
         known[timeline.filled] = np.nan
@@ -347,6 +379,7 @@ def _from_table(
         amounts={o.amount: _amounts(table, o, timeline) for o in model.outputs if o.amount},
         known=known,
         intervals=timeline.intervals,
+        groups=groups,
     )
     for name in panel.absent:
         if (bad := lacking(panel, model, name, forecasting)).any():
@@ -385,6 +418,7 @@ def completed_coding(data: Sequences, model: Model) -> Coding:
         weight_scale=float(f"{scale:.12g}"),  # so that the order of a sum does not show
         centres=_centres(data, model),
         under_way=None,
+        alone={},
     )
 
 
@@ -406,6 +440,7 @@ def _prepared(
     forecasting: bool = False,
 ) -> Panel:
     most_nodes(model)  # refuses a graph that is too large
+    weighted = weighted or bool(peer_terms(model))  # since the others count by their weights
     if isinstance(data, Panel):
         counted = coding_for(model, data.coding)
         if counted is not data.coding:
@@ -416,7 +451,7 @@ def _prepared(
         reading = model if weighted else model.replace(weights=None, frequency=None)
         panel = _from_table(data, reading, coding, cluster, forecasting)
     learned = coding or completed_coding(panel, model)
-    keys = "unseen", "weight_scale", "centres", "under_way"
+    keys = "unseen", "weight_scale", "centres", "under_way", "alone"
     parts = {key: getattr(learned, key) for key in keys}
     panel = recoded(panel, replace(panel.coding, **parts))
     checked = model.outputs, model.exclusive, model.stationary, *model.fixed

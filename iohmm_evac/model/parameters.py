@@ -33,9 +33,17 @@ from .continuous_time import Rates
 from .emissions import Emission, JointEmission, OrdinalEmission, set_cuts
 from .graph import Coefficients, FirstStays, StateGraph, most_nodes, unfold
 from .initial import InitialState, StationaryStart
+from .memory import Autoregression, RememberingEmission, remembering
 from .mixtures import Loadings, Membership, find_shared_copies, for_each_class
 from .model_file import Output
-from .specification import Model, coding_for, is_continuous, require_model
+from iohmm_evac.model.specification import (
+    Model,
+    coding_for,
+    is_continuous,
+    memory_depth,
+    peer_terms,
+    require_model,
+)
 from .transitions import Passage, TimedTransitions, Transitions
 
 # %% ../../nbs/model/parameters.ipynb #1fd4f44f
@@ -47,6 +55,8 @@ _Part = TypeVar("_Part", bound=Component)
 def _emission_class(output: Output) -> type[Emission]:
     if len(output.columns) > 1:
         return JointEmission
+    if output.memory:
+        return RememberingEmission
     return OrdinalEmission if isinstance(output.family, Ordinal) else Emission
 
 # %% ../../nbs/model/parameters.ipynb #6e6023e8
@@ -68,6 +78,7 @@ class Components:
         shifted: list[Component] = [self.transitions] if model.random.moves else []
         shifted += [e for e in self.emissions if e.name in model.random.outputs]
         self.loadings = [self._add(Loadings, target) for target in shifted]
+        self.memories = [self._add(Autoregression, e) for e in self.emissions if e.output.memory]
         self.membership = self._add(Membership, coding) if model.classes.names else None
         if self.membership and self.size <= MAX_PARAMETERS:
             self.by_class = for_each_class(self.by_class[0], model, self.size)
@@ -91,7 +102,16 @@ class Components:
     @cached_property
     def graph(self) -> StateGraph:
         template = self.transitions.template
-        return unfold(self.by_class, self.membership, self.loadings, template, self.n_nodes)
+        if self.memories:
+            template = remembering(template, memory_depth(self.model))
+        parts = self.by_class, self.membership, self.loadings, self.memories
+        return unfold(*parts, template, self.n_nodes)
+
+    def log_stationary(self, coefficients: Array, design: Array) -> Array:
+        """log P(first internal state) under a stationary start, from the graph's moves."""
+        moves = self.transitions
+        logs = StationaryStart.log_shares(coefficients[: len(moves.moves)], design, moves.edges)
+        return logs[self.graph.labels] + self.graph.log_weights[:, None]
 
     @cached_property
     def first_stays(self) -> FirstStays | None:
@@ -113,7 +133,7 @@ class Components:
         rows = panel.offsets[:-1]
         if self.model.stationary:
             design = self.transitions.design(panel, rows)
-            logs = StationaryStart.log_shares(coefficients.transitions, design, self.graph.edges)
+            logs = self.log_stationary(coefficients.transitions, design)
         else:
             designs = (softmax.design(panel, rows) for softmax in (self.initial, self.chooser))
             logs = self.log_first(coefficients, *designs)
@@ -289,7 +309,7 @@ class Layout(Components):
         """Whether each entry acts on the states, as opposed to the outputs."""
         marked = np.ones(self.size, bool)
         on_outputs = [loading for loading in self.loadings if loading.output]
-        for component in (*self.every_emission, *on_outputs):
+        for component in (*self.every_emission, *on_outputs, *self.memories):
             marked[component.span] = False
         return marked
 
@@ -331,6 +351,9 @@ class Layout(Components):
             emission.normalise(emission.of(vector))
             if (flat := emission.intercepts[emission.collapsed(emission.of(vector))]).size:
                 self._check_correlations(flat, values)
+        for memory in self.memories:
+            if not memory.is_stationary(vector):
+                raise InputError(f"these values of phi would make {memory.title} explosive.")
         return vector
 
     def _check_correlations(self, positions: Array, values: Mapping[str, float]) -> None:
@@ -552,6 +575,9 @@ def relabel(parameters: FitParameters, permutation: ArrayLike) -> FitParameters:
     count = parameters.model.n_states
     if perm.dtype.kind not in "iu" or perm.ndim != 1 or sorted(perm.tolist()) != [*range(count)]:
         raise InputError(f"{perm.tolist()} is not a permutation of {count} states.")
+    for name, states in peer_terms(old.model).items():
+        if set(perm[list(states)]) != set(states):
+            raise InputError(f"relabelling is not supported for the states that '{name}' counts.")
     layout = Layout(_relabelled_model(old, perm), old.coding)
     source = np.argsort(perm)
     rows = _reordered_rows(parameters, source, layout.model)

@@ -24,6 +24,8 @@ from .continuous_time import entries_are_labelled, entry_rows
 from .emissions import Emission
 from .graph import Coefficients
 from .parameters import FitParameters, Layout
+from .peers import Together
+from .specification import peer_terms
 from .validation import relabelled, require_defined
 
 # %% ../../nbs/model/sampler.ipynb #ff44380c
@@ -61,8 +63,9 @@ def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Arr
 
 # %% ../../nbs/model/sampler.ipynb #d2564caa
 def fed_back(layout: Layout, panel: Panel) -> list[int]:
-    """The numbers of the outputs whose lags are inputs."""
-    return [i for i, e in enumerate(layout.emissions) if panel.inputs.keys() & {*e.output.columns}]
+    """The numbers of the outputs that have a memory, or whose lags are inputs."""
+    outputs = enumerate(layout.model.outputs)
+    return [i for i, output in outputs if output.memory or panel.inputs.keys() & {*output.columns}]
 
 
 def moves_follow_outputs(layout: Layout) -> bool:
@@ -201,7 +204,10 @@ def sample_with_path(
     coefficients = layout.graph.coefficients(parameters.vector)
     lagged = fed_back(layout, panel)
     uniform = rng.random(panel.n_rows)
-    path = _walk(layout, coefficients, panel, uniform)
+    if peer_terms(layout.model):
+        path = Together(layout, panel).drawn(parameters, uniform)
+    else:
+        path = _walk(layout, coefficients, panel, uniform)
     outputs = {name: values.copy() for name, values in panel.outputs.items()}
     inputs = {name: u.copy() if name in outputs else u for name, u in panel.inputs.items()}
     sample = replace(panel, inputs=inputs, outputs=outputs)

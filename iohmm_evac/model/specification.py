@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'is_continuous', 'coding_for',
-           'require_model']
+__all__ = ['Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'peers_term', 'peer_terms',
+           'memory_depth', 'is_continuous', 'coding_for', 'require_model']
 
 # %% ../../nbs/model/specification.ipynb #e48c3efe
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -66,6 +67,7 @@ _KEYS = (
     "reference",
     "step",
     "known",
+    "group",
     "tied",
 )
 _TABLES = ("initial", "transitions", "emissions", "classes", "random", "start", "fixed")
@@ -114,6 +116,8 @@ class Model:
         The "moves" and "outputs" that a random trait shifts.
     frequency : str, optional
         A column that says how many identical sequences each stands for.
+    group : str, optional
+        The column whose sequences act on each other, through a term such as "peers(ER|SH)".
 
     Attributes
     ----------
@@ -166,6 +170,7 @@ class Model:
     classes: Classes
     random: Trait
     frequency: str | None
+    group: str | None
 
     def __init__(
         self,
@@ -188,6 +193,7 @@ class Model:
         classes: Mapping[str, Any] | None = None,
         random: Mapping[str, Any] | None = None,
         frequency: str | None = None,
+        group: str | None = None,
     ) -> None:
         names = read_states(listed(states))
         initial = read_keys(initial, "[initial]", ("allowed", "inputs", "stationary"))
@@ -203,6 +209,7 @@ class Model:
             gaps=gaps,
             weights=weights,
             frequency=frequency,
+            group=group,
             exclusive=read_groups(exclusive, "exclusive"),
             reference=Frozen({k: str(v) for k, v in read_keys(reference, "reference").items()}),
             initial_states=tuple(sorted(names.index(name) for name in first)),
@@ -229,6 +236,7 @@ class Model:
         _check_columns(self)
         _check_chain(self)
         _check_pairings(self)
+        _check_peers(self)
 
     @property
     def n_states(self) -> int:
@@ -254,7 +262,7 @@ class Model:
             "states": self.n_states if numbered else list(self.states),
             "id": list(self.id) if isinstance(self.id, tuple) else self.id,
             **{key: getattr(self, key) for key in ("time", "step", "gaps", "weights", "known")},
-            "frequency": self.frequency,
+            **{key: getattr(self, key) for key in ("frequency", "group")},
             **{key: [list(group) for group in getattr(self, key)] for key in ("exclusive", "tied")},
             "initial": _initial_table(self),
             "transitions": _transitions_table(self),
@@ -361,6 +369,27 @@ def all_terms(model: Model) -> tuple[str, ...]:
     return (*move_terms(model), *opening_terms(model), *of_outputs)
 
 
+def peers_term(model: Model, states: Sequence[int]) -> str:
+    return f"peers({'|'.join(model.states[k] for k in states)})"
+
+
+def peer_terms(model: Model) -> dict[str, tuple[int, ...]]:
+    """Each input such as "peers(ER|SH)", with its states. Without a group it is a column's name."""
+    terms = {}
+    for column in model.inputs if model.group else ():
+        if match := re.fullmatch(r"peers\((.*)\)", column):
+            names = read_names([name.strip() for name in match[1].split("|")], f"'{column}'")
+            for name in names:
+                require_choice(f"state in '{column}':", name, model.states)
+            terms[column] = tuple(sorted(map(model.states.index, names)))
+    return terms
+
+
+def memory_depth(model: Model) -> int:
+    """The most earlier rows that any output remembers."""
+    return max((output.memory for output in model.outputs), default=0)
+
+
 def is_continuous(model: Model) -> bool:
     return model.clock == "continuous"
 
@@ -439,7 +468,37 @@ def _check_pairings(model: Model) -> None:
             "dwell together with a continuous clock is not supported, since dwell counts rows. "
             "Split the state in two, or put the rows on a `step`."
         )
+    if continuous and memory_depth(model):
+        raise InputError(
+            "memory together with a continuous clock is not supported, since memory counts rows."
+        )
     others = {"a continuous clock": continuous, "dwell": model.dwell}
     others |= {"classes": bool(model.classes.names), "a random trait": bool(model.random)}
     if model.stationary and (used := [name for name, is_used in others.items() if is_used]):
         raise InputError(f"a stationary start together with {used[0]} is not supported. Drop one.")
+
+
+def _check_peers(model: Model) -> None:
+    if model.group is not None:
+        require_type("group", model.group or None, str, 'the name of a column, like "county"')
+    peers = peer_terms(model)
+    if not peers:
+        return
+    coding = Coding()
+    of_moves = move_terms(model)
+    misused = set(coding.columns(all_terms(model)[len(of_moves) :])) | set(model.reference)
+    for term in coding.terms(of_moves):
+        shares = [factor for factor in term if factor.column in peers]
+        misused |= {f.column for f in shares if len(shares) > 1 or f.text != f.column}
+    for name, states in peers.items():
+        if name in misused:
+            raise InputError(f"'{name}' can act only on moves: as it is, or times other inputs.")
+        if len(states) == model.n_states:
+            raise InputError(f"'{name}' counts every state, so it is always 1.")
+    others = {
+        "a continuous clock": is_continuous(model),
+        "a stationary start": model.stationary,
+        "a lagged output on the moves": output_columns(model).keys() & coding.columns(of_moves),
+    }
+    if used := [name for name, is_used in others.items() if is_used]:
+        raise InputError(f"peers together with {used[0]} are not supported. Drop one.")

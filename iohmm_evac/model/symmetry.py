@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['structure', 'preserves', 'best_symmetry', 'reordered', 'interchangeable', 'best_classes', 'with_classes', 'with_sign']
+__all__ = ['structure', 'preserves', 'best_symmetry', 'reordered', 'interchangeable', 'best_classes', 'with_classes',
+           'with_components', 'with_sign']
 
 # %% ../../nbs/model/symmetry.ipynb #f443f36c
 from collections.abc import Hashable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, permutations, product
 
 import numpy as np
 import scipy
@@ -146,6 +147,31 @@ def with_classes(
     if (source == np.arange(len(source))).all():
         return parameters
     return FitParameters(layout, layout.assign(reordered(layout, parameters.vector, source), {}))
+
+# %% ../../nbs/model/symmetry.ipynb #074d9500
+def with_components(parameters: FitParameters, like: FitParameters | None = None) -> FitParameters:
+    """The same distribution, with its components from the commonest down, or nearest `like`'s."""
+    layout = parameters.layout
+    model = parameters.model
+    vector = parameters.vector.copy()
+    stated = [*model.fixed, *model.start, *(name for names in model.tied for name in names)]
+    named = {(layout.named[name].output, layout.named[name].states) for name in stated}
+    named |= {(p.output, p.states) for p in layout.named.values() if p.group}
+    for emission, k in product(layout.emissions, range(model.n_states)):
+        mixture = emission.output.mixture
+        if not mixture or (emission.name, (k,)) in named:
+            continue
+        at = emission.intercepts[k * emission.size :][: len(mixture.predictors)]
+        options = [
+            mixture.reordered(vector[at], order) for order in permutations(range(mixture.count))
+        ]
+        if like:
+            losses = [np.abs(eta - like.vector[at]).sum() for eta in options]
+        else:
+            losses = [mixture.weights(eta) @ np.arange(mixture.count) for eta in options]
+        vector[at] = options[np.argmin(losses)]
+    vector[layout.shared_copies[0]] = vector[layout.shared_copies[1]]
+    return FitParameters(layout, vector)
 
 # %% ../../nbs/model/symmetry.ipynb #e6bca8b1
 def with_sign(parameters: FitParameters, like: FitParameters | None = None) -> FitParameters:

@@ -55,6 +55,12 @@ class Template(NamedTuple):
     edges: Edges
     moves: Array  # (rows of coefficients,) the move that each row copies
     multipliers: Array  # (rows of coefficients, width) and what it multiplies the copy by
+    earlier: Array  # (states, rows remembered) the user's states before, the latest first
+
+    @property
+    def fresh(self) -> Array:
+        """Whether each state's history repeats its own label, as where a sequence begins."""
+        return np.all(self.earlier == self.labels[:, None], axis=1)
 
 # %% ../../nbs/model/transitions.ipynb #044a9b00
 class Transitions(Component):
@@ -85,7 +91,9 @@ class Transitions(Component):
         states = np.arange(self.model.n_states)
         rows = np.arange(len(self.moves))
         ones = np.ones((len(rows), self.width))
-        return Template(states, np.ones_like(states), self.edges, rows, ones)
+        return Template(
+            states, np.ones_like(states), self.edges, rows, ones, states[:, None][:, :0]
+        )
 
     @property
     def reach(self) -> Array:
@@ -258,7 +266,7 @@ class TimedTransitions(Transitions):
         targets = edges.target[edges.by_row]
         moves = self.rows_for(labels, list(zip(labels[origins], targets, strict=True)))
         factors = age_factors(self.coding, self.terms)[ages[origins] - 1]
-        return Template(labels, ages, edges, moves, factors)
+        return Template(labels, ages, edges, moves, factors, labels[:, None][:, :0])
 
     def rescaled(self, scaling: Scaling) -> Scaling:
         f = age_factors(self.coding, self.terms)[:, 1:]

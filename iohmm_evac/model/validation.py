@@ -48,6 +48,7 @@ from iohmm_evac.model.specification import (
     move_terms,
     opening_terms,
     output_columns,
+    peer_terms,
 )
 
 # %% ../../nbs/model/validation.ipynb #a2efac78
@@ -81,7 +82,8 @@ def find_literal(data: Data, model: Model, others: Sequence[str]) -> tuple[str, 
         if re.search(r"lag\(.+,\s*(0|-\d+|\d{4,})\s*\)", term) and not has_column(header, term):
             raise InputError(f"'{term}': a lag counts rows back, from 1 to 999.")
     for name in Coding(literal=tuple(literal)).columns(terms):
-        if not has_column(header, name) and (advice := our_spelling(name)):
+        advice = our_spelling(name)
+        if advice and not has_column(header, name) and name not in peer_terms(model):
             if "(" not in name and "^" not in name:
                 advice += f" {suggest(name, header)}"
             raise InputError(f"{source}: there is no column '{name}', and it is no term. {advice}")
@@ -359,6 +361,7 @@ def require_seen(panel: Panel, component: Component, rows: Array | None = None) 
 def _other_roles(panel: Panel, model: Model, cluster: str | None, weighted: bool) -> str:
     wanted = {"id": model.id, "time": model.time, "step": model.step, "clock": model.clock}
     wanted |= {"known": model.known} if model.known else {}
+    wanted |= {"group": model.group} if peer_terms(model) else {}
     wanted |= {"weights": model.weights, "frequency": model.frequency} if weighted else {}
     wanted |= {"cluster": cluster} if cluster not in (None, model.id) else {}
     for role, name in wanted.items():
@@ -401,7 +404,8 @@ def _other_inputs(panel: Panel, model: Model, forecasting: bool) -> str:
 def _other_levels(panel: Panel, model: Model, coding: Coding | None) -> str:
     ours = panel.coding
     if coding:
-        if (ours.knots, ours.literal) != (coding.knots, coding.literal):
+        terms = attrgetter("knots", "literal", "first_time")
+        if terms(ours) != terms(coding):
             return "has other knots or terms than the fit"
         timing = attrgetter("courses", "timetables", "followers")
         if panel.origin.filled and timing(ours) != timing(coding):
@@ -434,6 +438,7 @@ def _restricted(panel: Panel, model: Model) -> Panel:
         knots={text: knots for text, knots in coding.knots.items() if text in texts},
         literal=tuple(name for name in coding.literal if name in inputs),
         known=coding.known if model.known else (),
+        first_time=coding.first_time if model.time in inputs else "",
         courses={name: rule for name, rule in coding.courses.items() if name in inputs},
         timetables={name: rule for name, rule in coding.timetables.items() if name in inputs},
         followers={

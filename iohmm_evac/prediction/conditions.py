@@ -191,8 +191,9 @@ def _ages(fit: Fit, value: float | str) -> Array:
     """Whether each of the template's states is the one that this `dwell` means."""
     if not re.fullmatch(r"[1-9][0-9]{0,8}(\.0*)?", str(value)):
         raise InputError(f"dwell counts rows, so it must be a whole number from 1, not {value!r}.")
-    labels, ages, *_ = fit.parameters.layout.transitions.template
-    return ages == np.minimum(float(value), [fit.model.dwell.get(k, 1) for k in labels])
+    template = fit.parameters.layout.graph.template
+    oldest = [fit.model.dwell.get(k, 1) for k in template.labels]
+    return template.fresh & (template.ages == np.minimum(float(value), oldest))
 
 
 def longest_stay(fit: Fit) -> int:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['in_steps', 'sums_of_states', 'Question', 'pose', 'WhatIf', 'with_interval', 'answer']
+__all__ = ['in_steps', 'sums_of_states', 'Question', 'pose', 'WhatIf', 'with_interval', 'shares_and_change', 'answer']
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #99ae77b4
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._typing import Array
 from ..common.display import as_html
@@ -28,8 +29,15 @@ from ..estimation.estimands import USUAL_LEVEL, Estimand, Estimate, percent
 from ..estimation.results import Fit
 from ..model.model_file import read_names
 from ..model.parameters import FitParameters
+from ..model.peers import Together
 from ..model.sampler import fed_back, moves_follow_outputs
-from ..model.specification import Model, is_continuous, move_terms, opening_terms
+from iohmm_evac.model.specification import (
+    Model,
+    is_continuous,
+    move_terms,
+    opening_terms,
+    peer_terms,
+)
 from ..model.validation import require_amounts, require_seen
 from ..parallel.executor import using_threads
 from .conditions import extrapolations, lost_slopes
@@ -153,7 +161,7 @@ def _by_simulation(fit: Fit, question: Question, seed: int) -> tuple[Array, Esti
     layout = fit.parameters.layout
     count = question.before.n_sequences
     variants = [fit.parameters, *fit.uncertainty.nudged(fit.parameters)]
-    weights = question.before.weights[question.before.sequence]
+    weights = question.before.row_weights
     copies = max(20_000 // count, 10)
     codes = question.followed.groups
     totals = np.zeros((2, codes.max() + 1, fit.model.n_states, len(variants)))
@@ -170,6 +178,38 @@ def _by_simulation(fit: Fit, question: Question, seed: int) -> tuple[Array, Esti
     means = means.reshape(2, -1, len(variants))
     change = means[1] - means[0]  # the value, and then its slope along each nudge
     return means[:, :, 0], fit.uncertainty.around(change[:, 0], (change[:, 1:] ** 2).sum(axis=1))
+
+# %% ../../nbs/prediction/counterfactuals.ipynb #4e25e351
+def _with_peers(fit: Fit, question: Question, seed: int) -> tuple[Array, Estimate]:
+    """The same as `_exactly`, for moves that follow the other sequences."""
+    followed = question.followed
+    if followed.clock.name == "elapsed":
+        raise InputError("the sequences share no calendar on which peers could be run forward.")
+    layout = fit.parameters.layout
+    runs = [Together(layout, panel) for panel in (question.before, question.after)]
+    codes = followed.groups
+    weights = question.before.row_weights
+    totals = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+
+    def reported(by_row: Array) -> Array:
+        return (followed.means(totals @ by_row) @ question.readout).ravel()
+
+    def expected_change(parameters: FitParameters) -> Array:
+        before, after = (run.filtered(parameters, outputs=False)[0] for run in runs)
+        return reported(after - before)
+
+    rng = np.random.default_rng([seed, 5])
+    one_hot = np.eye(fit.model.n_states)[layout.graph.labels]
+    draws = []
+    for _ in range(max(50_000 // question.before.n_sequences, 20)):
+        uniform = rng.random(len(codes))
+        draws.append(
+            [reported(one_hot.take(run.drawn(fit.parameters, uniform), 0)) for run in runs]
+        )
+    changes = np.diff(draws, axis=1)[:, 0]
+    smooth = fit.estimate(Estimand("the what-if", expected_change, reads="chain"))
+    se = np.hypot(smooth.se, changes.std(axis=0, ddof=1) / np.sqrt(len(draws)))
+    return np.mean(draws, axis=0), smooth._replace(value=changes.mean(axis=0), se=se)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #47b5068a
 def _warnings(fit: Fit, question: Question) -> Iterator[Doubt]:
@@ -269,6 +309,18 @@ def with_interval(difference: Estimate, level: float) -> dict[str, Array]:
     return {"difference": difference.value, "ci_lower": lower, "ci_upper": upper}
 
 
+def shares_and_change(
+    fit: Fit, question: Question, seed: int = 0, progress: bool = False
+) -> tuple[Array, Estimate]:
+    """The shares of the two panels and their difference, in whichever way the model needs."""
+    with using_threads(None):
+        if peer_terms(fit.model):
+            return _with_peers(fit, question, seed)
+        if moves_follow_outputs(fit.parameters.layout):
+            return _by_simulation(fit, question, seed)
+        return _exactly(fit, question, progress)
+
+
 def answer(
     fit: Fit, question: Question, seed: int = 0, progress: bool = False, level: float = USUAL_LEVEL
 ) -> WhatIf:
@@ -276,11 +328,7 @@ def answer(
     labels = list(question.sums)
     clock = question.followed.clock
     headline = question.followed.headline
-    with using_threads(None):
-        if moves_follow_outputs(fit.parameters.layout):
-            (baseline, changed), difference = _by_simulation(fit, question, seed)
-        else:
-            (baseline, changed), difference = _exactly(fit, question, progress)
+    (baseline, changed), difference = shares_and_change(fit, question, seed, progress)
     columns = {"label": np.resize(labels, len(baseline)), "baseline": baseline, "changed": changed}
     table = pd.DataFrame(columns | with_interval(difference, level))
     over_time = table[: -len(labels)].copy()

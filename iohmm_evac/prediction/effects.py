@@ -29,6 +29,7 @@ from ..estimation.results import Fit, require_fit, warn_of_ridge
 from ..likelihood.posterior import state_probabilities
 from ..model.model_frame import make_panel
 from ..model.parameters import FitParameters
+from ..model.peers import with_peers
 from ..model.specification import is_continuous, move_terms
 from iohmm_evac.prediction.conditions import (
     At,
@@ -239,7 +240,7 @@ def _age_shares(fit: Fit, panel: Panel, rows: Array) -> tuple[Array, Array]:
         before = state_probabilities(fit.parameters, panel, "smoothed", readout)[rows - 1]
         counts = panel.weights[panel.sequence[rows]] @ before + 1e-12
     shares = counts / np.bincount(labels, counts)[labels]
-    return shares, np.bincount(edges.target[edges.first[:-1]], shares)
+    return shares, np.bincount(edges.target[edges.first[:-1]], shares, len(shares))
 
 
 def _averaged(parameters: FitParameters, panel: Panel, side: _Side, rows: Array) -> Array:
@@ -299,7 +300,7 @@ def marginal_effects(fit: Fit, data: Data | Panel, *, level: float = 0.95) -> pd
     level = read_level(level)
     if not move_terms(fit.model):
         raise InputError("the model has no transition inputs, so there are no effects to report.")
-    panel = make_panel(data, fit.model, fit.parameters.coding)
+    panel = with_peers(fit.parameters, make_panel(data, fit.model, fit.parameters.coding))
     rows = np.flatnonzero(panel.steps)
     if not len(rows):
         raise InputError(f"{panel.source}: no sequence has a second row, so there is no move.")

@@ -25,7 +25,7 @@ from ..data.time_grid import read_clock, times_at
 from ..families.family import choose
 from ..likelihood.posterior import occupancy
 from ..model.parameters import FitParameters
-from ..model.specification import Model, all_terms, is_continuous, move_terms
+from ..model.specification import Model, all_terms, is_continuous, move_terms, peer_terms
 from .filter import Filter
 
 # %% ../../nbs/prediction/follow_up.ipynb #6c871ceb
@@ -183,7 +183,8 @@ def _continued(
     """A panel whose `added` rows repeat the last inputs, with those inputs continued."""
     follows = not set(panel.outputs).isdisjoint(panel.coding.columns(move_terms(model)))
     terms = all_terms(model) if follows else move_terms(model)
-    names = [name for name in panel.coding.columns(terms) if name not in panel.outputs]
+    drawn = {*panel.outputs, *peer_terms(model)}
+    names = [name for name in panel.coding.columns(terms) if name not in drawn]
     courses = panel.coding.running(model.time, terms)
     inputs = dict(panel.inputs)
     since = places - places[np.maximum.accumulate(np.arange(len(places)) * ~added)]

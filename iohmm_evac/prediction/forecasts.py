@@ -34,8 +34,9 @@ from ..model.emissions import Emission
 from ..model.graph import add_up
 from ..model.model_frame import by_row, panel_to_decode, probability_columns
 from ..model.parameters import FitParameters
+from ..model.peers import with_peers
 from ..model.sampler import draw_lagged, fed_back, feed_back, moves_follow_outputs
-from ..model.specification import all_terms
+from ..model.specification import all_terms, memory_depth
 from iohmm_evac.model.validation import (
     lags_exist,
     past_lengths,
@@ -173,7 +174,9 @@ def run_ahead(
     unseen: Unseen = (),
 ) -> Iterator[Ahead]:
     """From the steps `begins` on, after the `beliefs` (variants, internal states, sequences)."""
-    depth = max(factor.lag for factor in panel.coding.factors_in(all_terms(variants[0].model)))
+    model = variants[0].model
+    lags = [factor.lag for factor in panel.coding.factors_in(all_terms(model))]
+    depth = max(lags, default=0) + memory_depth(model)
     skip = np.maximum(begins - depth, 0)
     going = np.flatnonzero(begins < panel.lengths)
     cells = copies * max(int((panel.lengths - skip).max()), beliefs[..., 0].size)
@@ -256,15 +259,19 @@ def _predictions(
             estimate = fit.uncertainty.around(shares[rows], variances[rows], "logit")
     if intervals and not follows:
         # Nothing is observed in these rows, so to smooth is to filter, and it is quicker.
-        smoothed = Estimand("the forecast", lambda at: quickly_smoothed(at, panel)[rows], "logit")
-        estimate = fit.estimate(smoothed, progress)._replace(value=estimate.value)
+        def smoothed(at: FitParameters) -> Array:
+            return quickly_smoothed(at, with_peers(at, panel))[rows]
+
+        errors = fit.estimate(Estimand("the forecast", smoothed, "logit"), progress)
+        estimate = errors._replace(value=estimate.value)
     expected: dict[str, Array] = {}
     for emission in layout.emissions:
         means = expected_outputs(
             emission, parameters, panel, rows, by_emitter[rows].T, _unseen(fit)
         )
         lagged = panel.outputs.keys() & panel.coding.columns(emission.terms)
-        expected |= {name: drawn[name][rows] for name in means} if lagged or follows else means
+        is_drawn = lagged or follows or emission.output.memory
+        expected |= {name: drawn[name][rows] for name in means} if is_drawn else means
     return rows, estimate, expected
 
 # %% ../../nbs/prediction/forecasts.ipynb #d7f5475b
@@ -320,8 +327,9 @@ def forecast(
         raise InputError("level applies to the intervals, and those were turned off.")
     require_count("seed", seed, 0)
     panel = panel_to_decode(data, fit.model, fit.parameters.coding, forecasting=True)
-    if not panel.weights.all():
-        panel = replace(panel, weights=np.ones(panel.n_sequences))
+    panel = with_peers(fit.parameters, panel)
+    if not panel.weights.all():  # a sequence of weight 0 is forecast too, and is nobody's peer
+        panel = replace(panel, weights=np.maximum(panel.weights, 1e-12 * panel.weights.max() or 1))
     fit = replace(fit, parameters=refined(fit.parameters, panel))
     rows, estimate, expected = _predictions(fit, panel, intervals, simulations, seed, progress)
     shares = estimate.value

@@ -20,7 +20,7 @@ from ..common.errors import InputError, as_number, require_choice, require_type
 from ..data.design_matrix import Coding
 from ..data.panel import Panel
 from ..model.parameters import Components
-from ..model.specification import Model, all_terms
+from ..model.specification import Model, all_terms, peer_terms
 from ..model.validation import require_seen
 
 # %% ../../nbs/prediction/interventions.ipynb #00386e2a
@@ -57,6 +57,8 @@ def _require_changeable(
         raise InputError(
             f"'{outputs[0]}' is an output. The model draws it, so it cannot be changed."
         )
+    if peers := [name for name in names if name in peer_terms(model)]:
+        raise InputError(f"'{peers[0]}' follows from the others' states, so it cannot be changed.")
     if amounts := [name for name in names if name in panel.amounts and name not in panel.inputs]:
         raise InputError(
             f"'{amounts[0]}' holds trials or exposures, which do not act on the states."

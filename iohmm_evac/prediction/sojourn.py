@@ -27,6 +27,7 @@ from ..families.family import safe_exp
 from ..model.graph import add_up
 from ..model.model_frame import panel_to_decode
 from ..model.parameters import FitParameters, Layout
+from ..model.peers import with_peers
 from ..model.sampler import sample_with_path
 from ..model.specification import is_continuous, move_terms, output_columns
 from iohmm_evac.prediction.conditions import (
@@ -110,11 +111,11 @@ def draws_outputs(fit: Fit, named: Collection[str], what: str) -> bool:
     if not unnamed:
         return False
     sized = any(output.amount and output.name in fit.model.inputs for output in fit.model.outputs)
-    if is_continuous(fit.model) or sized or lagged & set(named):
+    if is_continuous(fit.model) or sized or layout.memories or lagged & set(named):
         warn(
             "held_output",
             f"{what} hold the lag of {listing(unnamed)} at its "
-            "mean. It can be drawn only on a discrete clock, without trials or an exposure, and "
+            "mean. It is drawn only on a discrete clock, without trials, exposure or memory, and "
             "if `at` holds no other. Give its value in `at`, or use whatif.",
             unnamed,
         )
@@ -193,7 +194,10 @@ def _mean_stays(parameters: FitParameters, given: Conditions, p: Array | None) -
     else:
         leaving = np.eye(len(labels))[:, edges.origin[edges.by_row]] @ p[:, edges.by_row]
         steps = np.arange(max([p.shape[2], *model.dwell.values()]))
-        ages = [np.flatnonzero(labels == k).take(steps, mode="clip") for k in range(model.n_states)]
+        counted = np.where(parameters.layout.graph.template.fresh, labels, -1)
+        ages = [
+            np.flatnonzero(counted == k).take(steps, mode="clip") for k in range(model.n_states)
+        ]
         leaving = leaving[:, ages, steps.clip(max=p.shape[2] - 1)]
         stays = _summed(leaving, np.ones_like(leaving))
     weights = given.of_copies(parameters)
@@ -373,7 +377,8 @@ def curves(
     require_choice("input of the moves:", over, names)
     if over in at:
         raise InputError(f"'{over}' runs along the curves, so it cannot also be held at a value.")
-    grid = _grid(fit, panel_to_decode(data, model, coding, forecasting=True), over, points)
+    panel = with_peers(fit.parameters, panel_to_decode(data, model, coding, forecasting=True))
+    grid = _grid(fit, panel, over, points)
     inputs, given = conditions_at(fit, [at | {over: value} for value in grid])
     initial = coding.columns(model.initial_inputs)  # these are used: they can decide the long run
     warn_of_inputs(fit, inputs, [name for name in at if name not in initial])

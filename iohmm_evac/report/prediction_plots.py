@@ -23,6 +23,7 @@ from ..data.readers import Data
 from ..estimation.results import Fit, require_fit
 from ..likelihood.posterior import state_probabilities, viterbi_states
 from ..model.model_frame import panel_to_decode
+from ..model.peers import with_peers
 from ..model.specification import id_columns
 from ..prediction.counterfactuals import WhatIf
 from .style import grid, literal, panels, state_colours, time_axis
@@ -189,7 +190,8 @@ def plot_sequence(
     require_fit(fit)
     model = fit.model
     coding = fit.parameters.coding
-    panel = _one_sequence(fit, panel_to_decode(data, model, coding), sequence)
+    whole = with_peers(fit.parameters, panel_to_decode(data, model, coding))
+    panel = _one_sequence(fit, whole, sequence)
     times = panel.index[model.time] if model.time else panel.steps
     colours = np.array(state_colours(model.n_states))
     path = viterbi_states(fit.parameters, panel)

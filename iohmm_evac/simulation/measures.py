@@ -27,6 +27,7 @@ from ..estimation.results import Fit
 from ..likelihood.posterior import state_probabilities
 from ..model.model_file import read_keys, read_names
 from ..model.model_frame import make_panel, times
+from ..model.peers import with_peers
 from ..model.specification import Model, id_columns
 from .scenario import EVACUATION
 
@@ -255,6 +256,7 @@ def planners_measures(
     if isinstance(moments, pd.DatetimeIndex):
         hours = ((moments - moments[0]) / pd.Timedelta(hours=1)).to_numpy()
     if isinstance(states, Fit):
+        panel = with_peers(states.parameters, panel)
         chances = state_probabilities(refined(states.parameters, panel), panel, "smoothed")
     else:
         chances = _as_probabilities(states, panel)

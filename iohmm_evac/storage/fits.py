@@ -263,6 +263,8 @@ def _read_coding(manifest: Mapping[str, Any], model: Model) -> Coding:
         nodes=stored.get("nodes", 0),
         weight_scale=stored.get("weight_scale", 1.0),
         centres=stored.get("centres", {}),
+        alone=stored.get("alone", {}),
+        first_time=stored.get("first_time", ""),
         under_way=stored.get("under_way", 0.0) if model.dwell else None,
         courses={name: Course(*fields) for name, fields in stored.get("courses", {}).items()},
         timetables={

@@ -52,6 +52,7 @@ from iohmm_evac.model.model_frame import (
     path_table,
     probability_columns,
 )
+from ..model.peers import with_peers
 from ..model.specification import Model, id_columns
 from ..parallel.dask import Remote, connected
 from ..prediction.conditions import warn_if_boundary_decides
@@ -138,7 +139,7 @@ def _tables(fit: Fit, panel: Panel, request: _Request, place: Place | None) -> l
 def _decoded(
     fit: Fit, data: Data | Panel, request: _Request, place: Place | None = None
 ) -> pd.DataFrame:
-    panel = panel_to_decode(data, fit.model, fit.parameters.coding)
+    panel = with_peers(fit.parameters, panel_to_decode(data, fit.model, fit.parameters.coding))
     if not isinstance(data, Shard):
         fit = replace(fit, parameters=refined(fit.parameters, panel))
     tables = _tables(fit, panel, request, place)
@@ -242,7 +243,7 @@ def decode(
 
 # %% ../../nbs/workflows/decode.ipynb #c5310fed
 def _scored(fit: Fit, data: Data | Panel) -> pd.DataFrame:
-    panel = make_panel(data, fit.model, fit.parameters.coding)
+    panel = with_peers(fit.parameters, make_panel(data, fit.model, fit.parameters.coding))
     check_possible(fit.parameters, panel)
     if not isinstance(data, Shard):
         fit = replace(fit, parameters=refined(fit.parameters, panel))

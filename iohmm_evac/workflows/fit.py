@@ -37,7 +37,7 @@ from ..estimation.standard_errors import choose_kind
 from ..likelihood.posterior import path_entropy, row_log_likelihoods
 from ..model.model_frame import cluster_of, make_panel
 from ..model.parameters import FitParameters, Layout
-from ..model.specification import Model
+from ..model.specification import Model, peer_terms
 from ..parallel.executor import using_threads
 from ..storage.bundles import bundled_model
 from .cluster import Folder, fit_on_cluster
@@ -60,8 +60,9 @@ def resolve_model(model: ModelSource, data: Data | Panel) -> Model:
 
 
 def _mixture(model: Model) -> object:
-    """How its sequences differ from each other: by classes, or by a random effect."""
-    return model.classes.names, set(model.classes.vary), bool(model.random)
+    """What it mixes over, which no fit without it can start: classes, a trait and components."""
+    components = {output.name: output.components for output in model.outputs if output.mixture}
+    return model.classes.names, set(model.classes.vary), bool(model.random), components
 
 
 def count_starts(starts: int | None, effort: str) -> int:
@@ -292,6 +293,10 @@ def select(
     model = resolve_model(model, data)
     if states is None and classes is None:
         raise InputError("give the numbers of states to try, or of classes, or both.")
+    if peer_terms(model):
+        raise InputError(
+            "select is not supported with peers. Fit each model, and compare their BIC."
+        )
     models = [model] if states is None else _with_states(model, states)
     if classes is not None:
         models = [variant for sized in models for variant in _with_classes(sized, classes)]

@@ -37,7 +37,7 @@ from iohmm_evac.diagnostics.recovery import (
 from ..estimation.data_checks import check_estimable
 from ..estimation.degeneracy import never_observed
 from ..estimation.estimands import USUAL_LEVEL, Estimate, read_level
-from ..estimation.estimator import find_maximum
+from ..estimation.estimator import find_maximum, settled
 from iohmm_evac.estimation.results import (
     Fit,
     Settings,
@@ -56,6 +56,7 @@ from ..likelihood.posterior import named_like, viterbi_states
 from ..model.component import inverse_link, link_derivatives, to_link
 from ..model.model_frame import cluster_of, make_panel
 from ..model.parameters import FitParameters, Layout, exchanged
+from ..model.peers import with_peers
 from ..model.sampler import sample_with_states
 from ..model.symmetry import preserves
 from ..parallel.executor import using_threads
@@ -189,6 +190,7 @@ def aligned_tables(
     truth: FitParameters, panel: Panel, states: Array, settings: Settings, kinds: Sequence[str]
 ) -> list[pd.DataFrame]:
     """Fit one replication, and return its aligned estimates with each kind of standard error."""
+    panel = with_peers(truth, panel)
     search = find_maximum(Likelihood(truth.layout, panel), settings)
     run = search.best.run
     likelihood = search.screen.whole
@@ -203,7 +205,9 @@ def aligned_tables(
     if not preserves(truth.layout, perm):
         raise ArithmeticError("the fit found other states than the true ones")
     estimate = exchanged(estimate, perm)
-    estimate = named_like(estimate, truth, panel)
+    estimate, seen = settled(named_like(estimate, truth, panel), panel, settings.tolerance)
+    if seen is not panel:
+        likelihood = Likelihood(estimate.layout, seen)
     x = likelihood.coordinates.to_standard(estimate)
     known = likelihood.information(x, with_scores="sandwich" in kinds)
     least = flattest(likelihood, x, known)[0]
@@ -331,6 +335,7 @@ def validate(
         starts = max(source.settings.starts, 10)
         effort = "high" if source.settings.effort == "high" else "normal"
         panel = make_panel(data, truth.model, truth.coding, cluster=cluster).individuals
+        panel = with_peers(truth, panel)
         draw = partial(sample_with_states, truth, replace(panel))
         identity = {"model": truth.model.to_dict(), "data": asdict(DataSummary.of(panel))}
     elif data is not None:

@@ -11,6 +11,7 @@ __all__ = ['whatif']
 # %% ../../nbs/workflows/whatif.ipynb #133d8770
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -24,6 +25,7 @@ from ..estimation.estimands import read_level
 from ..estimation.results import Fit, require_fit
 from ..model.model_file import read_names
 from ..model.model_frame import make_panel
+from ..model.peers import with_peers
 from ..parallel.executor import using_threads
 from ..prediction.counterfactuals import WhatIf, answer, pose
 
@@ -70,8 +72,8 @@ def whatif(
     sensitivity : bool
         Answer again under peers, dwell and hidden differences.
     group : str, optional
-        With `sensitivity`, the column whose sequences may be peers. The default is the fit's
-        cluster.
+        With `sensitivity`, the column whose sequences may be peers. The default is the model's
+        group, or the fit's cluster.
     models : sequence of str, optional
         Keeps `sensitivity` to some of "peers", "dwell", "heterogeneity" and "flagged".
     peers : sequence of str, optional
@@ -111,20 +113,21 @@ def whatif(
     for name in chosen:
         require_choice("name in models:", name, _ROWS)
     followed = () if peers is None else followed_states(fit.model, read_names(peers, "peers"))
-    if followed and not ("peers" in chosen and (group or fit.settings.cluster)):
+    if followed and not ("peers" in chosen and (group or fit.model.group or fit.settings.cluster)):
         raise InputError("peers needs a group, and its own row among the models.")
     data = data if isinstance(data, Panel) else rereadable(data)
-    panel = make_panel(data, fit.model, fit.parameters.coding)
+    panel = with_peers(fit.parameters, make_panel(data, fit.model, fit.parameters.coding))
     require_type("until", until, Real | str | date | np.datetime64 | None, 'a time, or "own"')
     # Those who share a record need not share the inputs that continue it.
     panel = panel.individuals if sensitivity else panel.written_out(1e6)
-    question = pose(panel, fit.model, shift, set, add, together, until, seed)
+    ask = partial(pose, shift=shift, set=set, add=add, together=together, until=until, seed=seed)
+    question = ask(panel, fit.model)
     case = open_case(fit, data, group) if sensitivity else None
     result = answer(fit, question, seed, progress, level)
     if case:
         with using_threads(None):
             inquiry = inquire(case, progress)
-            result = with_sensitivity(result, inquiry, question, seed, progress, chosen, followed)
+            result = with_sensitivity(result, inquiry, ask, seed, progress, chosen, followed)
     for message in result.warnings:
         message.issue()
     return result
