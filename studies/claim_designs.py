@@ -120,7 +120,9 @@ class Storm:
     slopes = ("beta[AW->PR,hazard]", "beta[AW->PR,mandatory]")
 
     def draw(self, rng: Generator) -> Analysis:
-        storm = ie.simulate(self.scenario, households=self.households, seed=int(rng.integers(2**62)))
+        storm = ie.simulate(
+            self.scenario, households=self.households, seed=int(rng.integers(2**62))
+        )
         earlier = {"shift": {"voluntary": SHIFT, "mandatory": SHIFT}}
         return Analysis(storm.data, storm.model, list(self.slopes), earlier, "county")
 
@@ -129,13 +131,17 @@ class Storm:
         earlier = self.scenario.changed({"orders": {"shift": SHIFT}})
         sheltered = [
             [
-                np.mean(ie.simulate(scenario, households=self.households, seed=seed).states[:, -1] == SH)
+                np.mean(
+                    ie.simulate(scenario, households=self.households, seed=seed).states[:, -1] == SH
+                )
                 for scenario in (self.scenario, earlier)
             ]
             for seed in range(400)
         ]
         values = self.scenario.parameters.to_dict()
-        return {name: values[name] for name in self.slopes} | {"whatif[SH]": np.diff(sheltered).mean()}
+        return {name: values[name] for name in self.slopes} | {
+            "whatif[SH]": np.diff(sheltered).mean()
+        }
 
 
 def bowl(x: Array) -> Array:

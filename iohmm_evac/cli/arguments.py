@@ -57,7 +57,9 @@ def _counts(text: str) -> list[int]:
 _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "add": ("INPUT=AMOUNT", _amount, "add to an input in every row; repeatable"),
     "at": ("INPUT=VALUE", _assignment, "the value of an input (default: its mean); repeatable"),
+    "budget": ("SECONDS", float, "the time that the search among rivals may take (default 600)"),
     "candidates": ("A,B", _names, "columns or terms that the model leaves out, to be tested"),
+    "claim": ("NAME", str, 'a parameter to judge, or "A - B" (default: the effects); repeatable'),
     "classes": ("1,2,3", _counts, "the numbers of classes to try"),
     "cluster": ("COLUMN", str, "a column that groups sequences that may depend on each other"),
     "draws": ("N", int, "paths to draw with --method sample (default 1)"),
@@ -65,13 +67,14 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "feedback": ("X", float, "scales the feedback effects: 1 by default, and 0 removes them"),
     "figure": ("FILE", str, "where to draw the checks (default: beside the TOML file)"),
     "fit": ("FOLDER", str, "a fit bundle"),
-    "group": ("COLUMN", str, "a column whose sequences may be peers (default: the fit's cluster)"),
+    "group": ("COLUMN", str, "a column whose sequences may be peers (default: the fit's own)"),
     "horizon": ("TIME", float, "under a continuous clock, the time that passes (default 1)"),
     "households": ("N", int, "the number of households (default: the scenario's)"),
     "id": ("ID", str, "the sequence to draw (default: the first); join several columns' by commas"),
     "input": ("DATA", str, "a CSV, Parquet, Excel or Stata table, or a Parquet folder"),
     "level": ("X", float, "the confidence level of the intervals (default 0.95)"),
     "max-iterations": ("M", int, "the most EM iterations in one start (default 1000)"),
+    "mended": ("FOLDER", str, "where to save the mended fit"),
     "method": ("METHOD", str, "viterbi (default), mode, smoothed, filtered or sample"),
     "model": ("FILE", str, "a model file; a simulation bundle needs none"),
     "models": ("A,B", _names, "keep --sensitivity to some of peers, dwell, heterogeneity, flagged"),
@@ -110,6 +113,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "states": ("2,3,4", _counts, "the numbers of states to try"),
     "study": ("FOLDER", str, "a study bundle, from validate"),
     "threads": ("N", int, "threads to use (default: all cores)"),
+    "title": ("TEXT", str, "the name of the study, for the page"),
     "together": ("NAME=STATES", _sum_of_states, "also report a sum, like left=ER,SH; repeatable"),
     "tolerance": ("X", float, "stop at this gain in log-likelihood (default 1e-6)"),
     "truth": ("FILE", str, "the simulation bundle that was fitted"),
@@ -204,9 +208,10 @@ COMMANDS = {
         output="a folder; the same command resumes an interrupted study",
     ),
     "check": Command(
-        "Can this fit be believed? Run every check, and write a page with the verdict.",
+        "Say which of a fit's findings survive the mending of its model, and write a page.",
         required="fit input output",
-        optional="group candidates replications seed workers scheduler level",
+        optional="claim shift set add together until group candidates mended budget title "
+        "replications seed workers scheduler level",
         output="an .html file; the same command resumes an interrupted run",
     ),
     "whatif": Command(
@@ -310,7 +315,7 @@ def _add_option(parser: argparse.ArgumentParser, option: str, name: str) -> None
         parser.add_argument(f"--{option}", dest=key, action=action, help=_SWITCHES[option])
         return
     metavar, kind, text = _OPTIONS.get(option, ("PATH", str, COMMANDS[name].output))
-    action = "append" if "=" in metavar or name == "compare" else "store"
+    action = "append" if "=" in metavar or option == "claim" or name == "compare" else "store"
     action = "extend" if option == "candidates" else action
     needed = option in COMMANDS[name].required.split()
     parser.add_argument(

@@ -231,8 +231,16 @@ def validate(
 
 
 def check(fit: str, input: str, output: str, **options: Any) -> None:
+    if mended := options.get("mended"):
+        protect_inputs({"input": input, "start_from": fit, "output": mended})
+    changes = [key for key in ("shift", "set", "add", "together") if key in options]
+    asked: dict[str, Any] = {key: _once_each(options.pop(key)) for key in changes}
+    asked |= {"until": options.pop("until")} if "until" in options else {}
+    options |= {"claims": options.pop("claim", None), "whatif": asked or None}
     result = ie.check(ie.load_fit(fit), input, output=output, progress=True, **options)
     print(result, f"The figures and details are in {output}", sep="\n\n")
+    if mended:
+        print(f"The mended fit is in {mended}")
 
 # %% ../../nbs/cli/commands.ipynb #6a532d95
 def _toml_path(name: str, fit: str, output: str | None) -> Path:

@@ -11,7 +11,7 @@ __all__ = ['UNDEFINED', 'SURVIVES', 'WIDER', 'Quantity', 'Decoded', 'Claim', 'kn
 # %% ../../nbs/diagnostics/claims.ipynb #84529937
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -24,7 +24,6 @@ from ..data.design_matrix import DWELL, LOG, Factor, transformed
 from ..data.panel import Panel
 from .checks import Case
 from .residuals import chances_to_stay
-from .score_tests import place_name
 from ..estimation.degeneracy import Cause
 from ..estimation.estimands import Estimand, Estimate, critical_value
 from ..likelihood.posterior import sampled_paths, state_probabilities
@@ -149,7 +148,7 @@ def _effect(
         return UNDEFINED
     positions = [slopes[name].position for name in used]
     contrast = [weights[name] for name in used]
-    return Quantity(lambda at: at.vector[positions] @ contrast, rival.determines(used))
+    return Quantity(lambda at: float(at.vector[positions] @ contrast), rival.determines(used))
 
 # %% ../../nbs/diagnostics/claims.ipynb #a3317a6d
 def _meaning(layout: Layout, p: Parameter) -> object:
@@ -213,8 +212,9 @@ def _mean(column: str, state: int, level: str | None, rival: Decoded) -> Quantit
     def value(at: FitParameters) -> float:
         matrix = layout.graph.coefficients(at.vector).emissions[number]
         by_emitter = matrix.reshape(layout.graph.emitters.max() + 1, -1, emission.width)
-        margins = emission.margins(np.vstack(by_emitter[:, : emission.size]), panel, rows)
-        family, eta = next(margin for name, *margin in margins if name == column)
+        of_states = by_emitter[:, : emission.size].reshape(-1, emission.width)
+        margins = emission.margins(of_states, panel, rows)
+        _, family, eta = next(margin for margin in margins if margin[0] == column)
         if level is None:
             means = family.mean(eta)
         else:
@@ -252,8 +252,7 @@ def _parameter_claim(user: Decoded, name: str, p: Parameter) -> Claim:
     under = partial(_by_name, user, name)
     states = tuple((k,) for k in p.states)
     if not p.is_slope:
-        about = [place_name(model, p.states) if len(states) == 2 else p.output]
-        about += [model.states[k] for k in p.states if len(states) == 1]
+        about = p.output, "->".join(model.states[k] for k in p.states)
         words = f"the parameter {p.symbol} of {' in '.join(filter(None, about)) or p.group}"
         return Claim(
             name, words, under, states, False, p.link if p.link != "correlation" else "identity"
@@ -392,15 +391,27 @@ class Claims:
         if self.named and not self.all:
             raise InputError("claims must name at least one, or be left out for the default.")
 
-    def _of_whatif(self, case: Case) -> Iterator[tuple[float, float]]:
+    def _of_whatif(self, case: Case, quick: bool) -> list[tuple[float, float]]:
         """Each label's difference and its standard error."""
-        result = self.answer
-        if result and case.fit is not self.user.case.fit:
-            question = pose(case.panel, case.fit.model, **self.whatif)
-            result = answer(case.fit, question, level=self.level)
-        for row in result.headline.itertuples() if result else ():
-            margin = max(row.ci_upper - row.difference, row.difference - row.ci_lower)
-            yield row.difference, margin / critical_value(self.level, case.fit.uncertainty.df)
+        if not self.answer:
+            return []
+        fit = case.fit
+        rows = self.answer.headline
+        if quick:
+            fit = replace(
+                fit, uncertainty=replace(fit.uncertainty, root=fit.uncertainty.root[:, :0])
+            )
+        if fit is not self.user.case.fit:
+            try:
+                question = pose(case.panel, fit.model, **self.whatif)
+                rows = answer(fit, question, level=self.level).headline
+            except InputError:  # this model cannot be run forward
+                return [(np.nan, np.nan)] * len(rows)
+        change = rows["difference"]
+        margins = np.maximum(rows["ci_upper"] - change, change - rows["ci_lower"])
+        return list(
+            zip(change, margins / critical_value(self.level, fit.uncertainty.df), strict=True)
+        )
 
     def _kept(self, case: Case) -> list[float]:
         """For each claim, the least share of any of its states' rows that keep their label."""
@@ -413,8 +424,11 @@ class Claims:
             shares[states] = rows @ np.isin(after, states) / rows.sum() if rows.any() else 1.0
         return [min(map(shares.__getitem__, claim.states), default=1.0) for claim in self.all]
 
-    def reading(self, case: Case) -> pd.DataFrame:
-        """By claim: `value`, `se`, `lower`, `upper` and the share of rows `kept`."""
+    def reading(self, case: Case, quick: bool = False) -> pd.DataFrame:
+        """By claim: `value`, `se`, `lower`, `upper` and the share of rows `kept`.
+
+        If `quick`, a what-if gets no interval, which would take two passes for each parameter.
+        """
         rival = self.user if case is self.user.case else Decoded(case)
         quantities = [claim.under(rival) for claim in self.all if claim.under]
 
@@ -423,7 +437,7 @@ class Claims:
 
         estimate = case.fit.estimate(Estimand("the claims", values))
         estimate = estimate.unknown_at([not quantity.has_interval for quantity in quantities])
-        rows = [*zip(estimate.value, estimate.se, strict=True), *self._of_whatif(case)]
+        rows = [*zip(estimate.value, estimate.se, strict=True), *self._of_whatif(case, quick)]
         table = pd.DataFrame(rows, [claim.name for claim in self.all], ["value", "se"], float)
         table["se"] = table["se"].where(table["se"] > 1e-9 * table["value"].abs())
         return self.with_intervals(table, case.fit.uncertainty.df).assign(kept=self._kept(case))
@@ -435,7 +449,7 @@ class Claims:
             Estimate(value, se, claim.link, df).interval(self.level)
             for value, se, claim in estimates
         ]
-        lower, upper = np.reshape(ends, (-1, 2)).T
+        lower, upper = np.array(ends).reshape(-1, 2).T
         return reading.assign(lower=lower, upper=upper)
 
     def statuses(self, fitted: pd.DataFrame, mended: pd.DataFrame) -> pd.DataFrame:

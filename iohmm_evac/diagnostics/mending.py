@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['EVIDENCE', 'Trial', 'Search', 'Mending', 'mend']
+__all__ = ['EVIDENCE', 'COLLAPSED', 'Trial', 'Search', 'Mending', 'mend']
 
 # %% ../../nbs/diagnostics/mending.ipynb #a09893ac
 from collections.abc import Iterator
@@ -31,6 +31,7 @@ from ..parallel.executor import using_threads
 
 # %% ../../nbs/diagnostics/mending.ipynb #9c5e5b6b
 EVIDENCE = 0.01
+COLLAPSED = "a variance collapsed"
 
 
 @dataclass(eq=False)
@@ -57,6 +58,12 @@ class Trial:
         """Half the fall in AIC."""
         return self.gain - self.df if self.case else -np.inf
 
+    @property
+    def credible(self) -> bool:
+        if not self.df:  # there is only the objection to go by, if that
+            return not self.rival.p_value >= EVIDENCE
+        return self.gain > self.df and np.fmin(self.p_value, self.rival.p_value) < EVIDENCE
+
 
 def _gain(present: Case, rival: Case) -> float:
     weights = rival.panel.weights
@@ -74,7 +81,7 @@ def _gain(present: Case, rival: Case) -> float:
 def _failure(present: Fit, rival: Fit) -> str:
     collapsed = [any(w.name == "collapsed_variance" for w in f.warnings) for f in (present, rival)]
     if collapsed == [False, True]:
-        return "a variance collapsed"
+        return COLLAPSED
     return "" if rival.converged else f"EM stopped with {rival.stop_reason}"
 
 # %% ../../nbs/diagnostics/mending.ipynb #ade4f344
@@ -101,14 +108,13 @@ class Search:
             case = refit(self.present, rival.model, store=self.store)
             if failure := _failure(self.present.fit, case.fit):
                 raise InputError(failure)
-            trial.reading = self.claims.reading(case)
             trial.gain = _gain(self.present, case)
         except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
             trial.outcome = f"not fitted: {str(error).rstrip('.')}"
             return trial
         trial.case = case
         trial.df = max(case.fit.n_parameters - self.present.fit.n_parameters, 1)
-        trial.outcome = "moves no claim" if trial.p_value < EVIDENCE else "too little evidence"
+        trial.outcome = "another fits better" if trial.credible else "too little evidence"
         return trial
 
     def _changes(self, trial: Trial, shift: float) -> pd.Series:
@@ -145,19 +151,26 @@ class Search:
             self._try(rival)
             for rival in tqdm(rivals, title, disable=not self.progress, leave=False)
         ]
-        credible = [trial for trial in trials if trial.p_value < EVIDENCE or not trial.p_value >= 0]
+        answered = {trial.rival.fault for trial in trials if trial.case}
         shift = NOTABLE_SHIFT if self.taken else 1
-        harmless = [
-            trial for trial in credible if trial.case and not self._changes(trial, shift).any()
-        ]
-        others = [trial for trial in credible if trial not in harmless]
-        explainers = sorted(harmless + self.idle, key=lambda trial: -trial.merit)
-        self.idle += [trial for trial in harmless if not self._changes(trial, shift / 4).any()]
+        harmless = self.idle.copy()
+        chosen = None
         self.doubts = {}
-        for trial in sorted(others, key=lambda trial: -trial.merit):
-            if self._explained(trial, explainers):
+        for trial in sorted(trials, key=lambda trial: -trial.merit):
+            forgiven = trial.outcome.endswith(COLLAPSED) and trial.rival.fault in answered
+            contends = trial.credible and not (chosen or forgiven)
+            if trial.case:
+                trial.reading = self.claims.reading(trial.case, quick=not contends)
+            if not contends:
                 continue
-            if not trial.case:
+            if trial.case and not self._changes(trial, shift).any():
+                trial.outcome = "moves no claim"
+                harmless.append(trial)
+                if not self._changes(trial, shift / 4).any():
+                    self.idle.append(trial)
+            elif self._explained(trial, harmless):
+                continue
+            elif not trial.case:
                 reason = f"the rival with {trial.rival.words} was {trial.outcome}"
                 self.doubts = dict.fromkeys(self.fitted.index, reason) | self.doubts
             elif self._groups_differ(trial):
@@ -165,11 +178,8 @@ class Search:
                 reason = f"it changes with {trial.rival.words}, which {trial.outcome}"
                 self.doubts |= dict.fromkeys(self.fitted.index[self._changes(trial, shift)], reason)
             else:
-                for beaten in others:
-                    if beaten.outcome == "moves no claim":
-                        beaten.outcome = "moves a claim, but another fits better"
-                return trial
-        return None
+                chosen = trial
+        return chosen
 
     def take(self, trial: Trial) -> None:
         trial.outcome = "taken"
@@ -239,6 +249,10 @@ class Mending(NamedTuple):
     trials: list[Trial]
     complete: bool  # whether every rival that was needed could be fitted
     in_time: bool
+
+    @property
+    def taken(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.outcome == "taken"]
 
     @property
     def table(self) -> pd.DataFrame:

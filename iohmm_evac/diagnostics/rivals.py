@@ -197,8 +197,8 @@ def _aligned_fit(
     case: Case, start: FitParameters, panel: Panel, settings: Settings, rough: bool
 ) -> Fit:
     fit = _climbed(start, panel, settings, rough)
-    paths = (fitted.posterior_states["state"].to_numpy() for fitted in (case.fit, fit))
-    perm = align_states(*paths, k=fit.model.n_states)
+    before, after = (fitted.posterior_states["state"] for fitted in (case.fit, fit))
+    perm = align_states(before, after, fit.model.n_states)
     if (perm != np.sort(perm)).any() and preserves(case.fit.parameters.layout, perm):
         with suppress(InputError):  # the states that peers count cannot be renamed
             return _climbed(relabel(fit.parameters, perm), panel, settings, rough)

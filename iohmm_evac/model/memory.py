@@ -20,7 +20,7 @@ import numpy as np
 from .._typing import Array
 from ..data.panel import Panel
 from ..data.scaling import Scaling
-from ..families.family import Family, Predictor
+from ..families.family import Family, Pairs, Predictor
 from ..kernels.multinomial_logit import Edges
 from .component import Choice, Component, Derivatives, Parameter
 from .emissions import Emission, Observations, in_every_state
@@ -158,7 +158,7 @@ class RememberingEmission(Emission):
         rows = zip(seen.earlier, means, strict=True)
         past = _Past(
             np.array([before.values - mean @ before.design for before, mean in rows]),
-            np.sum([before.observed for before in seen.earlier], axis=0),
+            np.array([before.observed for before in seen.earlier]).sum(axis=0),
             tuple(phi[:, 0, 0]),
         )
         eta = present @ seen.design + np.zeros(len(seen.values))
@@ -203,7 +203,7 @@ class RememberingEmission(Emission):
             sum(weights * score[j] * slope[j] for j in slope) @ design.T
             for slope, design in zip(slopes, designs, strict=True)
         ]
-        pairs = {}
+        pairs: Pairs = {}
         for a, b in combinations_with_replacement(range(len(slopes)), 2):
             for i, j in product(slopes[a], slopes[b]):
                 if (pair := (min(i, j), max(i, j))) in second:

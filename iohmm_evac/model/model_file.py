@@ -202,8 +202,13 @@ class Output:
 
     def to_dict(self) -> dict[str, Any]:
         """Its table in a model file."""
-        more = {"zeros": self.zeros, str(self.family.amount): self.amount, "levels": [*self.levels]}
-        more |= {"memory": self.memory, "components": self.components if self.mixture else 0}
+        more: dict[str, Any] = {
+            "zeros": self.zeros,
+            str(self.family.amount): self.amount,
+            "levels": [*self.levels],
+            "memory": self.memory,
+            "components": self.components if self.mixture else 0,
+        }
         if len(self.columns) > 1:
             more["columns"] = list(self.columns)
         given = {key: value for key, value in more.items() if value}
@@ -213,6 +218,17 @@ class Output:
 MAX_COLUMNS = 12
 MAX_MEMORY = 4
 MAX_COMPONENTS = 5
+_OUTPUT_KEYS = (
+    "family",
+    "inputs",
+    "zeros",
+    "exposure",
+    "trials",
+    "levels",
+    "columns",
+    "memory",
+    "components",
+)
 
 
 def further_keys(family: Family) -> dict[str, bool]:
@@ -257,8 +273,7 @@ def _read_count(table: Mapping[str, Any], key: str, what: str, least: int, most:
 def read_output(name: str, entry: Any) -> Output:
     """An output from its table, or from the name of its family alone."""
     what = f"[emissions.{name}]"
-    keys = "family inputs zeros exposure trials levels columns memory components".split()  # noqa: SIM905
-    table = read_keys({"family": entry} if isinstance(entry, str) else entry, what, keys)
+    table = read_keys({"family": entry} if isinstance(entry, str) else entry, what, _OUTPUT_KEYS)
     require_choice(f"family in {what}:", table.get("family", ""), FAMILIES)
     _check_keys(table, what)
     columns = read_names(table.get("columns", [name]), f"{what} columns")

@@ -71,7 +71,7 @@ class Together:
             for factor, _ in factors:
                 if factor.column in terms:
                     columns[column] = list(terms).index(factor.column)
-        sets = [*terms.values(), np.flatnonzero(model.mask.sum(axis=1) == 1)]
+        sets = [*map(np.array, terms.values()), np.flatnonzero(model.mask.sum(axis=1) == 1)]
         self.crowd = Crowd(
             groups=np.array(panel.groups, np.int64),
             weights=panel.weights / (panel.mean_weight or 1),

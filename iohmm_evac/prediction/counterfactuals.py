@@ -206,7 +206,7 @@ def _with_peers(fit: Fit, question: Question, seed: int) -> tuple[Array, Estimat
         draws.append(
             [reported(one_hot.take(run.drawn(fit.parameters, uniform), 0)) for run in runs]
         )
-    changes = np.diff(draws, axis=1)[:, 0]
+    changes: Array = np.diff(draws, axis=1)[:, 0]
     smooth = fit.estimate(Estimand("the what-if", expected_change, reads="chain"))
     se = np.hypot(smooth.se, changes.std(axis=0, ddof=1) / np.sqrt(len(draws)))
     return np.mean(draws, axis=0), smooth._replace(value=changes.mean(axis=0), se=se)

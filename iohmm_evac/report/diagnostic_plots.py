@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['plot_ll_trace', 'plot_coverage', 'plot_residuals', 'plot_specification', 'plot_sensitivity']
+__all__ = ['STATUS_COLOURS', 'plot_ll_trace', 'plot_coverage', 'plot_residuals', 'plot_specification', 'plot_sensitivity',
+           'plot_claims']
 
 # %% ../../nbs/report/diagnostic_plots.ipynb #480d4891
 import numpy as np
@@ -340,4 +341,54 @@ def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
     fig.supxlabel(
         literal(f"Change in the share at {result.until}, in percentage points"), fontsize=10
     )
+    return fig
+
+# %% ../../nbs/report/diagnostic_plots.ipynb #bfd8e5d0
+STATUS_COLOURS = {"holds": "#009E73", "shifts": "#0072B2", "fails": ALERT, "untested": "0.4"}
+
+
+def plot_claims(claims: pd.DataFrame, fig: Figure | None = None) -> Figure:
+    """Draw each claim as fitted and as mended, with its intervals.
+
+    Parameters
+    ----------
+    claims : DataFrame
+        The `claims` of `check`'s result, or some of their rows.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each claim. A line marks 0, if that is near.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> result = ie.check(fit, storm.data, claims=["stay[AW]"], replications=2, workers=1)
+    >>> figure = report.plot_claims(result.claims)
+    """
+    fitted = ["estimate", "ci_lower", "ci_upper"]
+    mended = ["mended", "mended_lower", "mended_upper"]
+    require_table("claims", claims, ["claim", *fitted, *mended, "status"], "ie.check(...).claims")
+    fig, axes = panels(fig, len(claims), 1, (4.6, 0.05 + 1.05 * len(claims)))
+    for ax, (_, row) in zip(axes.flat, claims.iterrows(), strict=True):
+        points = np.array([row[fitted], row[mended]], float)
+        reported = {"holds": 0, "shifts": 1}.get(row["status"])
+        colours = ["0.4", "0.4"]
+        colours[1 if reported is None else reported] = STATUS_COLOURS[row["status"]]
+        faces = [colour if place == reported else "white" for place, colour in enumerate(colours)]
+        ax.hlines([0, 1], points[:, 1], points[:, 2], colors=colours, linewidth=1.6)
+        ax.scatter(points[:, 0], [0, 1], 36, faces, edgecolors=colours, zorder=3)
+        low, high = ax.get_xlim()
+        if max(low, -high) < high - low:
+            ax.axvline(0, color="black", linewidth=0.6)
+        ax.set(yticks=[0, 1], yticklabels=["As fitted", "Mended"], ylim=(1.6, -0.6))
+        ax.set_title(literal(f"{row['claim']}: {row['status']}"), fontsize=9, loc="left", wrap=True)
+        ax.locator_params(axis="x", nbins=5)
+        ax.tick_params(axis="y", length=0)
+        ax.spines["left"].set_visible(False)
     return fig

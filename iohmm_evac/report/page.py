@@ -12,15 +12,21 @@ __all__ = ['page']
 import base64
 import io
 import re
+from pathlib import PurePath
 
 import jinja2
 import matplotlib.pyplot as plt
+import pandas as pd
 from matplotlib.figure import Figure
 
 from .. import __version__
 from ..common.display import p_in_words, readable
-from ..diagnostics.assessment import HEADINGS, Assessment
-from ..estimation.estimands import USUAL_LEVEL, percent
+from ..common.errors import listing
+from ..diagnostics.assessment import Assessment, describe_states
+from ..diagnostics.checks import changed_lines
+from ..diagnostics.mending import Mending
+from ..estimation.estimands import percent
+from ..model.specification import output_columns
 from . import diagnostic_plots
 
 # %% ../../nbs/report/page.ipynb #34953431
@@ -42,29 +48,42 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     inlined=_inlined,
-    p_in_words=p_in_words,
     percent=percent,
     repr=repr,
     split_at_moves=re.compile(r"(\S*->\S*)").split,
 )
 
 # %% ../../nbs/report/page.ipynb #5f15b9e6
-def page(assessment: Assessment) -> str:
-    """The verdict and its evidence, as one HTML file."""
-    study = assessment.study
-    level = USUAL_LEVEL
-    coverage = []
-    if study:
-        level = study.level
-        coverage = [line.strip() for line in repr(study).splitlines() if line != study._assumption]
-    estimates = assessment.fit.summary(level=level)
+def _rivals(mending: Mending) -> pd.DataFrame:
+    rows = []
+    for trial in mending.trials:
+        evidence = p_in_words(trial.p_value) if trial.p_value >= 0 else ""
+        gain = f"{trial.gain:,.1f} for {trial.df}" if trial.df else ""
+        rows.append((trial.rival.words, trial.round, gain, evidence, trial.outcome))
+    columns = ["Rival", "Round", "Gain in log-likelihood, for parameters", "Evidence", "Outcome"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def page(assessment: Assessment, title: str | None = None) -> str:
+    """The claims and their evidence, as one HTML file."""
+    fit = assessment.fit
+    mending = assessment._mending
+    if not title:
+        outputs = listing(output_columns(fit.model) or [fit.model.known])
+        name = PurePath(assessment.source).name
+        title = f"The states behind {outputs}" + ("" if name == "the data" else f", in {name}")
+    mended = assessment.mended
+    estimates = readable(fit.summary(level=mending.claims.level))
     return _TEMPLATES.get_template("page.html").render(
         assessment=assessment,
-        headings=HEADINGS,
-        coverage=coverage,
-        level=level,
-        estimates=readable(estimates).to_numpy().tolist(),
-        alignments=["number" if dtype.kind in "if" else "text" for dtype in estimates.dtypes],
+        title=title,
+        states=describe_states(fit, mending.claims.user.case.whole),
+        lines=changed_lines(fit.model, mended.model, mended.parameters.coding),
+        rivals=_rivals(mending),
+        level=mending.claims.level,
+        estimates=estimates.set_axis(
+            ["Parameter", "Estimate", "SE", "Lower", "Upper", "Note"], axis=1
+        ),
         plots=diagnostic_plots,
         version=__version__,
     )

@@ -39,7 +39,9 @@ TRUTH |= {"sigma[y,S2]": 60, "shift[y,S2,2]": -50, "sigma[y,S2,2]": 300, "weight
 def fitted():
     table = pd.DataFrame({"id": np.arange(4_000) // 20, "y": 0.0})
     truth = ie.FitParameters.from_values(MODEL, TRUTH)
-    table["y"] = sample_panel(truth, ie.make_panel(table, MODEL), np.random.default_rng(0)).outputs["y"]
+    table["y"] = sample_panel(truth, ie.make_panel(table, MODEL), np.random.default_rng(0)).outputs[
+        "y"
+    ]
     return table, ie.fit(table, MODEL)
 
 
@@ -68,7 +70,9 @@ def test_the_likelihood_is_hmmlearns(fitted, tmp_path):
 
 def test_the_bootstrap_keeps_each_component_in_its_place(fitted):
     table, fit = fitted
-    ratios = by_name(ie.bootstrap(fit, table, replications=39, workers=1))["se"] / by_name(fit)["se"]
+    ratios = (
+        by_name(ie.bootstrap(fit, table, replications=39, workers=1))["se"] / by_name(fit)["se"]
+    )
     assert ratios.between(0.5, 1.7).all()
 
 

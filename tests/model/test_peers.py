@@ -27,7 +27,9 @@ def ragged():
 @pytest.mark.parametrize("allowed", [["off->on"], ["off->on", "on->off"]])
 def test_the_shares_are_those_of_the_fits_own_filtered_probabilities(ragged, allowed):
     model = PEERS.replace(weights="w", transitions={"inputs": ["x*peers(on)"], "allowed": allowed})
-    at = ie.FitParameters.from_values(model, VALUES | {"mu[y,on]": 1, "beta[off->on,x:peers(on)]": 1})
+    at = ie.FitParameters.from_values(
+        model, VALUES | {"mu[y,on]": 1, "beta[off->on,x:peers(on)]": 1}
+    )
     panel = with_peers(at, ie.make_panel(ragged, model))
     filtered = state_probabilities(at, panel, "filtered").T
     (plain,) = others_share(filtered, np.eye(2)[1:], panel, model, panel.groups)
@@ -44,7 +46,9 @@ def test_running_forward_with_weights_and_late_arrivals(ragged):
     drawn = rng.random((4_000, 45)) < 0.3
     expected = np.full(45, 0.3)
     for t in range(1, 6):
-        x, there = (ragged[ragged["t"] == s].set_index("id")["x"].reindex(who.index) for s in (t, t - 1))
+        x, there = (
+            ragged[ragged["t"] == s].set_index("id")["x"].reindex(who.index) for s in (t, t - 1)
+        )
         seen = np.equal.outer(*[who["county"].to_numpy()] * 2) & ~np.eye(45, dtype=bool)
         seen = seen * (who["w"] * there.notna()).to_numpy()[:, None]
         seen = seen / seen.sum(axis=0)
@@ -76,7 +80,10 @@ def test_a_blind_fit_finds_the_pull_and_what_the_population_would_have_done(tabl
     x = table["x"].to_numpy().reshape(1_800, -1)
     county = np.arange(1_800) // 15
     runs = [
-        [evolve("peers", x + by, x, county, np.random.default_rng(seed))[:, -1].mean() for by in (0, 0.3)]
+        [
+            evolve("peers", x + by, x, county, np.random.default_rng(seed))[:, -1].mean()
+            for by in (0, 0.3)
+        ]
         for seed in range(100)
     ]
     with pytest.warns(ie.FitWarning, match="extrapolation"):
@@ -88,7 +95,9 @@ def test_every_use_of_a_fit_computes_the_same_shares(table, fit, tmp_path):
     ie.save_fit(fit, tmp_path)
     loaded = ie.load_fit(tmp_path)
     assert loaded.parameters.coding == fit.parameters.coding
-    assert ie.score(loaded, table)["log_likelihood"].sum() == pytest.approx(fit.log_likelihood, abs=0.01)
+    assert ie.score(loaded, table)["log_likelihood"].sum() == pytest.approx(
+        fit.log_likelihood, abs=0.01
+    )
     path = fit.posterior_states["state"]
     assert (ie.decode(loaded, table)["state"] == path).all()
     assert (diagnostics.viterbi(loaded.parameters, table).ravel() == path).all()
@@ -128,7 +137,9 @@ def test_rows_that_stop_at_an_absorbing_state_change_nothing():
     table = table.assign(state=np.where(gone, "on", "off"))
     moves = {"allowed": ["off->on"], "inputs": ["x", "peers(on)"]}
     model = PEERS.replace(known="state", emissions={}, start={}, transitions=moves)
-    whole, stopped = (ie.fit(rows, model) for rows in (table, table[gone.groupby(table["id"]).cumsum() < 2]))
+    whole, stopped = (
+        ie.fit(rows, model) for rows in (table, table[gone.groupby(table["id"]).cumsum() < 2])
+    )
     assert_allclose(by_name(stopped)["estimate"], by_name(whole)["estimate"], atol=1e-3)
 
 
@@ -154,7 +165,9 @@ def test_refusals(keys, message):
 def test_a_dated_time_enters_as_days_from_its_first_value(tmp_path):
     table = faulty("time", people=100).query("t != 4")
     model = MODEL.replace(gaps="fill", transitions={"inputs": ["spline(t, 2)", "t:x"]})
-    dated = table.assign(t=(pd.Timestamp("2024-03-01") + pd.to_timedelta(2 * table["t"], "D")).astype(str))
+    dated = table.assign(
+        t=(pd.Timestamp("2024-03-01") + pd.to_timedelta(2 * table["t"], "D")).astype(str)
+    )
     fit, by_number = fitted(dated, model), fitted(table.eval("t = 2 * t"), model)
     assert_allclose(by_name(fit)["estimate"], by_name(by_number)["estimate"], atol=1e-6)
     ie.save_fit(fit, tmp_path)
