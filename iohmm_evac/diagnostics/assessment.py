@@ -193,7 +193,7 @@ def of_identifiability(report: Identifiability) -> Iterator[Remark]:
 def of_the_rivals(mending: Mending) -> Iterator[Remark]:
     fit = mending.claims.user.case.fit
     harmless: dict[str, str] = {}
-    for trial in sorted(mending.trials, key=lambda trial: (trial.round, trial.gain - trial.df)):
+    for trial in sorted(mending.trials, key=lambda trial: (trial.round, trial.merit)):
         if trial.outcome == "moves no claim":
             harmless[trial.rival.fault] = trial.rival.words
         elif trial.outcome == "taken":

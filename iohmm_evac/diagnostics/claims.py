@@ -333,7 +333,10 @@ def known_claims(user: Decoded) -> tuple[dict[str, Claim], list[Claim]]:
         if plain and mean and mean.under:
             is_mean = np.isclose(mean.under(user).function(parameters), values[name], 1e-9, 0)
             claims[name] = mean._replace(name=name) if is_mean else claims[name]
-    return claims, list(effects.values()) or [claim for claim, usual in described if usual]
+    usual = [
+        claim for claim, usual in described if usual and claim.name not in parameters.layout.held
+    ]
+    return claims, list(effects.values()) or usual
 
 
 def _difference(first: Claim, second: Claim, rival: Decoded) -> Quantity:
@@ -449,8 +452,7 @@ class Claims:
             Estimate(value, se, claim.link, df).interval(self.level)
             for value, se, claim in estimates
         ]
-        lower, upper = np.array(ends).reshape(-1, 2).T
-        return reading.assign(lower=lower, upper=upper)
+        return reading.assign(**pd.DataFrame(ends, reading.index, ["lower", "upper"], float))
 
     def statuses(self, fitted: pd.DataFrame, mended: pd.DataFrame) -> pd.DataFrame:
         """From two readings, whether each claim has `moved` and is `lost`, and its `status`."""

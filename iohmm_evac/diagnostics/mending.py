@@ -43,24 +43,24 @@ class Trial:
     case: Case | None = None  # if it could be fitted
     reading: pd.DataFrame = field(default_factory=pd.DataFrame)
     gain: float = np.nan
-    df: int = 0
+    df: int = 0  # the parameters that it adds
     outcome: str = ""
 
     @property
     def p_value(self) -> float:
         """Of the likelihood ratio, or without one, of the objection."""
-        if not self.df:
+        if np.isnan(self.gain):
             return self.rival.p_value
-        return float(special.chdtrc(self.df, 2 * max(self.gain, 0)))
+        return float(special.chdtrc(max(self.df, 1), 2 * max(self.gain, 0)))
 
     @property
     def merit(self) -> float:
         """Half the fall in AIC."""
-        return self.gain - self.df if self.case else -np.inf
+        return -np.inf if np.isnan(self.gain) else self.gain - self.df
 
     @property
     def credible(self) -> bool:
-        if not self.df:  # there is only the objection to go by, if that
+        if np.isnan(self.gain):  # there is only the objection to go by, if that
             return not self.rival.p_value >= EVIDENCE
         return self.gain > self.df and np.fmin(self.p_value, self.rival.p_value) < EVIDENCE
 
@@ -113,11 +113,11 @@ class Search:
             trial.outcome = f"not fitted: {str(error).rstrip('.')}"
             return trial
         trial.case = case
-        trial.df = max(case.fit.n_parameters - self.present.fit.n_parameters, 1)
+        trial.df = case.fit.n_parameters - self.present.fit.n_parameters
         trial.outcome = "another fits better" if trial.credible else "too little evidence"
         return trial
 
-    def _changes(self, trial: Trial, shift: float) -> pd.Series:
+    def _changes(self, trial: Trial, shift: float = NOTABLE_SHIFT) -> pd.Series:
         """By claim, whether a rival changes its status or moves it by `shift` standard errors."""
         now, then = (
             self.claims.statuses(self.fitted, r)["status"] for r in (self.reading, trial.reading)
@@ -145,14 +145,15 @@ class Search:
     def round(self) -> Trial | None:
         """Try the present model's rivals, and return the one to take."""
         known = {trial.rival.words for trial in self.idle}
-        rivals = [rival for rival in propose(self.present) if rival.words not in known]
+        last = (trial for trial in self.trials if trial.round == len(self.taken) and trial.credible)
+        suspected = {trial.rival.fault for trial in last} - {t.rival.fault for t in self.taken}
+        rivals = [r for r in propose(self.present, suspected=suspected) if r.words not in known]
         title = f"Rivals, round {len(self.taken) + 1}"
         trials = [
             self._try(rival)
             for rival in tqdm(rivals, title, disable=not self.progress, leave=False)
         ]
         answered = {trial.rival.fault for trial in trials if trial.case}
-        shift = NOTABLE_SHIFT if self.taken else 1
         harmless = self.idle.copy()
         chosen = None
         self.doubts = {}
@@ -163,10 +164,10 @@ class Search:
                 trial.reading = self.claims.reading(trial.case, quick=not contends)
             if not contends:
                 continue
-            if trial.case and not self._changes(trial, shift).any():
+            if trial.case and not self._changes(trial).any():
                 trial.outcome = "moves no claim"
                 harmless.append(trial)
-                if not self._changes(trial, shift / 4).any():
+                if not self._changes(trial, NOTABLE_SHIFT / 2).any():
                     self.idle.append(trial)
             elif self._explained(trial, harmless):
                 continue
@@ -176,7 +177,7 @@ class Search:
             elif self._groups_differ(trial):
                 trial.outcome = "may be only lasting differences between the groups"
                 reason = f"it changes with {trial.rival.words}, which {trial.outcome}"
-                self.doubts |= dict.fromkeys(self.fitted.index[self._changes(trial, shift)], reason)
+                self.doubts |= dict.fromkeys(self.fitted.index[self._changes(trial)], reason)
             else:
                 chosen = trial
         return chosen
@@ -190,7 +191,15 @@ class Search:
     def finish(self) -> None:
         """Cluster if need be, and turn the present rough fit into the mended one."""
         cluster, p_value = clustering(self.present) or (None, np.nan)
-        if not (cluster or self.taken):
+        statuses = (
+            self.claims.statuses(self.fitted, r)["status"] for r in (self.fitted, self.reading)
+        )
+        if not cluster and pd.Series.equals(*statuses):
+            for trial in self.taken:
+                trial.outcome = "moves no claim"
+            self.taken = []
+            self.present = self.claims.user.case
+            self.reading = self.fitted
             return
         model = self.present.fit.model
         names = Layout(model, self.present.panel.coding).named
@@ -211,10 +220,9 @@ class Search:
 def _variance_of_choice(search: Search) -> pd.Series:
     variance = pd.Series(0.0, search.fitted.index)
     before = search.fitted
-    for taken in (trial for trial in search.taken if trial.df):
-        field = [
-            t for t in search.trials if t.round == taken.round and t.df and t.merit <= taken.merit
-        ]
+    fitted = [trial for trial in search.trials if np.isfinite(trial.gain)]
+    for taken in (trial for trial in search.taken if trial in fitted):
+        field = [t for t in fitted if t.round == taken.round and t.merit <= taken.merit]
         weights = special.softmax([0, *(trial.merit for trial in field)])
         values = pd.concat([before["value"], *(trial.reading["value"] for trial in field)], axis=1)
         variance += values.sub(taken.reading["value"], axis=0).pow(2).fillna(0) @ weights

@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['ROUGH_NODES', 'Store', 'FEWEST_GROUPS', 'Rival', 'fault_of', 'propose', 'refit', 'clustering']
 
 # %% ../../nbs/diagnostics/rivals.ipynb #bba65db1
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -59,15 +59,19 @@ def _for_an_output(case: Case, output: Output, fault: str) -> Iterator[Remedy]:
     model = case.fit.model
     name = output.name
     changes: dict[str, dict[str, Any]] = {}
+    wider = [key for key, family in FAMILIES.items() if family.contains == output.family_name]
     if fault == "shape":
-        wider = [key for key, family in FAMILIES.items() if family.contains == output.family_name]
         changes |= {f"heavier tails for {name}": {"family": family} for family in wider}
         count = output.components + 1
         if count <= 3:
             changes[f"{count} components for {name} in each state"] = {"components": count}
     elif fault == "autocorrelation":
         count = output.memory + 1
-        changes[f"a memory of {count} row{'s' if count > 1 else ''} in {name}"] = {"memory": count}
+        words = f"a memory of {count} row{'s' if count > 1 else ''} in {name}"
+        if output.mixture:  # which cannot have a memory, so heavier tails take its place
+            words += ", in place of its components"
+        family = wider[0] if wider and output.mixture else output.family_name
+        changes[words] = {"memory": count, "components": 1, "family": family}
     elif model.time and case.panel.index[model.time].nunique() > 2:
         inputs = [term for term in output.inputs if term != model.time]
         inputs = list(dict.fromkeys([*inputs, f"spline({model.time}, 2)"]))
@@ -75,6 +79,8 @@ def _for_an_output(case: Case, output: Output, fault: str) -> Iterator[Remedy]:
     for words, keys in changes.items():
         outputs = model.to_dict()["emissions"]
         outputs[name] |= keys
+        if outputs[name].get("components") == 1:
+            del outputs[name]["components"]
         with suppress(InputError):
             changed = Layout(model.replace(emissions=outputs, start={}), case.panel.coding).model
             if changed.outputs != model.outputs:
@@ -86,7 +92,7 @@ def fault_of(column: str, check: str) -> str:
     return f"{'shape' if check in (*SHAPES, 'shares') else check} of {column}"
 
 
-def _from_residuals(case: Case) -> Iterator[Rival]:
+def _from_residuals(case: Case, suspected: Collection[str]) -> Iterator[Rival]:
     rng = np.random.default_rng([0, 1])
     forecast = forecasts(case.fit.parameters, case.panel)
     residuals = pseudo_residuals(case.fit.parameters, forecast, rng)
@@ -94,7 +100,8 @@ def _from_residuals(case: Case) -> Iterator[Rival]:
     for column, check, _, p_value in check_outputs(case.fit, forecast, residuals, rng):
         p_values.setdefault((column, fault_of(column, check)), []).append(p_value)
     for (column, fault), of_checks in p_values.items():
-        if (p_value := min(of_checks) * len(of_checks)) < SIGNIFICANCE:
+        p_value = min(min(of_checks) * len(of_checks), 1)
+        if p_value < SIGNIFICANCE or fault in suspected:
             output = output_columns(case.fit.model)[column]
             for remedy in _for_an_output(case, output, fault.removesuffix(f" of {column}")):
                 yield Rival(fault, *remedy, p_value)
@@ -124,7 +131,7 @@ def _from_score_tests(case: Case, names: list[str]) -> Iterator[Rival]:
                     yield Rival(check.name, words, None, explanation.p_value, obstacle)
 
 
-def propose(case: Case, fault: str | None = None) -> list[Rival]:
+def propose(case: Case, fault: str | None = None, suspected: Collection[str] = ()) -> list[Rival]:
     """The rivals of a fit, for every fault or for one."""
     model = case.fit.model
     rivals = []
@@ -136,7 +143,7 @@ def propose(case: Case, fault: str | None = None) -> list[Rival]:
     if model.tied and not rivals:
         rivals.append(Rival("ties", "the ties set free", model.replace(tied=[]), np.nan))
     if fault not in (*CHECKS, "ties"):
-        rivals += _from_residuals(case)
+        rivals += _from_residuals(case, suspected)
     if names := [name for name in CHECKS if fault in (None, name)]:
         rivals += _from_score_tests(case, names)
     return [rival for rival in rivals if fault in (None, rival.fault)]

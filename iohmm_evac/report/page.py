@@ -16,6 +16,7 @@ from pathlib import PurePath
 
 import jinja2
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -58,7 +59,7 @@ def _rivals(mending: Mending) -> pd.DataFrame:
     rows = []
     for trial in mending.trials:
         evidence = p_in_words(trial.p_value) if trial.p_value >= 0 else ""
-        gain = f"{trial.gain:,.1f} for {trial.df}" if trial.df else ""
+        gain = f"{trial.gain:,.1f} for {trial.df}" if np.isfinite(trial.gain) else ""
         rows.append((trial.rival.words, trial.round, gain, evidence, trial.outcome))
     columns = ["Rival", "Round", "Gain in log-likelihood, for parameters", "Evidence", "Outcome"]
     return pd.DataFrame(rows, columns=columns)
