@@ -6,7 +6,7 @@ export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
 .PHONY: demo test test-full test-site export docs chapter studies search-study feature-study storm-study \
-	specification-study power-study bench
+	specification-study power-study claims-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -57,6 +57,9 @@ specification-study: .venv/dev.stamp
 
 power-study: .venv/dev.stamp
 	$(BIN)/python -m studies.power
+
+claims-study: .venv/dev.stamp
+	$(BIN)/python -m studies.claims
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

@@ -4,6 +4,7 @@ A record has the simulator's answer in `true`, and in `methods` each method's an
 else was measured of it.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,7 @@ def clean_signals(scenario: Scenario, options: Record, rng: Generator) -> Record
     return {"true": true, "methods": methods}
 
 
-def _from_pings(storm: ie.Simulation) -> pd.DataFrame:
+def from_pings(storm: ie.Simulation) -> pd.DataFrame:
     return ie.prepare(phone_recipe(storm.scenario, phone_data(storm)))
 
 
@@ -112,7 +113,7 @@ def pings(scenario: Scenario, options: Record, rng: Generator) -> Record:
     """The guide's analysis with its checks, beside two rules and the true departures."""
     storm, true = _twice(scenario, _earlier(scenario), rng)
     with using_threads(1):
-        fit = ie.fit(data := _from_pings(storm), PHONES, starts=1, tolerance=1e-4)
+        fit = ie.fit(data := from_pings(storm), PHONES, starts=1, tolerance=1e-4)
         found = summarise(inquiry := inquire(open_case(fit, data, "county")))
         objections = {
             "residuals_object": ie.diagnose_residuals(fit, data, simulations=1)
@@ -122,11 +123,10 @@ def pings(scenario: Scenario, options: Record, rng: Generator) -> Record:
             "peers_object": "peers" in found.flagged,
         }
         plain = _hidden_states(fit, data, storm) | {k: float(v) for k, v in objections.items()}
-        question = pose(inquiry.case.panel, PHONES, **EARLIER, together=_left(fit))
+        ask = partial(pose, **EARLIER, together=_left(fit))
+        asked = answer(fit, ask(inquiry.case.panel, PHONES))
         gone = followed_states(PHONES, _left(fit)["left"])
-        richer = with_sensitivity(
-            answer(fit, question), inquiry, question, models=["peers"], followed=gone
-        )
+        richer = with_sensitivity(asked, inquiry, ask, models=["peers"], followed=gone)
         peers = _interval(richer.sensitivity.query("model == 'peers'"))
         methods = {"IO-HMM": plain, "IO-HMM with peers": plain | peers}
         km = data["km"].to_numpy().reshape(storm.states.shape)
@@ -148,7 +148,7 @@ def measures(scenario: Scenario, options: Record, rng: Generator) -> Record:
 def orders_or_threat(scenario: Scenario, options: Record, rng: Generator) -> Record:
     """What if there had been no orders? Asked with each household's zone, and with its county."""
     storm, true = _twice(scenario, without_orders(scenario), rng)
-    zones, methods, fit = _from_pings(storm), {}, None
+    zones, methods, fit = from_pings(storm), {}, None
     counties = zones.assign(**zones.groupby(["county", "time"])[list(ORDERS)].transform("max"))
     for name, data in {"Zone": zones, "County": counties}.items():
         with using_threads(1):

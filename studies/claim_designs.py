@@ -5,7 +5,6 @@ None is drawn by the package's sampler, except the storms and the survey.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,10 @@ from numpy.typing import NDArray
 from scipy import signal
 
 import iohmm_evac as ie
-from iohmm_evac.simulation.scenario import SH, Scenario, load_scenario
+from iohmm_evac.simulation.scenario import ER, SH, Scenario, load_scenario
+from studies.advice import PHONES, from_pings
 from studies.richer_storms import SHIFT, STAYERS
+from studies.specification import PEERS_ALONE
 
 Array = NDArray[Any]
 STATES = ["low", "high", "top"]
@@ -98,7 +99,6 @@ class Design:
         whatif = {"add": {"x": 1}} if self.people > 1 else None
         return Analysis(table, model, ["beta[low->high,x]", "beta[high->low,x]"], whatif)
 
-    @cache  # noqa: B019
     def truth(self) -> dict[str, float]:
         """The input is independent of the state, so every row is at risk alike."""
         x = np.random.default_rng(0).normal(size=2_000_000)
@@ -111,37 +111,48 @@ class Design:
         return slopes | {"whatif[high]": after.mean() - before.mean()}
 
 
+def true_gain(scenario: Scenario, state: int) -> float:
+    """From earlier orders, in the share who reach a state. Each of 400 storms is run twice."""
+    both = scenario, scenario.changed({"orders": {"shift": SHIFT}})
+    shares = [
+        [np.mean(ie.simulate(one, seed=seed).states[:, -1] >= state) for one in both]
+        for seed in range(400)
+    ]
+    return float(np.diff(shares).mean())
+
+
 @dataclass(frozen=True, eq=False)
 class Storm:
     """The evacuation model on a simulated storm, and the planner's question of earlier orders."""
 
     scenario: Scenario
-    households: int = 500
     slopes = ("beta[AW->PR,hazard]", "beta[AW->PR,mandatory]")
 
     def draw(self, rng: Generator) -> Analysis:
-        storm = ie.simulate(
-            self.scenario, households=self.households, seed=int(rng.integers(2**62))
-        )
+        storm = ie.simulate(self.scenario, seed=int(rng.integers(2**62)))
         earlier = {"shift": {"voluntary": SHIFT, "mandatory": SHIFT}}
         return Analysis(storm.data, storm.model, list(self.slopes), earlier, "county")
 
-    @cache  # noqa: B019
     def truth(self) -> dict[str, float]:
-        earlier = self.scenario.changed({"orders": {"shift": SHIFT}})
-        sheltered = [
-            [
-                np.mean(
-                    ie.simulate(scenario, households=self.households, seed=seed).states[:, -1] == SH
-                )
-                for scenario in (self.scenario, earlier)
-            ]
-            for seed in range(400)
-        ]
         values = self.scenario.parameters.to_dict()
-        return {name: values[name] for name in self.slopes} | {
-            "whatif[SH]": np.diff(sheltered).mean()
-        }
+        slopes = {name: values[name] for name in self.slopes}
+        return slopes | {"whatif[SH]": true_gain(self.scenario, SH)}
+
+
+@dataclass(frozen=True, eq=False)
+class Pings:
+    """The phones guide's analysis of the coast."""
+
+    scenario: Scenario
+
+    def draw(self, rng: Generator) -> Analysis:
+        storm = ie.simulate(self.scenario, seed=int(rng.integers(2**62)))
+        earlier = {"shift": {"voluntary": SHIFT, "mandatory": SHIFT}}
+        left = {"together": {"left": ["road", "away"]}}
+        return Analysis(from_pings(storm), PHONES, None, earlier | left, "county")
+
+    def truth(self) -> dict[str, float]:
+        return {"whatif[left]": true_gain(self.scenario, ER)}
 
 
 def bowl(x: Array) -> Array:
@@ -152,7 +163,6 @@ def hinge(x: Array) -> Array:
     return -np.maximum(x - 0.3, 0) * 0.7
 
 
-PEERS_ALONE = load_scenario().changed({"feedback": {"congestion": 0.0, "time_en_route": 0.0}})
 DESIGNS: dict[str, Design | Storm] = {
     "Nothing more": Design(),
     "A second, skewed output": Design(skewed_second=True),
@@ -167,6 +177,10 @@ DESIGNS: dict[str, Design | Storm] = {
     "Overdispersed counts": Design(noise="counts"),
     "Three states and a kink": Design(people=500, states=3, curve=hinge),
     "One series, skewed and autocorrelated": Design(1, 3_000, noise="skewed", memory=0.5),
-    "The storm with peers": Storm(PEERS_ALONE),
-    "The storm with those who never leave": Storm(STAYERS),
+    "The storm with peers": Storm(load_scenario(PEERS_ALONE, households=1_000)),
+    "The storm with those who never leave": Storm(load_scenario(STAYERS, households=500)),
+}
+PINGS = {
+    "Pings": Pings(load_scenario("coast", households=1_000)),
+    "Pings without feedback": Pings(load_scenario("coast", households=1_000, feedback=0)),
 }

@@ -79,8 +79,9 @@ def replication(scenario: Scenario | None, asked: bool, rng: Generator) -> Recor
         record: Record = {"flagged": found.flagged, "remaining": found.remaining}
         record["p"] = {own.check: own.p_unadjusted for own in found.findings}
         if asked:
-            question = pose(inquiry.case.panel, fit.model, {"voluntary": SHIFT, "mandatory": SHIFT})
-            result = with_sensitivity(answer(fit, question), inquiry, question, models=["flagged"])
+            ask = partial(pose, shift={"voluntary": SHIFT, "mandatory": SHIFT})
+            plain = answer(fit, ask(inquiry.case.panel, fit.model))
+            result = with_sensitivity(plain, inquiry, ask, models=["flagged"])
             table = result.sensitivity.query("label == 'SH'").drop(columns="label")
             record["answers"] = {
                 name: row.tolist() for name, row in table.set_index("model").iterrows()

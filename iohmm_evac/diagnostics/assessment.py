@@ -26,7 +26,7 @@ from ..data.panel import Panel
 from .checks import CHECKS, PeerInfluence
 from .claims import SURVIVES, Claim
 from .identifiability import Identifiability
-from .mending import Mending
+from .mending import HARMLESS, Mending
 from iohmm_evac.diagnostics.monte_carlo import (
     Study,
     clearly_outside,
@@ -194,7 +194,7 @@ def of_the_rivals(mending: Mending) -> Iterator[Remark]:
     fit = mending.claims.user.case.fit
     harmless: dict[str, str] = {}
     for trial in sorted(mending.trials, key=lambda trial: (trial.round, trial.merit)):
-        if trial.outcome == "moves no claim":
+        if trial.outcome == HARMLESS:
             harmless[trial.rival.fault] = trial.rival.words
         elif trial.outcome == "taken":
             harmless.pop(trial.rival.fault, None)
@@ -308,7 +308,7 @@ class Assessment:
         `mended_lower` and `mended_upper`; its `status`; and the reason, `because`.
     rivals : DataFrame
         Each claim under each rival, with the rival's `gain` in log-likelihood, `df`, `p_value` and
-        `outcome`. A what-if has an interval only under the rivals that were in the running.
+        `outcome`. To save time, a what-if may lack its interval under a rival that was not taken.
     mended : Fit
         The mended fit, which is `fit` itself if nothing needed mending.
     verdict : str

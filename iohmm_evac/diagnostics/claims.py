@@ -394,6 +394,11 @@ class Claims:
         if self.named and not self.all:
             raise InputError("claims must name at least one, or be left out for the default.")
 
+    @property
+    def from_whatif(self) -> Array:
+        """Whether each claim is one of the what-if's."""
+        return np.array([claim.under is None for claim in self.all], bool)
+
     def _of_whatif(self, case: Case, quick: bool) -> list[tuple[float, float]]:
         """Each label's difference and its standard error."""
         if not self.answer:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['EVIDENCE', 'COLLAPSED', 'Trial', 'Search', 'Mending', 'mend']
+__all__ = ['EVIDENCE', 'COLLAPSED', 'HARMLESS', 'LARGE', 'Trial', 'Search', 'Mending', 'mend']
 
 # %% ../../nbs/diagnostics/mending.ipynb #a09893ac
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from ..common.errors import InputError
 from .checks import Case, PeerInfluence
 from .claims import SURVIVES, WIDER, Claims
 from .rivals import Rival, Store, clustering, propose, refit
-from .score_tests import SIGNIFICANCE, Null, levels_p_value
+from .score_tests import Null, levels_p_value
 from .specification import NOTABLE_SHIFT
 from ..estimation.em import time_limit
 from ..estimation.results import Fit
@@ -32,6 +32,7 @@ from ..parallel.executor import using_threads
 # %% ../../nbs/diagnostics/mending.ipynb #9c5e5b6b
 EVIDENCE = 0.01
 COLLAPSED = "a variance collapsed"
+HARMLESS = "moves no claim"
 
 
 @dataclass(eq=False)
@@ -45,6 +46,8 @@ class Trial:
     gain: float = np.nan
     df: int = 0  # the parameters that it adds
     outcome: str = ""
+    change: pd.Series = field(default_factory=pd.Series)  # how far it moves each claim
+    quick: bool = False  # whether its reading lacks a what-if's intervals
 
     @property
     def p_value(self) -> float:
@@ -78,13 +81,19 @@ def _gain(present: Case, rival: Case) -> float:
     )
 
 
-def _failure(present: Fit, rival: Fit) -> str:
-    collapsed = [any(w.name == "collapsed_variance" for w in f.warnings) for f in (present, rival)]
-    if collapsed == [False, True]:
-        return COLLAPSED
-    return "" if rival.converged else f"EM stopped with {rival.stop_reason}"
+def _require_maximum(present: Fit, rival: Fit) -> None:
+    before, now = (
+        any(w.name == "collapsed_variance" for w in f.warnings) for f in (present, rival)
+    )
+    if now and not before:
+        raise InputError(COLLAPSED)
+    if not rival.converged:
+        raise InputError(f"EM stopped with {rival.stop_reason}")
 
 # %% ../../nbs/diagnostics/mending.ipynb #ade4f344
+LARGE = 500_000  # rows times edges
+
+
 class Search:
     """A search for the mended fit, in progress."""
 
@@ -96,7 +105,6 @@ class Search:
         self.fitted = self.reading = claims.reading(self.present)
         self.trials: list[Trial] = []
         self.taken: list[Trial] = []
-        self.idle: list[Trial] = []  # credible rivals that moved so little that once is enough
         self.doubts: dict[str, str] = {}  # by claim, why it is untested
 
     def _try(self, rival: Rival) -> Trial:
@@ -106,28 +114,40 @@ class Search:
             if rival.model is None:
                 raise InputError(rival.obstacle)
             case = refit(self.present, rival.model, store=self.store)
-            if failure := _failure(self.present.fit, case.fit):
-                raise InputError(failure)
+            _require_maximum(self.present.fit, case.fit)
             trial.gain = _gain(self.present, case)
         except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
             trial.outcome = f"not fitted: {str(error).rstrip('.')}"
             return trial
         trial.case = case
         trial.df = case.fit.n_parameters - self.present.fit.n_parameters
-        trial.outcome = "another fits better" if trial.credible else "too little evidence"
+        trial.outcome = "another was taken" if trial.credible else "too little evidence"
+        is_large = len(case.fit.parameters.layout.graph.edges.target) * case.panel.n_rows > LARGE
+        trial.quick = not trial.credible or (is_large and rival.fault != PeerInfluence.name)
+        trial.reading = self.claims.reading(case, trial.quick)
+        trial.change = (trial.reading["value"] - self.reading["value"]).abs()
         return trial
 
-    def _changes(self, trial: Trial, shift: float = NOTABLE_SHIFT) -> pd.Series:
-        """By claim, whether a rival changes its status or moves it by `shift` standard errors."""
+    def _changes(self, trial: Trial, shift: float) -> pd.Series:
+        """By claim, whether a rival moves it by `shift` standard errors, or widens or loses it."""
+        reading = trial.reading
+        if trial.quick:
+            borrowed = self.reading["se"].where(self.claims.from_whatif & reading["value"].notna())
+            reading = reading.assign(se=reading["se"].fillna(borrowed))
+            reading = self.claims.with_intervals(reading, self.present.fit.uncertainty.df)
         now, then = (
-            self.claims.statuses(self.fitted, r)["status"] for r in (self.reading, trial.reading)
+            self.claims.statuses(self.fitted, r)["status"] for r in (self.reading, reading)
         )
-        moved = (trial.reading["value"] - self.reading["value"]).abs() > shift * self.reading["se"]
-        moved |= trial.reading["se"] > WIDER * self.reading["se"]
-        return (now != "untested") & (moved | (now != then))
+        changes = (trial.change > shift * self.reading["se"]) | (now != then)
+        return (now != "untested") & (changes | (reading["se"] > WIDER * self.reading["se"]))
 
-    def _explained(self, trial: Trial, harmless: list[Trial]) -> bool:
-        for better in harmless:
+    def _urgency(self, trial: Trial) -> tuple[bool, float]:
+        """Those that move a claim by a whole standard error come first, and then the best."""
+        moves = trial.case and (trial.change > self.reading["se"]).any()
+        return bool(moves), trial.merit
+
+    def _explained(self, trial: Trial, others: list[Trial]) -> bool:
+        for better in sorted(others, key=lambda other: -other.merit):
             if better.case and better.merit > trial.merit and trial.rival.fault != "ties":
                 again = propose(better.case, trial.rival.fault)
                 if all(rival.p_value >= EVIDENCE for rival in again):
@@ -140,36 +160,35 @@ class Search:
         if trial.rival.fault != PeerInfluence.name or not case or case.groups is None:
             return False
         null = Null(case.fit.parameters, case.panel)
-        return levels_p_value(null, case.groups, case.fit.model.moves) < SIGNIFICANCE
+        return levels_p_value(null, case.groups, case.fit.model.moves) < EVIDENCE
+
+    def _proposals(self) -> tuple[list[Rival], list[Trial]]:
+        """The rivals to fit, and the earlier trials that moved too little to be fitted again."""
+        earlier = [t for t in self.trials if t.case and t.credible and t not in self.taken]
+        idle = [t for t in earlier if (t.change < self.reading["se"].fillna(np.inf) / 4).all()]
+        idle = [t for t in idle if not (t.reading["se"] > WIDER * self.reading["se"]).any()]
+        for trial in idle:
+            trial.outcome = HARMLESS
+        beaten = {trial.rival.fault for trial in earlier if trial.round == len(self.taken)}
+        rivals = propose(self.present, suspected=beaten - {t.rival.fault for t in self.taken})
+        return [r for r in rivals if r.words not in [trial.rival.words for trial in idle]], idle
 
     def round(self) -> Trial | None:
         """Try the present model's rivals, and return the one to take."""
-        known = {trial.rival.words for trial in self.idle}
-        last = (trial for trial in self.trials if trial.round == len(self.taken) and trial.credible)
-        suspected = {trial.rival.fault for trial in last} - {t.rival.fault for t in self.taken}
-        rivals = [r for r in propose(self.present, suspected=suspected) if r.words not in known]
-        title = f"Rivals, round {len(self.taken) + 1}"
-        trials = [
-            self._try(rival)
-            for rival in tqdm(rivals, title, disable=not self.progress, leave=False)
-        ]
-        answered = {trial.rival.fault for trial in trials if trial.case}
-        harmless = self.idle.copy()
-        chosen = None
+        rivals, idle = self._proposals()
+        bar = tqdm(
+            rivals, f"Rivals, round {len(self.taken) + 1}", disable=not self.progress, leave=False
+        )
+        credible = [trial for trial in map(self._try, bar) if trial.credible]
+        answered = {trial.rival.fault for trial in self.trials[-len(rivals) :] if trial.case}
+        lesser = idle + [trial for trial in credible if not self._urgency(trial)[0]]
         self.doubts = {}
-        for trial in sorted(trials, key=lambda trial: -trial.merit):
-            forgiven = trial.outcome.endswith(COLLAPSED) and trial.rival.fault in answered
-            contends = trial.credible and not (chosen or forgiven)
-            if trial.case:
-                trial.reading = self.claims.reading(trial.case, quick=not contends)
-            if not contends:
+        for trial in sorted(credible, key=self._urgency, reverse=True):
+            if trial.outcome.endswith(COLLAPSED) and trial.rival.fault in answered:
                 continue
-            if trial.case and not self._changes(trial).any():
-                trial.outcome = "moves no claim"
-                harmless.append(trial)
-                if not self._changes(trial, NOTABLE_SHIFT / 2).any():
-                    self.idle.append(trial)
-            elif self._explained(trial, harmless):
+            if trial.case and not self._changes(trial, NOTABLE_SHIFT).any():
+                trial.outcome = HARMLESS
+            elif self._explained(trial, lesser):
                 continue
             elif not trial.case:
                 reason = f"the rival with {trial.rival.words} was {trial.outcome}"
@@ -177,15 +196,17 @@ class Search:
             elif self._groups_differ(trial):
                 trial.outcome = "may be only lasting differences between the groups"
                 reason = f"it changes with {trial.rival.words}, which {trial.outcome}"
-                self.doubts |= dict.fromkeys(self.fitted.index[self._changes(trial)], reason)
+                self.doubts |= dict.fromkeys(self.fitted.index[self._changes(trial, 1)], reason)
             else:
-                chosen = trial
-        return chosen
+                return trial
+        return None
 
     def take(self, trial: Trial) -> None:
+        self.present = trial.case or self.present
+        if trial.quick:
+            trial.reading = self.claims.reading(self.present)
         trial.outcome = "taken"
         self.taken.append(trial)
-        self.present = trial.case or self.present
         self.reading = trial.reading
 
     def finish(self) -> None:
@@ -196,7 +217,7 @@ class Search:
         )
         if not cluster and pd.Series.equals(*statuses):
             for trial in self.taken:
-                trial.outcome = "moves no claim"
+                trial.outcome = HARMLESS
             self.taken = []
             self.present = self.claims.user.case
             self.reading = self.fitted
@@ -206,8 +227,7 @@ class Search:
         start = self.claims.user.case.fit.model.start
         model = model.replace(start={name: start[name] for name in start if name in names})
         case = refit(self.present, model, rough=False, cluster=cluster, store=self.store)
-        if failure := _failure(self.present.fit, case.fit):
-            raise InputError(failure)
+        _require_maximum(self.present.fit, case.fit)
         reading = self.claims.reading(case)
         if cluster:
             rival = Rival("clustering", f"standard errors clustered by '{cluster}'", model, p_value)
@@ -253,6 +273,7 @@ class Mending(NamedTuple):
     claims: Claims
     fitted: pd.DataFrame  # the user's reading
     mended: pd.DataFrame  # the mended one, with `moved`, `lost`, `status` and `because`
+    own_errors: pd.Series  # the mended fit's standard errors, before the choice is allowed for
     fit: Fit
     trials: list[Trial]
     complete: bool  # whether every rival that was needed could be fitted
@@ -315,4 +336,13 @@ def mend(
     mended["because"] = list(_reasons(search, mended["status"]))
     for trial in search.trials:
         trial.case = None  # whose panel is large
-    return Mending(claims, search.fitted, mended, fit, search.trials, not search.doubts, in_time)
+    return Mending(
+        claims,
+        search.fitted,
+        mended,
+        search.reading["se"],
+        fit,
+        search.trials,
+        not search.doubts,
+        in_time,
+    )
