@@ -149,7 +149,7 @@ class Pings:
         storm = ie.simulate(self.scenario, seed=int(rng.integers(2**62)))
         earlier = {"shift": {"voluntary": SHIFT, "mandatory": SHIFT}}
         left = {"together": {"left": ["road", "away"]}}
-        return Analysis(from_pings(storm), PHONES, None, earlier | left, "county")
+        return Analysis(from_pings(storm), PHONES, ["whatif[left]"], earlier | left, "county")
 
     def truth(self) -> dict[str, float]:
         return {"whatif[left]": true_gain(self.scenario, ER)}

@@ -287,7 +287,9 @@ def verdict_on(mending: Mending, faults: list[Remark]) -> str:
     statuses = set(mending.mended["status"])
     if faults or "fails" in statuses:
         return "unsound"
-    unanswered = statuses == {"untested"} or ("untested" in statuses and mending.claims.named)
+    untested = mending.mended["status"] == "untested"
+    named = mending.claims.named & ~mending.claims.negligible(mending.fitted)
+    unanswered = statuses == {"untested"} or (untested & named).any()
     return "caution" if "shifts" in statuses or unanswered or not mending.complete else "sound"
 
 

@@ -357,6 +357,8 @@ def read_claim(text: str, known: Mapping[str, Claim]) -> Claim:
     if not rest:
         return first
     (second,) = rest
+    if not (first.under and second.under):
+        raise InputError(f"the claim '{text}' cannot take a difference with a what-if's answer.")
     words = f"{first.words}, minus {second.words}"
     under = partial(_difference, first, second)
     return Claim(" - ".join(names), words, under, first.states + second.states, signed=True)
@@ -376,13 +378,9 @@ class Claims:
         self.level = level
         self.whatif = read_keys(whatif, "whatif", ("shift", "set", "add", "together", "until"))
         self.named = names is not None or whatif is not None
-        known, self.all = known_claims(self.user)
-        if self.named:
-            texts = () if names is None else read_names(names, "claims")
-            self.all = list(
-                {claim.name: claim for claim in (read_claim(t, known) for t in texts)}.values()
-            )
+        known, usual = known_claims(self.user)
         self.answer: WhatIf | None = None
+        answers = {}
         if whatif is not None:
             question = pose(case.panel, case.fit.model, **self.whatif)
             self.answer = answer(case.fit, question, level=level)
@@ -390,7 +388,14 @@ class Claims:
                 when = f"at {self.answer.until}, with {self.answer.change}"
                 words = f"the change in the share in {label} {when}"
                 states = tuple(np.flatnonzero(counted).tolist())
-                self.all.append(Claim(f"whatif[{label}]", words, None, (states,), signed=True))
+                answers[f"whatif[{label}]"] = Claim(
+                    f"whatif[{label}]", words, None, (states,), True
+                )
+        texts = () if names is None else read_names(names, "claims")
+        asked = {claim.name: claim for claim in (read_claim(t, known | answers) for t in texts)}
+        if not asked.keys() & answers.keys():
+            asked |= answers
+        self.all = sorted(asked.values(), key=lambda c: not c.under) if self.named else usual
         if self.named and not self.all:
             raise InputError("claims must name at least one, or be left out for the default.")
 
@@ -398,6 +403,11 @@ class Claims:
     def from_whatif(self) -> Array:
         """Whether each claim is one of the what-if's."""
         return np.array([claim.under is None for claim in self.all], bool)
+
+    def negligible(self, reading: pd.DataFrame) -> pd.Series:
+        """Whether each is a what-if's, and nearer to 0 than the largest of their errors."""
+        size = reading[["value", "lower", "upper"]].abs().max(axis=1)
+        return self.from_whatif & (size < reading["se"][self.from_whatif].max())
 
     def _of_whatif(self, case: Case, quick: bool) -> list[tuple[float, float]]:
         """Each label's difference and its standard error."""
@@ -414,7 +424,9 @@ class Claims:
                 question = pose(case.panel, fit.model, **self.whatif)
                 rows = answer(fit, question, level=self.level).headline
             except InputError:  # this model cannot be run forward
-                return [(np.nan, np.nan)] * len(rows)
+                return [(np.nan, np.nan)] * self.from_whatif.sum()
+        rows = rows.set_axis([f"whatif[{label}]" for label in rows["label"]])
+        rows = rows.loc[[claim.name for claim in self.all if not claim.under]]
         change = rows["difference"]
         margins = np.maximum(rows["ci_upper"] - change, change - rows["ci_lower"])
         return list(

@@ -106,6 +106,13 @@ class Search:
         self.trials: list[Trial] = []
         self.taken: list[Trial] = []
         self.doubts: dict[str, str] = {}  # by claim, why it is untested
+        self.negligible = claims.negligible(self.fitted)
+
+    @property
+    def scale(self) -> pd.Series:
+        """By claim, the standard error against which a rival's change is measured."""
+        errors = self.reading["se"]
+        return errors.mask(self.negligible, errors[self.claims.from_whatif].max())
 
     def _try(self, rival: Rival) -> Trial:
         trial = Trial(rival, len(self.taken) + 1, outcome="the time ran out")
@@ -138,12 +145,12 @@ class Search:
         now, then = (
             self.claims.statuses(self.fitted, r)["status"] for r in (self.reading, reading)
         )
-        changes = (trial.change > shift * self.reading["se"]) | (now != then)
-        return (now != "untested") & (changes | (reading["se"] > WIDER * self.reading["se"]))
+        changes = (trial.change > shift * self.scale) | ((now != then) & ~self.negligible)
+        return (now != "untested") & (changes | (reading["se"] > WIDER * self.scale))
 
     def _urgency(self, trial: Trial) -> tuple[bool, float]:
         """Those that move a claim by a whole standard error come first, and then the best."""
-        moves = trial.case and (trial.change > self.reading["se"]).any()
+        moves = trial.case and (trial.change > self.scale).any()
         return bool(moves), trial.merit
 
     def _explained(self, trial: Trial, others: list[Trial]) -> bool:
@@ -165,8 +172,8 @@ class Search:
     def _proposals(self) -> tuple[list[Rival], list[Trial]]:
         """The rivals to fit, and the earlier trials that moved too little to be fitted again."""
         earlier = [t for t in self.trials if t.case and t.credible and t not in self.taken]
-        idle = [t for t in earlier if (t.change < self.reading["se"].fillna(np.inf) / 4).all()]
-        idle = [t for t in idle if not (t.reading["se"] > WIDER * self.reading["se"]).any()]
+        idle = [t for t in earlier if (t.change < self.scale.fillna(np.inf) / 4).all()]
+        idle = [t for t in idle if not (t.reading["se"] > WIDER * self.scale).any()]
         for trial in idle:
             trial.outcome = HARMLESS
         beaten = {trial.rival.fault for trial in earlier if trial.round == len(self.taken)}
@@ -332,6 +339,11 @@ def mend(
     errors = np.sqrt(search.reading["se"] ** 2 + _variance_of_choice(search))
     mended = claims.with_intervals(search.reading.assign(se=errors), fit.uncertainty.df)
     mended = mended.join(claims.statuses(search.fitted, mended))
+    complete = not search.doubts
+    for trial in (t for t in search.trials if t.case and t.outcome == HARMLESS):
+        for name in errors.index[search.negligible & (trial.change > errors)]:
+            reason = f"it changes with {trial.rival.words}, by too little to be worth mending"
+            search.doubts.setdefault(name, reason)
     mended.loc[list(search.doubts), "status"] = "untested"
     mended["because"] = list(_reasons(search, mended["status"]))
     for trial in search.trials:
@@ -343,6 +355,6 @@ def mend(
         search.reading["se"],
         fit,
         search.trials,
-        not search.doubts,
+        complete,
         in_time,
     )

@@ -110,6 +110,7 @@ def check(
         with none, each state's chance of staying and its mean outputs.
     whatif : dict, optional
         The "shift", "set", "add", "together" and "until" of a what-if, whose answers are claims.
+        To judge only some of them, name those in `claims`, like "whatif[left]".
     mended : path, optional
         A folder in which to save the mended fit.
     budget : float

@@ -3,11 +3,13 @@
 import tomllib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from _faults import MODEL, faulty, fitted
 
 import iohmm_evac as ie
 from iohmm_evac.common.warnings import Doubt
+from iohmm_evac.diagnostics import rivals
 from iohmm_evac.workflows import validate
 
 QUICK = {"replications": 40, "workers": 1}
@@ -21,27 +23,37 @@ def right():
 
 @pytest.fixture(scope="module")
 def sound(right):
-    return next(own for own in right if own.verdict == "sound")
+    return next(found for found in right if found.verdict == "sound")
 
 
 def test_a_right_model_usually_passes(right, sound):
-    assert sum(own.verdict == "sound" for own in right) >= 3 and sound.doubted == []
+    assert sum(found.verdict == "sound" for found in right) >= 4 and sound.doubted == []
     coverage = sound.study.table["coverage"].mean()
     assert f"{coverage:.1%} of the time, in 40 data sets" in sound.believed[-1]
 
 
-def test_a_peer_effect_fails_though_the_intervals_cover():
-    fit = ie.fit(table := faulty("peers", people=300), MODEL)
-    found = ie.check(fit, table, group="county", **QUICK)
-    assert found.verdict == "unsound" and "influence within the group" in found.doubted[0]
-    assert "shock" in found.doubted[0] and "--sensitivity" in " ".join(found.next_steps)
-    assert "interval" not in " ".join(found.believed) and "wrong model" in found.doubted[-1]
+def test_peers_come_with_their_caveat():
+    fit = ie.fit(table := faulty("peers", people=600), MODEL)
+    found = ie.check(fit, table, group="county", whatif={"add": {"x": 0.3}}, **QUICK)
+    assert found.verdict == "caution" and "Report the mended value" in found.doubted[0]
+    assert "shock" in " ".join(found.not_tested) and "--mended" in found.next_steps[0]
 
 
-def test_a_wrong_family_fails():
-    table = faulty(people=300).assign(y=lambda t: 4 * t["z"] + (t["y"] - 4 * t["z"]) ** 3 / 6)
-    found = ie.check(fitted(table), table, replications=2, workers=1)
-    assert found.verdict == "unsound" and any("does not describe y" in s for s in found.doubted)
+def test_a_fault_that_moves_no_claim_is_a_note():
+    table = faulty(people=300).assign(wait=np.random.default_rng(1).gamma(4, size=6_000))
+    model = MODEL.replace(emissions={"y": "gaussian", "wait": "gaussian"})
+    found = ie.check(fitted(table, model), table, replications=2, workers=1)
+    assert found.verdict == "sound" and found.residuals.checks["flagged"].any()
+    assert any("for wait" in note and "moves no claim" in note for note in found.notes)
+
+
+def test_a_parameter_on_a_boundary_is_a_note():
+    table = faulty(people=200)
+    table["seen"] = table["z"] * (np.random.default_rng(1).random(len(table)) < 0.9)
+    model = MODEL.replace(known="state", emissions={"y": "gaussian", "seen": "bernoulli"})
+    table["state"] = np.where(table["z"], "on", "off")
+    found = ie.check(fitted(table, model), table, replications=2, workers=1)
+    assert found.verdict == "sound" and any("p[seen,off]" in note for note in found.notes)
 
 
 def test_what_was_not_run_is_not_believed():
@@ -52,7 +64,7 @@ def test_what_was_not_run_is_not_believed():
 
 
 @pytest.mark.parametrize(
-    ("warning", "verdict"), [("lone_start: alone.", "unsound"), ("outlier: far.", "caution")]
+    ("warning", "verdict"), [("lone_start: alone.", "unsound"), ("outlier: far.", "sound")]
 )
 def test_the_fits_warnings_count(sound, warning, verdict):
     assert (
@@ -70,22 +82,8 @@ def test_states_that_cannot_be_told_apart_fail():
     assert found.verdict == "unsound" and any("cannot tell" in text for text in found.doubted)
 
 
-def test_a_significant_fault_of_no_size_is_only_a_caution(sound):
-    def verdict(shift, check="dwell"):
-        first = replace(
-            sound.specification.findings[0],
-            check=check,
-            p_value=1e-8,
-            remains=True,
-            shifts={"a": shift},
-        )
-        return replace(sound, specification=replace(sound.specification, findings=(first,))).verdict
-
-    assert [verdict(0.4), verdict(-0.6), verdict(0.4, "peers")] == ["caution", *["unsound"] * 2]
-
-
 def test_an_interrupted_run_resumes_and_gives_the_same_page(run, tmp_path, monkeypatch):
-    faulty(people=60).to_csv("data.csv", index=False)
+    faulty("curvature", people=200).to_csv("data.csv", index=False)
     ie.save_fit(fitted("data.csv"), "fit")
     line, real = (
         "check --fit fit --input data.csv --replications 6 --workers 1",
@@ -103,8 +101,10 @@ def test_an_interrupted_run_resumes_and_gives_the_same_page(run, tmp_path, monke
     assert run(f"{line} --output a.html")[0] == 130 and not (tmp_path / "a.html").exists()
     assert run(f"{line} --output a.html --seed 1")[0] == 130  # which needs other replications
     stop = None
-    status, out, _ = run(f"{line} --output a.html")
-    assert (status, len(calls)) == (0, 6) and out.startswith("This fit ")
+    with monkeypatch.context() as patch:
+        patch.delattr(rivals, "_aligned_fit")  # every rival is on the disk by now
+        status, out, _ = run(f"{line} --output a.html")
+    assert (status, len(calls)) == (0, 6) and "Report the mended value" in out
     assert run(f"{line} --output b.html")[0] == 0 and len(calls) == 12
     assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == [
@@ -125,10 +125,11 @@ def test_validate_says_what_it_assumes(sound, tmp_path):
     assert "assumes that the model is right" in repr(ie.load_study(tmp_path))
 
 
-def test_no_row_is_recommended_that_a_what_if_would_lack():
-    table, model = faulty("dwell"), MODEL.replace(initial={"stationary": True})
-    found = ie.check(fitted(table, model), table, replications=2, workers=1)
-    assert found.verdict == "unsound" and "--sensitivity" not in " ".join(found.next_steps)
+def test_a_rival_gives_up_a_stationary_start_if_it_must():
+    table = faulty("a large trait", people=1_000)
+    fit = fitted(table, MODEL.replace(initial={"stationary": True}))
+    mended = ie.check(fit, table, replications=2, workers=1).mended.model
+    assert mended.random and not mended.stationary
 
 
 def test_a_pass_on_three_clusters_is_not_believed():
@@ -137,17 +138,13 @@ def test_a_pass_on_three_clusters_is_not_believed():
     assert "curved" not in " ".join(found.believed) and "curved" in " ".join(found.not_tested)
 
 
-def test_a_study_that_fails_in_its_details_is_in_the_verdict(sound):
-    def with_estimates(**columns):
-        estimates = sound.study.estimates.assign(**columns)
-        return replace(sound, study=replace(sound.study, estimates=estimates))
-
+def test_a_failed_study_is_a_note_and_leaves_the_verdict(sound):
     rows = sound.study.estimates
     name = rows["name"][0]
-    flat = with_estimates(min_eigenvalue=1e-8, ci_lower=rows["ci_lower"].mask(rows.index == 0))
-    assert flat.doubted == [f"Some of the data sets drawn from the fit could not determine {name}."]
-    wide = with_estimates(se=rows["se"] * (1 + 4 * (rows["name"] == name)))
-    assert wide.verdict == "caution" and wide.doubted[0].endswith(f"the spread of {name}.")
+    missing = rows.assign(ci_lower=rows["ci_lower"].mask(rows["name"] == name, 99))
+    found = replace(sound, study=replace(sound.study, estimates=missing))
+    assert found.verdict == "sound" and "sample is large enough" not in " ".join(found.believed)
+    assert any(f"miss too often for {name}" in note for note in found.notes)
 
 
 @pytest.mark.parametrize("fault", ["dwell", "heterogeneity"])

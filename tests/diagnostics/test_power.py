@@ -47,8 +47,7 @@ def test_a_test_that_cannot_be_computed_is_no_pass():
         fitted(table, cluster="county"), table, candidates=["kind"], replications=2, workers=1
     )
     assert "candidates: for kind, there are too few clusters" in str(found.specification)
-    assert "too few clusters to test for an effect of a left-out column" in "".join(found.doubted)
-    assert "influence within the group 'county'" in str(found)
+    assert "left-out column: for kind, there are too few clusters" in "".join(found.not_tested)
     assert found.study.verdicts == () and found.study.passed is None
     assert "No verdict" in str(found.study) and "FAIL" not in str(found.study)
 

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 import iohmm_evac as ie
 from iohmm_evac import report
 from iohmm_evac.diagnostics.score_tests import with_terms
-from iohmm_evac.prediction.peers import PeerRun, Peers
 
 ENDS = ["difference", "ci_lower", "ci_upper"]
 
@@ -39,41 +38,6 @@ def test_peers_recover_what_the_population_would_have_done():
     assert_allclose(rows.loc["flagged"], rows.loc["peers"])
     drawn = report.plot_sensitivity(result).axes[1].collections[-1].get_offsets()
     assert_allclose(drawn[:, 0], 100 * rows["difference"])
-
-
-def test_peers_run_forward_with_weights_and_late_arrivals():
-    table = faulty(people=45, steps=6).query("t >= id % 3 and t < 6 - 2 * (id % 4 == 0)")
-    table = table.assign(w=1 + table["id"] % 5, share=0.0)
-    model = MODEL.replace(weights="w", transitions={"inputs": ["x", "share"]})
-    values = {"pi[on]": 0.3, "alpha[off->on]": -1, "beta[off->on,x]": 1, "beta[off->on,share]": 3}
-    at, peers = (
-        ie.FitParameters.from_values(model, values),
-        Peers(np.arange(45) // 15, np.eye(2)[1:], np.array([0.4])),
-    )
-
-    on = pd.Series(0.3, range(45))
-    for t, now in table.set_index("id").groupby("t"):
-        earlier, before = table[table["t"] == t - 1].set_index("id"), on.copy()
-        for i in now.index.intersection(earlier.index):
-            others = earlier[earlier["county"] == i // 15].drop(i)
-            share = np.average(before[others.index], weights=others["w"]) - 0.4
-            on[i] = before[i] / 2 + (1 - before[i]) / (1 + np.exp(1 - now["x"][i] - 3 * share))
-    run = PeerRun(at.layout, ie.make_panel(table, model), peers, ["share"])
-    assert run.expected(at)[1] == pytest.approx(np.average(on, weights=1 + on.index % 5))
-
-    rng, who = np.random.default_rng(0), table.groupby("id").first()
-    on = rng.random((4_000, 45)) < 0.3
-    for t in range(1, 6):
-        x, there = (
-            table[table["t"] == s].set_index("id")["x"].reindex(range(45)) for s in (t, t - 1)
-        )
-        seen = np.equal.outer(*[who["county"].to_numpy()] * 2) & ~np.eye(45, dtype=bool)
-        seen = seen * (who["w"] * there.notna()).to_numpy()[:, None]
-        logit = np.where(on, 0, x.to_numpy() - 1 + 3 * (on @ seen / seen.sum(axis=0) - 0.4))
-        on ^= (rng.logistic(size=on.shape) < logit) & (x + there).notna().to_numpy()
-    plain = np.average(on, axis=1, weights=who["w"])
-    drawn = run.drawn(at, 4_000, rng)[:, 1]
-    assert drawn.mean() == pytest.approx(plain.mean(), abs=4 * plain.std() / np.sqrt(2_000))
 
 
 @pytest.mark.parametrize("fault", ["dwell", "heterogeneity"])

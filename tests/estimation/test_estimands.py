@@ -176,7 +176,7 @@ def test_check_reports_its_level(fit, table, tmp_path):
     page = tmp_path / "check.html"
     found = ie.check(fit, table, replications=30, workers=1, level=0.9, output=page)
     assert "90% intervals" in str(found) and "95%" not in str(found)
-    assert "standard errors and 90% intervals" in page.read_text("utf-8")
+    assert "bars are 90% intervals" in page.read_text("utf-8")
 
 
 def test_double_machine_learning_takes_a_level():

@@ -59,6 +59,19 @@ def test_stata_and_lmest_are_matched_from_the_files_as_they_are(reference, case)
         assert found == pytest.approx(expected[column], abs=1e-3)
 
 
+def test_the_difference_between_the_taylor_rules_slopes_fails(reference):
+    fit, _ = fitted(reference / "taylor")
+    claims = ["slope[fedfunds,S1,inf] - slope[fedfunds,S2,inf]"]
+    found = ie.check(fit, reference / "taylor/data.csv", claims=claims, replications=2, workers=1)
+    assert found.claims["status"].tolist() == ["fails"] and found.verdict == "unsound"
+
+
+def test_the_pay_offs_slopes_do_not_fail(reference):
+    fit, _ = fitted(reference / "speed")
+    found = ie.check(fit, reference / "speed/data.csv", replications=2, workers=1)
+    assert len(found.claims) == 2 and set(found.claims["status"]) <= {"holds", "shifts"}
+
+
 def test_the_elks_residuals_do_not_depend_on_where_the_circle_is_cut(reference):
     table, model = pd.read_csv(reference / "elk/data.csv"), reference / "elk/model.toml"
     turned = (table.assign(angle=(table["angle"] + by) % (2 * np.pi)) for by in (0, 2))

@@ -74,13 +74,8 @@ def test_compiled_code_is_in_kernels_and_is_called_by_the_core_alone():
     for name in MODULES.keys() - kernels:
         for imported in imports(MODULES[name], name.split(".")[0]):
             assert not imported.startswith("numba") and not imported.endswith(".compiled"), name
-    assert {name.split(".")[0] for name in importers(*kernels)} == {
-        "kernels",
-        "model",
-        "likelihood",
-        "prediction",
-    }
-    assert {name for name in importers(*kernels) if "prediction" in name} == {"prediction.peers"}
+    callers = {name.split(".")[0] for name in importers(*kernels)}
+    assert callers == {"kernels", "model", "likelihood"}
 
 
 def test_standard_units_stop_at_the_diagnostics():
