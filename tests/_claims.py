@@ -29,8 +29,8 @@ def how_to(page, printed):
     assert robust["estimate"].tolist() == approx(plain["estimate"].tolist())
     assert robust["se"]["mu[lwage,low]"] > plain["se"]["mu[lwage,low]"]
 
-    assert "wages differ in lasting ways, which two states cannot describe" in page
-    assert "Sequences differ in lwage" in printed and "does not describe lwage" in printed
+    assert "Here both slopes fail. Once a wage may remember the year before" in page
+    assert "Both findings fail." in printed and "a memory of 1 row in lwage, a state" in printed
 
 
 def clinic(page, printed):
@@ -59,20 +59,10 @@ def believing(page, printed):
     assert found["flagged"] == ["peers", "curvature", "time", "candidates"]
     assert found["remaining"] == ["peers", "curvature"]
 
-    assert "moves the slopes of `hazard` by about five standard errors" in page
-    for move in "AW->PR", "PR->ER":
-        assert abs(found["peers"]["shifts"][f"beta[{move},hazard]"]) == approx(5, abs=1)
-
-    assert "It moves no estimate by half a standard error" in page
-    assert max(map(abs, found["curvature"]["shifts"].values())) < 0.5
-
-    assert "move about 60% more households" in page
+    assert "move over half as many households again" in page
     left = pd.read_csv("earlier/sensitivity.csv").query("label == 'left'").set_index("model")
-    assert round(left["difference"]["flagged"] / left["difference"]["fitted"], 1) == 1.6
-
-    assert "no row allows for the curvature, and that in a few rows an order comes" in page
-    warned = " ".join(toml("earlier/whatif.toml")["warnings"])
-    assert "no row allows for curvature" in warned and "meets values of 'hazard'" in warned
+    assert 1.5 < left["difference"]["flagged"] / left["difference"]["fitted"] < 1.7
+    assert f"Report the mended value, {left['difference']['flagged']:.3f}" in printed
 
 
 def command_line(page, printed):

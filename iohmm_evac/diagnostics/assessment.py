@@ -113,7 +113,8 @@ def counted(outcomes: list[str]) -> str:
         plural = outcome.replace("is ", "are ", 1).replace(" it ", " they ").removesuffix("s")
         parts.append(f"{count} {outcome if count == 1 else plural}")
     if len(parts) < 2:
-        return f"All {count} findings {plural}." if parts else "There is no finding to judge."
+        every = "Both" if len(outcomes) == 2 else f"All {len(outcomes)}"
+        return f"{every} findings {plural}." if parts else "There is no finding to judge."
     return f"Of {len(outcomes)} findings, {', '.join(parts[:-1])}, and {parts[-1]}."
 
 # %% ../../nbs/diagnostics/assessment.ipynb #c8590177

@@ -386,8 +386,9 @@ class Claims:
             self.answer = answer(case.fit, question, level=level)
             for label, counted in question.sums.items():
                 when = f"at {self.answer.until}, with {self.answer.change}"
-                words = f"the change in the share in {label} {when}"
                 states = tuple(np.flatnonzero(counted).tolist())
+                place = " or ".join(case.fit.model.states[k] for k in states)
+                words = f"the change in the share in {place} {when}"
                 answers[f"whatif[{label}]"] = Claim(
                     f"whatif[{label}]", words, None, (states,), True
                 )

@@ -64,7 +64,12 @@ def with_terms(model: Model, terms: Mapping[Place, Sequence[str]], **transitions
         else:
             content["emissions"][place_name(model, place)]["inputs"] = list(inputs)
     moves = content.setdefault("transitions", {})
-    moves |= {"inputs_by_move": moves.get("inputs_by_move", {}) | by_move, **transitions}
+    lists = {tuple(inputs) for inputs in by_move.values()}
+    if len(by_move) == len(model.moves) and len(lists) == 1 and not model.inputs_by_move:
+        moves["inputs"] = list(*lists)  # which is shorter to read
+    else:
+        moves["inputs_by_move"] = moves.get("inputs_by_move", {}) | by_move
+    moves |= transitions
     return Model(**content)
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #cacd8b9b

@@ -54,7 +54,7 @@ def test_the_rule(before, after, kept, status):
 
 def test_a_right_model_keeps_its_fit_and_its_intervals():
     found = check(fit := fitted(table := faulty()), table)
-    assert found.mended is fit and found.headline == "All 2 findings hold."
+    assert found.mended is fit and found.headline == "Both findings hold."
     columns = ["estimate", "ci_lower", "ci_upper"]
     claims = found.claims.set_index("claim")
     assert_allclose(claims[columns], fit.summary().set_index("name").loc[claims.index, columns])
@@ -66,7 +66,7 @@ def test_a_difference_has_the_standard_error_of_the_covariance():
     (row,) = Claims(case := open_case(fit, table, None), [" - ".join(names)]).reading(case).values
     contrast = np.array([1, -1])
     estimates = fit.summary().set_index("name")["estimate"][names]
-    variance = contrast @ fit.covariance.loc[names, names] @ contrast
+    variance = contrast @ fit.covariance().loc[names, names] @ contrast
     assert_allclose(row[:2], [contrast @ estimates, np.sqrt(variance)], rtol=1e-4)
 
 
@@ -112,7 +112,8 @@ def test_frequencies_are_the_table_written_out():
 def test_rows_that_stop_at_an_absorbing_state():
     table = faulty("curvature", 1_500)
     table = table[table.groupby("id")["z"].cumsum().groupby(table["id"]).cumsum() <= 1]
-    row = only(judged(table, MODEL.replace(transitions={"allowed": ["off->on"], "inputs": ["x"]})))
+    model = MODEL.replace(known="state", transitions={"allowed": ["off->on"], "inputs": ["x"]})
+    row = only(judged(table.assign(state=np.where(table["z"], "on", "off")), model))
     assert row.status == "shifts" and row.mended_lower < 0.5 < row.mended_upper < row.estimate
 
 
@@ -211,7 +212,7 @@ def test_the_command_saves_an_ordinary_fit(run):
     assert status == 0 and out.startswith("The finding is smaller than it looked.")
     again = ie.fit("data.csv", "mended/model.toml")
     assert again.log_likelihood == pytest.approx(ie.load_fit("mended").log_likelihood, abs=0.01)
-    assert run(f"check --fit mended {options}")[1].startswith("All 2 findings hold.")
+    assert run(f"check --fit mended {options}")[1].startswith("Both findings hold.")
 
 
 @pytest.mark.parametrize(
