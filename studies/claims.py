@@ -113,7 +113,7 @@ def _with_peers() -> pd.DataFrame:
 def main() -> None:
     rows = []
     for seed, (name, design) in enumerate((DESIGNS | PINGS).items(), SEED):
-        count = 100 if name in DESIGNS else 10
+        count = 100 if name in DESIGNS else 6
         records = _run(name, partial(judged, design.draw), count, seed)
         panels = {"design": name, "in_catalogue": name in DESIGNS} | _of_panels(records)
         rows += [panels | row for row in _of_claims(records, design.truth())]

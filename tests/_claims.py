@@ -30,7 +30,7 @@ def how_to(page, printed):
     assert robust["se"]["mu[lwage,low]"] > plain["se"]["mu[lwage,low]"]
 
     assert "Here both slopes fail. Once a wage may remember the year before" in page
-    assert "Both findings fail." in printed and "a memory of 1 row in lwage, a state" in printed
+    assert "Both findings fail." in printed and "a memory of 1 row in lwage, only" in printed
 
 
 def clinic(page, printed):

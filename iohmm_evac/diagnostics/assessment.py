@@ -34,7 +34,7 @@ from iohmm_evac.diagnostics.monte_carlo import (
     fewest_replications,
 )
 from .residuals import Residuals
-from .rivals import fault_of
+from .rivals import fault_of, output_changes
 from .specification import Specification
 from ..estimation.estimands import percent
 from ..estimation.results import Fit
@@ -66,9 +66,9 @@ def _shift(claim: Claim, fitted: pd.Series, mended: pd.Series) -> tuple[str, str
     if distance > 1:
         size = abs if claim.signed else float
         how = "smaller" if size(mended["value"]) < size(fitted["value"]) else "larger"
-        return f"is {how} than it looked", f"it moves by {distance:.1f} standard errors"
+        return f"is {how} than it looked", f"it moves by {distance:.1f} of your standard errors"
     if mended["lost"]:
-        return "is less certain than it looked", "its interval no longer excludes 0"
+        return "is less certain than it looked", "its sign is in doubt"
     ratio = (mended["upper"] - mended["lower"]) / (fitted["upper"] - fitted["lower"])
     return "is less certain than it looked", f"its interval is {ratio:.1f} times as wide"
 
@@ -82,25 +82,26 @@ def statement(claim: Claim, mending: Mending) -> Statement:
     if status == "holds":
         why = "No rival that the data support moves it."
         if mending.fit is not mending.claims.user.case.fit:
-            why = f"The mended model gives {quoted(mended)}, which is much the same."
+            why = f"The mended model's {quoted(mended)} is much the same, and would also do."
         sentence = f"Report your own estimate, {quoted(fitted)}. {why}"
     elif status == "shifts":
         outcome, how = _shift(claim, fitted, mended)
         instead = f"Report the mended value, {quoted(mended)}, and not {quoted(fitted)}."
         sentence = f"{instead} {once} {how}."
-        if mended["lost"] and "excludes" not in how:
-            sentence += " It no longer excludes 0."
     elif status == "fails":
         why = f"it is {quoted(mended)}, where it looked like {quoted(fitted)}"
         if mended["kept"] < SURVIVES:
-            share = f"{mended['kept']:.0%}"
             why = (
-                f"a state that it is about keeps only {share} of its rows, and means something else"
+                f"only {mended['kept']:.0%} of the rows that were in {mended['state']} still are. "
+                "That is another state, so the mended value answers another question"
             )
         sentence = f"Report that this finding does not stand. {once} {why}."
     else:
         outcome = "is untested"
         sentence = f"Report {quoted(fitted)} only with the caveat that it is untested: {because}."
+    reported = mended if status == "shifts" else fitted
+    if claim.signed and status != "fails" and reported["lower"] <= 0 <= reported["upper"]:
+        sentence += " The interval includes 0, so the data show no clear effect."
     return Statement(claim, status, outcome, sentence)
 
 
@@ -225,17 +226,20 @@ def of_the_tests(tests: Specification, residuals: Residuals, mending: Mending) -
         elif check != "dwell" and (fault := fault_of(subject, check)) not in tried:
             yield Remark(
                 "untested",
-                f"Whether the {fault} matters. Its residuals object, and no rival mends it.",
+                f"Whether the {fault} matters. The residuals show a fault there, "
+                "for which the package has no remedy.",
             )
     group = f" '{tests.group}'" if tests.group else ""
     for gap in tests._gaps:
-        text = f"Whether there is {CHECKS[gap.check].fault.format(group=group)}: {gap.reason}"
+        text = f"Any sign of {CHECKS[gap.check].fault.format(group=group)}: {gap.reason}"
         yield Remark("untested", text, gap.next_step)
     count = mending.claims.user.case.panel.n_sequences
     if 1 < count < FEW_CLUSTERS:
         text = f"Whether the sequences differ in ways that matter: {count} are too few to be sure."
         yield Remark("untested", text)
-    for note in (*tests.notes, *residuals.notes):
+    for note in tests.notes:  # each says why a pass is weak
+        yield Remark("untested", f"Faults that the tests could have missed. {note}")
+    for note in residuals.notes:
         yield Remark("note", note)
 
 # %% ../../nbs/diagnostics/assessment.ipynb #b019a700
@@ -403,7 +407,10 @@ class Assessment:
 
     @property
     def _remedies(self) -> list[str]:
-        return [trial.rival.words for trial in self._mending.taken]
+        """What the mended model has. An output's remedy may have replaced an earlier one."""
+        taken = (trial.rival for trial in self._mending.taken)
+        others = (rival.words for rival in taken if rival.fault in (*CHECKS, "ties", "clustering"))
+        return [*output_changes(self.fit.model, self.mended.model), *others]
 
     @property
     def next_steps(self) -> list[str]:

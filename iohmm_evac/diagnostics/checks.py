@@ -44,7 +44,7 @@ from ..model.model_file import WITHOUT_ONE_MEAN, Move, reads_dwell
 from ..model.model_frame import times
 from ..model.parameters import FitParameters, Layout
 from ..model.peers import others_share
-from ..model.specification import Model, is_continuous, peer_terms, peers_term
+from ..model.specification import Model, is_continuous, move_terms, peer_terms, peers_term
 
 # %% ../../nbs/diagnostics/checks.ipynb #f1ebb610
 class Case(NamedTuple):
@@ -365,7 +365,9 @@ class Drift(Check):
         numeric = moments.dtype.kind in "iuf"
         ticks = np.asarray(moments if numeric else (moments - moments[0]).total_seconds(), float)
         subject = column = model.time or "step"
-        if is_continuous(model):  # a row's own time may be an outcome, as that of a death is
+        factors = (factor for term in panel.coding.terms(move_terms(model)) for factor in term)
+        is_input = any(factor.column == model.time and not factor.lag for factor in factors)
+        if is_continuous(model) and not is_input:  # a row's time may be an outcome, as a death's is
             codes = codes[panel.earlier(np.arange(panel.n_rows), 1)]
             column = f"lag({column})"
         curves = _spline(ticks[codes], 2, panel.row_weights)

@@ -261,7 +261,11 @@ def _parameter_claim(user: Decoded, name: str, p: Parameter) -> Claim:
     if not (product or factor.basis or (model.dwell and factor.column == DWELL)):
         others = _siblings(layout, p, factor).keys() - {name}
         under = partial(_effect, user, p, factor, level, others)
-    return Claim(name, f"the effect of {p.column} on {_regression(p, model)}", under, states, True)
+    tie = next((names for names in model.tied if name in names), [name])
+    regressions = dict.fromkeys(_regression(layout.named[n], model) for n in (name, *tie))
+    effect = "common effect" if len(tie) > 1 else "effect"
+    words = f"the {effect} of {p.column} on {' and on '.join(regressions)}"
+    return Claim(name, words, under, states, True)
 
 
 def _effects(user: Decoded, claims: Mapping[str, Claim]) -> Iterator[Claim]:
@@ -434,19 +438,21 @@ class Claims:
             zip(change, margins / critical_value(self.level, fit.uncertainty.df), strict=True)
         )
 
-    def _kept(self, case: Case) -> list[float]:
-        """For each claim, the least share of any of its states' rows that keep their label."""
+    def _kept(self, case: Case) -> list[tuple[float, str]]:
+        """For each claim, the least share of a state's rows that keep their label, and its name."""
+        names = case.fit.model.states
         whole = self.user.case.whole
         before, after = (c.fit.posterior_states["state"].to_numpy() for c in (self.user.case, case))
         weights = whole.row_weights * whole.observed
         shares = {}
         for states in {states for claim in self.all for states in claim.states}:
             rows = weights * np.isin(before, states)
-            shares[states] = rows @ np.isin(after, states) / rows.sum() if rows.any() else 1.0
-        return [min(map(shares.__getitem__, claim.states), default=1.0) for claim in self.all]
+            share = rows @ np.isin(after, states) / rows.sum() if rows.any() else 1.0
+            shares[states] = share, " or ".join(names[k] for k in states)
+        return [min(map(shares.__getitem__, c.states), default=(1.0, "")) for c in self.all]
 
     def reading(self, case: Case, quick: bool = False) -> pd.DataFrame:
-        """By claim: `value`, `se`, `lower`, `upper` and the share of rows `kept`.
+        """By claim: `value`, `se`, `lower`, `upper`, and the least share `kept` by a `state`.
 
         If `quick`, a what-if gets no interval, which would take two passes for each parameter.
         """
@@ -461,7 +467,8 @@ class Claims:
         rows = [*zip(estimate.value, estimate.se, strict=True), *self._of_whatif(case, quick)]
         table = pd.DataFrame(rows, [claim.name for claim in self.all], ["value", "se"], float)
         table["se"] = table["se"].where(table["se"] > 1e-9 * table["value"].abs())
-        return self.with_intervals(table, case.fit.uncertainty.df).assign(kept=self._kept(case))
+        kept = pd.DataFrame(self._kept(case), table.index, ["kept", "state"])
+        return self.with_intervals(table, case.fit.uncertainty.df).join(kept)
 
     def with_intervals(self, reading: pd.DataFrame, df: float) -> pd.DataFrame:
         """A reading, with the intervals that its standard errors give."""

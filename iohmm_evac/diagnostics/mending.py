@@ -22,7 +22,7 @@ from ..common.errors import InputError
 from .checks import Case, PeerInfluence
 from .claims import SURVIVES, WIDER, Claims
 from .rivals import Rival, Store, clustering, propose, refit
-from .score_tests import Null, levels_p_value
+from .score_tests import Null, levels_p_value, terms_by_place, with_terms
 from .specification import NOTABLE_SHIFT
 from ..estimation.em import time_limit
 from ..estimation.results import Fit
@@ -31,7 +31,7 @@ from ..parallel.executor import using_threads
 
 # %% ../../nbs/diagnostics/mending.ipynb #9c5e5b6b
 EVIDENCE = 0.01
-COLLAPSED = "a variance collapsed"
+COLLAPSED = "not fitted: a variance collapsed"
 HARMLESS = "moves no claim"
 
 
@@ -81,14 +81,16 @@ def _gain(present: Case, rival: Case) -> float:
     )
 
 
-def _require_maximum(present: Fit, rival: Fit) -> None:
+def _collapses(present: Fit, rival: Fit) -> bool:
     before, now = (
         any(w.name == "collapsed_variance" for w in f.warnings) for f in (present, rival)
     )
-    if now and not before:
-        raise InputError(COLLAPSED)
-    if not rival.converged:
-        raise InputError(f"EM stopped with {rival.stop_reason}")
+    return now and not before
+
+
+def _require_maximum(fit: Fit) -> None:
+    if not fit.converged:
+        raise InputError(f"EM stopped with {fit.stop_reason}")
 
 # %% ../../nbs/diagnostics/mending.ipynb #ade4f344
 LARGE = 500_000  # rows times edges
@@ -121,8 +123,9 @@ class Search:
             if rival.model is None:
                 raise InputError(rival.obstacle)
             case = refit(self.present, rival.model, store=self.store)
-            _require_maximum(self.present.fit, case.fit)
-            trial.gain = _gain(self.present, case)
+            _require_maximum(case.fit)
+            collapses = _collapses(self.present.fit, case.fit)
+            trial.gain = np.nan if collapses else _gain(self.present, case)
         except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
             trial.outcome = f"not fitted: {str(error).rstrip('.')}"
             return trial
@@ -133,6 +136,9 @@ class Search:
         trial.quick = not trial.credible or (is_large and rival.fault != PeerInfluence.name)
         trial.reading = self.claims.reading(case, trial.quick)
         trial.change = (trial.reading["value"] - self.reading["value"]).abs()
+        if collapses:
+            trial.case = None
+            trial.outcome = COLLAPSED
         return trial
 
     def _changes(self, trial: Trial, shift: float) -> pd.Series:
@@ -162,16 +168,26 @@ class Search:
                     return True
         return False
 
-    def _groups_differ(self, trial: Trial) -> bool:
+    def _rests_on_groups(self, trial: Trial) -> list[str]:
+        """The claims that depend on peers on a move in which the groups also differ."""
         case = trial.case
         if trial.rival.fault != PeerInfluence.name or not case or case.groups is None:
-            return False
+            return []
         null = Null(case.fit.parameters, case.panel)
-        return levels_p_value(null, case.groups, case.fit.model.moves) < EVIDENCE
+        moves = case.fit.model.moves
+        least = EVIDENCE / len(moves)
+        doubtful = [move for move in moves if levels_p_value(null, case.groups, [move]) < least]
+        if not doubtful:
+            return []
+        before = terms_by_place(self.present.fit.model)
+        without = with_terms(case.fit.model, {move: before[move] for move in doubtful})
+        reading = self.claims.reading(refit(self.present, without, store=self.store), quick=True)
+        gap = (reading["value"] - trial.reading["value"]).abs()
+        return list(gap.index[(gap > trial.reading["se"]) & ~self.negligible])
 
     def _proposals(self) -> tuple[list[Rival], list[Trial]]:
         """The rivals to fit, and the earlier trials that moved too little to be fitted again."""
-        earlier = [t for t in self.trials if t.case and t.credible and t not in self.taken]
+        earlier = [t for t in self.trials if len(t.change) and t.credible and t not in self.taken]
         idle = [t for t in earlier if (t.change < self.scale.fillna(np.inf) / 4).all()]
         idle = [t for t in idle if not (t.reading["se"] > WIDER * self.scale).any()]
         for trial in idle:
@@ -191,19 +207,19 @@ class Search:
         lesser = idle + [trial for trial in credible if not self._urgency(trial)[0]]
         self.doubts = {}
         for trial in sorted(credible, key=self._urgency, reverse=True):
-            if trial.outcome.endswith(COLLAPSED) and trial.rival.fault in answered:
+            if trial.outcome == COLLAPSED and trial.rival.fault in answered:
                 continue
-            if trial.case and not self._changes(trial, NOTABLE_SHIFT).any():
+            if not trial.reading.empty and not self._changes(trial, NOTABLE_SHIFT).any():
                 trial.outcome = HARMLESS
             elif self._explained(trial, lesser):
                 continue
             elif not trial.case:
                 reason = f"the rival with {trial.rival.words} was {trial.outcome}"
                 self.doubts = dict.fromkeys(self.fitted.index, reason) | self.doubts
-            elif self._groups_differ(trial):
+            elif names := self._rests_on_groups(trial):
                 trial.outcome = "may be only lasting differences between the groups"
                 reason = f"it changes with {trial.rival.words}, which {trial.outcome}"
-                self.doubts |= dict.fromkeys(self.fitted.index[self._changes(trial, 1)], reason)
+                self.doubts |= dict.fromkeys(names, reason)
             else:
                 return trial
         return None
@@ -234,7 +250,7 @@ class Search:
         start = self.claims.user.case.fit.model.start
         model = model.replace(start={name: start[name] for name in start if name in names})
         case = refit(self.present, model, rough=False, cluster=cluster, store=self.store)
-        _require_maximum(self.present.fit, case.fit)
+        _require_maximum(case.fit)
         reading = self.claims.reading(case)
         if cluster:
             rival = Rival("clustering", f"standard errors clustered by '{cluster}'", model, p_value)

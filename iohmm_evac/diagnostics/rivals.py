@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ROUGH_NODES', 'Store', 'FEWEST_GROUPS', 'Rival', 'fault_of', 'propose', 'refit', 'clustering']
+__all__ = ['ROUGH_NODES', 'Store', 'FEWEST_GROUPS', 'Rival', 'output_changes', 'fault_of', 'propose', 'refit', 'clustering']
 
 # %% ../../nbs/diagnostics/rivals.ipynb #bba65db1
 from collections.abc import Callable, Collection, Iterator
@@ -55,35 +55,44 @@ class Rival(NamedTuple):
     obstacle: str = ""  # why it cannot be written
 
 
+def output_changes(before: Model, after: Model) -> Iterator[str]:
+    """In words, what the second model's outputs have that the first's lack."""
+    for old, new in zip(before.outputs, after.outputs, strict=True):
+        if new.family_name != old.family_name:
+            yield f"heavier tails for {new.name}"
+        if new.components > old.components:
+            yield f"{new.components} components for {new.name} in each state"
+        if new.memory > old.memory:
+            rows = "1 row" if new.memory == 1 else f"{new.memory} rows"
+            instead = ", in place of its components" if old.mixture else ""
+            yield f"a memory of {rows} in {new.name}{instead}"
+        for term in set(new.inputs) - set(old.inputs):
+            if term == f"spline({after.time}, 2)":
+                yield f"a drift of {new.name} with {after.time}"
+
+
 def _for_an_output(case: Case, output: Output, fault: str) -> Iterator[Remedy]:
     model = case.fit.model
-    name = output.name
-    changes: dict[str, dict[str, Any]] = {}
+    changes: list[dict[str, Any]] = []
     wider = [key for key, family in FAMILIES.items() if family.contains == output.family_name]
     if fault == "shape":
-        changes |= {f"heavier tails for {name}": {"family": family} for family in wider}
-        count = output.components + 1
-        if count <= 3:
-            changes[f"{count} components for {name} in each state"] = {"components": count}
+        changes += [{"family": family} for family in wider]
+        changes += [{"components": output.components + 1}] if output.components < 3 else []
     elif fault == "autocorrelation":
-        count = output.memory + 1
-        words = f"a memory of {count} row{'s' if count > 1 else ''} in {name}"
-        if output.mixture:  # which cannot have a memory, so heavier tails take its place
-            words += ", in place of its components"
+        # A mixture cannot have a memory, so heavier tails take its place.
         family = wider[0] if wider and output.mixture else output.family_name
-        changes[words] = {"memory": count, "components": 1, "family": family}
+        changes.append({"memory": output.memory + 1, "components": 1, "family": family})
     elif model.time and case.panel.index[model.time].nunique() > 2:
         inputs = [term for term in output.inputs if term != model.time]
-        inputs = list(dict.fromkeys([*inputs, f"spline({model.time}, 2)"]))
-        changes[f"a drift of {name} with {model.time}"] = {"inputs": inputs}
-    for words, keys in changes.items():
+        changes.append({"inputs": list(dict.fromkeys([*inputs, f"spline({model.time}, 2)"]))})
+    for keys in changes:
         outputs = model.to_dict()["emissions"]
-        outputs[name] |= keys
-        if outputs[name].get("components") == 1:
-            del outputs[name]["components"]
+        outputs[output.name] |= keys
+        if outputs[output.name].get("components") == 1:
+            del outputs[output.name]["components"]
         with suppress(InputError):
             changed = Layout(model.replace(emissions=outputs, start={}), case.panel.coding).model
-            if changed.outputs != model.outputs:
+            if words := " and ".join(output_changes(model, changed)):
                 yield Remedy(words, changed)
 
 

@@ -36,7 +36,6 @@ from iohmm_evac.diagnostics.checks import (
 )
 from iohmm_evac.diagnostics.score_tests import (
     SIGNIFICANCE,
-    TOO_FEW_CLUSTERS,
     Alternative,
     Explanation,
     Null,
@@ -358,7 +357,6 @@ class Gap(NamedTuple):
     check: str
     reason: str
     next_step: str  # what the user could do about it, if anything
-    too_few_clusters: bool  # whether those kept any part of this check from running
 
 
 def not_tested(inquiry: Inquiry) -> Iterator[Gap]:
@@ -373,7 +371,7 @@ def not_tested(inquiry: Inquiry) -> Iterator[Gap]:
         if name not in inquiry.tried:
             reasons = [check.reason_not_run(case)]
         for reason in reasons:
-            yield Gap(name, f"{reason}.", check.how_to_run(case), TOO_FEW_CLUSTERS in subjects)
+            yield Gap(name, f"{reason}.", check.how_to_run(case))
 
 
 def _notes(inquiry: Inquiry) -> Iterator[str]:

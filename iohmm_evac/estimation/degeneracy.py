@@ -21,7 +21,7 @@ import scipy
 from .._typing import Array
 from ..common.errors import listing
 from ..common.warnings import Doubt
-from .em import climb
+from .em import climb, spikes
 from ..likelihood.constraints import Standard
 from ..likelihood.e_step import Expectation
 from ..likelihood.likelihood import Likelihood
@@ -168,6 +168,7 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
     collapsed = {
         name: Cause.COLLAPSED for name, p in layout.named.items() if p.position in at_floor
     }
+    collapsed |= dict.fromkeys(spikes(likelihood, x, result), Cause.COLLAPSED)
     return collapsed | cause_of | unseen
 
 # %% ../../nbs/estimation/degeneracy.ipynb #496dceee
@@ -188,8 +189,8 @@ def fit_warnings(
     if collapsed := having(cause_of, Cause.COLLAPSED):
         yield Doubt(
             "collapsed_variance",
-            f"{listing(collapsed)} fell to the floor, because a state holds a single value. The "
-            "log-likelihood then depends on the floor.",
+            f"{listing(collapsed)} fell to the floor or near it, because a state or a component "
+            "holds little more than a single value. The log-likelihood is then too high.",
             collapsed,
         )
     if separated := having(cause_of, Cause.SEPARATED):

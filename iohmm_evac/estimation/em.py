@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SecantPair', 'Piece', 'Partition', 'partition', 'time_limit', 'Climb', 'climb', 'near_collapse', 'maximise',
+__all__ = ['SecantPair', 'Piece', 'Partition', 'partition', 'time_limit', 'Climb', 'climb', 'spikes', 'near_collapse', 'maximise',
            'slow_directions', 'scaled_up']
 
 # %% ../../nbs/estimation/em.ipynb #71b9e00e
@@ -25,7 +25,7 @@ from .._typing import Array
 from ..likelihood.constraints import Standard
 from ..likelihood.e_step import Expectation
 from ..likelihood.likelihood import Likelihood, Penalty
-from ..model.parameters import Layout
+from ..model.parameters import FitParameters, Layout
 
 # %% ../../nbs/estimation/em.ipynb #d8ebdd8b
 class Piece(NamedTuple):
@@ -261,6 +261,35 @@ def climb(
     return Climb(point.x, point.expectation, objectives, log_likelihoods, reason)
 
 # %% ../../nbs/estimation/em.ipynb #81062418
+def spikes(likelihood: Likelihood, x: Standard, expectation: Expectation) -> list[str]:
+    """The parameters of the components that are spikes."""
+    layout = likelihood.layout
+    if not any(output.mixture for output in layout.model.outputs):
+        return []
+    values = FitParameters(layout, x).to_dict()
+    sizes: dict[tuple[object, ...], dict[str, float]] = {}  # by mixture, and then by component
+    narrowness = {}
+    for name, p in layout.named.items():
+        mixture: tuple[object, ...] = p.output, p.states, p.group
+        if p.symbol == "weight":
+            rows = expectation.rows_behind(p, layout.model) / likelihood.mean_weight
+            sizes.setdefault(mixture, {})[p.predictor.part] = values[name] * rows
+        elif p.predictor.collapses:
+            is_spread = np.isinf(p.predictor.upper)
+            narrowness[mixture, p.predictor.part or "1"] = x[p.position] * (-1 if is_spread else 1)
+    found = set()
+    for mixture, counts in sizes.items():
+        usual = narrowness.get((mixture, max(counts, key=counts.__getitem__)), np.inf)
+        narrow = (part for part in counts if narrowness.get((mixture, part), 0) > usual + 2)
+        found |= {(mixture, part) for part in narrow if counts[part] < 10}
+    return [
+        name
+        for name, p in layout.named.items()
+        if ((p.output, p.states, p.group), p.predictor.part or "1") in found
+        and (p.predictor.part or p.predictor.collapses)
+    ]
+
+# %% ../../nbs/estimation/em.ipynb #1af0f14f
 def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
     """Masks (size,) of what is near a bound that stops a collapse: in small states, and others."""
     small = 5 * likelihood.mean_weight
@@ -271,6 +300,8 @@ def near_collapse(likelihood: Likelihood, run: Climb) -> tuple[Array, Array]:
         near[p.position] = p.predictor.collapses
         in_small[p.position] = p.output in mixed or run.expectation.rows_behind(p, model) < small
     near &= likelihood.constraints.clearance(run.x) <= 2
+    for name in spikes(likelihood, run.x, run.expectation):
+        near[likelihood.layout.named[name].position] = True
     for emission in likelihood.layout.every_emission:
         near[emission.intercepts] |= emission.collapsed(emission.of(run.x))
     return near & in_small, near & ~in_small

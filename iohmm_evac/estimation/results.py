@@ -344,7 +344,7 @@ def _remarks(fit: Fit) -> Iterator[str]:
     swap = best_symmetry(layout, 1 - np.eye(model.n_states), model.start)
     if model.outputs and not fit.settings.start_from and (swap != np.arange(model.n_states)).any():
         yield (
-            "states that the model does not tell apart take their names in rising order of "
+            "states that the model file leaves interchangeable take their names in rising order of "
             f"'{model.outputs[0].columns[0]}'"
         )
 

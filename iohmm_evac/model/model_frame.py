@@ -186,6 +186,8 @@ def _output(table: Table, name: str, output: Output, coding: Coding, timeline: T
 
 
 def days_since(first_time: str, dates: pd.Series) -> Array:
+    if dates.dtype.kind != "M":
+        raise InputError(f"'{dates.name}' must hold dates, as it did in the fitted data.")
     elapsed = pd.to_datetime(dates, utc=True) - pd.to_datetime(first_time, utc=True)
     return (elapsed / pd.Timedelta(days=1)).to_numpy(float)
 
@@ -318,18 +320,21 @@ def _read(
     columns, spelled = columns_to_read(data, model, coding, cluster)
     table = read_table(data, columns, keyed=bool(model.id or model.time))
     timeline = timeline_of(table, model, spelled.step)
+    time = str(model.time)
+    as_levels = time in model.reference or time in spelled.levels
+    as_number = time in spelled.columns(all_terms(model)) and not as_levels
+    if as_number and table.frame[time].dtype.kind == "m":  # in seconds, as the timeline has it
+        seconds = table.frame[time].dt.total_seconds()
+        table = replace(table, frame=table.frame.assign(**{time: seconds}))
     if coding:
         return table, timeline, spelled
     learned_from = table
-    time = str(model.time)
-    as_number = time in spelled.columns(all_terms(model)) and time not in model.reference
     if as_number and timeline.index[time].dtype.kind == "M":
         spelled = replace(spelled, first_time=timeline.index[time].min().isoformat())
         days = np.empty(len(table.frame))
         given = ~timeline.filled
-        days[timeline.positions[given]] = days_since(spelled.first_time, timeline.index[time])[
-            given
-        ]
+        elapsed = days_since(spelled.first_time, timeline.index[time])
+        days[timeline.positions[given]] = elapsed[given]
         learned_from = replace(table, frame=table.frame.assign(**{time: days}))
     spelled = learn_coding(lambda _: learned_from, model, replace(spelled, step=timeline.step))
     return table, timeline, learn_courses(learned_from, timeline, model, spelled)

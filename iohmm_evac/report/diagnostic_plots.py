@@ -360,7 +360,7 @@ def plot_claims(claims: pd.DataFrame, fig: Figure | None = None) -> Figure:
     Returns
     -------
     Figure
-        A panel for each claim. A line marks 0, if that is near.
+        A panel for each claim. The value to report is filled, and a line marks 0 if that is near.
 
     Examples
     --------
@@ -374,10 +374,12 @@ def plot_claims(claims: pd.DataFrame, fig: Figure | None = None) -> Figure:
     fitted = ["estimate", "ci_lower", "ci_upper"]
     mended = ["mended", "mended_lower", "mended_upper"]
     require_table("claims", claims, ["claim", *fitted, *mended, "status"], "ie.check(...).claims")
-    fig, axes = panels(fig, len(claims), 1, (4.6, 0.05 + 1.05 * len(claims)))
+    fig, axes = panels(fig, len(claims), 1, (4, 0.05 + 1.1 * len(claims)))
     for ax, (_, row) in zip(axes.flat, claims.iterrows(), strict=True):
         points = np.array([row[fitted], row[mended]], float)
-        reported = {"holds": 0, "shifts": 1}.get(row["status"])
+        unmended = np.array_equal(points[0], points[1], equal_nan=True)
+        points[1] = np.nan if unmended else points[1]
+        reported = {"shifts": 1, "fails": None}.get(row["status"], 0)
         colours = ["0.4", "0.4"]
         colours[1 if reported is None else reported] = STATUS_COLOURS[row["status"]]
         faces = [colour if place == reported else "white" for place, colour in enumerate(colours)]
@@ -386,7 +388,8 @@ def plot_claims(claims: pd.DataFrame, fig: Figure | None = None) -> Figure:
         low, high = ax.get_xlim()
         if max(low, -high) < high - low:
             ax.axvline(0, color="black", linewidth=0.6)
-        ax.set(yticks=[0, 1], yticklabels=["As fitted", "Mended"], ylim=(1.6, -0.6))
+        labels = ["As fitted"] if unmended else ["As fitted", "Mended"]
+        ax.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.4, -0.6))
         ax.set_title(literal(f"{row['claim']}: {row['status']}"), fontsize=9, loc="left", wrap=True)
         ax.locator_params(axis="x", nbins=5)
         ax.tick_params(axis="y", length=0)

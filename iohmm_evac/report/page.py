@@ -27,6 +27,7 @@ from ..diagnostics.assessment import Assessment, describe_states
 from ..diagnostics.checks import changed_lines
 from ..diagnostics.mending import Mending
 from ..estimation.estimands import percent
+from ..estimation.results import Fit
 from ..model.specification import output_columns
 from . import diagnostic_plots
 
@@ -59,10 +60,15 @@ def _rivals(mending: Mending) -> pd.DataFrame:
     rows = []
     for trial in mending.trials:
         evidence = p_in_words(trial.p_value) if trial.p_value >= 0 else ""
-        gain = f"{trial.gain:,.1f} for {trial.df}" if np.isfinite(trial.gain) else ""
-        rows.append((trial.rival.words, trial.round, gain, evidence, trial.outcome))
-    columns = ["Rival", "Round", "Gain in log-likelihood, for parameters", "Evidence", "Outcome"]
+        gain = (f"{trial.gain:,.1f}", f"{trial.df:+}") if np.isfinite(trial.gain) else ("", "")
+        rows.append((trial.rival.words, trial.round, *gain, evidence, trial.outcome))
+    columns = ["Rival", "Round", "Gain", "Parameters", "Evidence", "Outcome"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _estimates(fit: Fit, level: float) -> pd.DataFrame:
+    headings = ["Parameter", "Estimate", "SE", "Lower", "Upper", "Note"]
+    return readable(fit.summary(level=level)).set_axis(headings, axis=1)
 
 
 def page(assessment: Assessment, title: str | None = None) -> str:
@@ -74,7 +80,6 @@ def page(assessment: Assessment, title: str | None = None) -> str:
         name = PurePath(assessment.source).name
         title = f"The states behind {outputs}" + ("" if name == "the data" else f", in {name}")
     mended = assessment.mended
-    estimates = readable(fit.summary(level=mending.claims.level))
     return _TEMPLATES.get_template("page.html").render(
         assessment=assessment,
         title=title,
@@ -82,9 +87,7 @@ def page(assessment: Assessment, title: str | None = None) -> str:
         lines=changed_lines(fit.model, mended.model, mended.parameters.coding),
         rivals=_rivals(mending),
         level=mending.claims.level,
-        estimates=estimates.set_axis(
-            ["Parameter", "Estimate", "SE", "Lower", "Upper", "Note"], axis=1
-        ),
+        estimates=_estimates,
         plots=diagnostic_plots,
         version=__version__,
     )

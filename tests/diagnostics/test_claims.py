@@ -12,6 +12,7 @@ from scipy import signal
 import iohmm_evac as ie
 from iohmm_evac.diagnostics import mending
 from iohmm_evac.diagnostics.claims import Claims
+from iohmm_evac.diagnostics.rivals import propose
 from iohmm_evac.diagnostics.specification import open_case
 
 SLOPE = "beta[off->on,x]"  # whose true value is 0.5
@@ -63,11 +64,12 @@ def test_a_right_model_keeps_its_fit_and_its_intervals():
 def test_a_difference_has_the_standard_error_of_the_covariance():
     names = [SLOPE, "beta[on->off,x]"]
     fit = fitted(table := faulty(people=200))
-    (row,) = Claims(case := open_case(fit, table, None), [" - ".join(names)]).reading(case).values
+    case = open_case(fit, table, None)
+    (row,) = Claims(case, [" - ".join(names)]).reading(case)[["value", "se"]].to_numpy()
     contrast = np.array([1, -1])
     estimates = fit.summary().set_index("name")["estimate"][names]
     variance = contrast @ fit.covariance().loc[names, names] @ contrast
-    assert_allclose(row[:2], [contrast @ estimates, np.sqrt(variance)], rtol=1e-4)
+    assert_allclose(row, [contrast @ estimates, np.sqrt(variance)], rtol=1e-4)
 
 
 def test_without_inputs_the_claims_describe_the_states():
@@ -134,6 +136,19 @@ def test_an_effect_that_belongs_to_a_candidate_fails():
     assert claims["status"][[SLOPE, "beta[off->on,proxy]"]].tolist() == ["holds", "fails"]
     assert "other" in claims["because"]["beta[off->on,proxy]"] and found.verdict == "unsound"
     assert "does not stand" in found.doubted[0]
+    empty = next(text for text in found.believed if text.startswith("beta[on->off,proxy]"))
+    assert "no clear effect" in empty and "no clear" not in found.believed[0]
+
+
+def test_a_drift_takes_the_place_of_time_under_a_continuous_clock():
+    table = faulty("time")
+    table["t"] += np.random.default_rng(1).uniform(0, 0.3, len(table))
+    model = MODEL.replace(transitions={"clock": "continuous", "inputs_by_move": {"on->off": ["t"]}})
+    drifts = [
+        rival.model for rival in propose(open_case(fitted(table, model), table, None), "time")
+    ]
+    (text,) = (str(drift.to_dict()) for drift in drifts)
+    assert "spline(t, 2)" in text and "lag" not in text
 
 
 def test_a_tie_is_set_free():
@@ -141,6 +156,7 @@ def test_a_tie_is_set_free():
     found = judged(faulty(), model)
     row = only(found)
     assert row.ci_upper < row.mended_lower < 0.5 < row.mended_upper and not found.fit.model.tied
+    assert all(move in found.claims.all[0].words for move in ("off to on", "on to off"))
 
 
 @pytest.mark.parametrize("by", ["group", "id"])
@@ -163,6 +179,13 @@ def test_a_what_if_is_mended_by_peers():
     assert found.table["claim"].tolist() == ["whatif[off]", "whatif[on]"]
     assert_allclose(found.table["mended"], direct["difference"])
     assert set(found.table["status"]) == {"shifts"} and found.fit.model.group == "county"
+
+
+def test_groups_that_only_differ_leave_a_what_if_untested():
+    table = faulty("groups differ", people=900)
+    found = judged(table, claims=["whatif[on]"], group="county", whatif={"add": {"x": 0.3}})
+    assert only(found).status == "untested" and not found.fit.model.group
+    assert "may be only lasting differences between the groups" in set(found.rivals["outcome"])
 
 
 def test_a_what_ifs_answer_can_be_named_alone():

@@ -30,7 +30,7 @@ def test_one_sequence_is_advised_no_trait():
     text = str(
         ie.diagnose_residuals(ie.fit(table, ie.Model(1, emissions={"y": "gaussian"})), table)
     )
-    assert "Try its lag." in text and "trait" not in text
+    assert "`memory`" in text and "trait" not in text
 
 
 def test_a_term_that_the_model_has_is_not_blamed_on_the_data():

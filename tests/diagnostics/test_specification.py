@@ -35,7 +35,7 @@ def merged(model, lines):
     for name, table in tomllib.loads(lines).items():
         if name == "emissions":
             table = {key: content[name][key] | own for key, own in table.items()}
-        content[name] = content.get(name, {}) | table
+        content[name] = content.get(name, {}) | table if isinstance(table, dict) else table
     return ie.Model(**content)
 
 
@@ -129,10 +129,8 @@ def test_each_fault_ranks_first_and_its_lines_remove_it(fault):
     best = found.findings[0]
     assert found.flagged[0] == found.remaining[0] == fault and "off->on" in best.places
     assert best.where[0] == {"curvature": "x", "candidates": "other"}.get(fault, "off->on")
-    if fault == "peers":
-        assert not best.lines and "shock" in str(found)
-    else:
-        assert fault not in diagnosed(table, merged(MODEL, best.lines[0])).flagged
+    assert ("shock" in str(found)) == (fault == "peers")
+    assert fault not in diagnosed(table, merged(MODEL, best.lines[0])).flagged
 
 
 def test_heterogeneity_trips_dwell_which_then_goes():

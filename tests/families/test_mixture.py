@@ -79,3 +79,14 @@ def test_the_bootstrap_keeps_each_component_in_its_place(fitted):
 def test_a_family_without_a_mean_to_shift_is_refused():
     with pytest.raises(ie.InputError, match="a categorical output has no components"):
         ie.Model(2, emissions={"y": {"family": "categorical", "components": 2}})
+
+
+def test_a_spike_is_set_aside_or_warned_of():
+    y = np.append(np.random.default_rng(0).normal(size=300), [2.5, 2.501, 2.502])
+    table = pd.DataFrame({"y": y})
+    model = ie.Model(1, emissions={"y": {"family": "gaussian", "components": 2}})
+    spike = {"mu[y,S1]": 0, "shift[y,S1,2]": 2.501, "sigma[y,S1,2]": 0.001, "weight[y,S1,2]": 0.01}
+    stuck = ie.fit(table, model.replace(start=spike), starts=1, effort="low")
+    assert "collapsed_variance" in [warning.name for warning in stuck.warnings]
+    assert by_name(stuck)["se"].filter(like=",2]").isna().all()
+    assert ie.fit(table, model.replace(start=spike)).parameters.to_dict()["sigma[y,S1,2]"] > 0.1

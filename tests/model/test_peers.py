@@ -162,13 +162,23 @@ def test_refusals(keys, message):
         fitted(faulty(people=30), PEERS.replace(**keys))
 
 
+def test_durations_enter_as_seconds():
+    table = faulty("time", people=100)
+    model = MODEL.replace(transitions={"inputs": ["t"]})
+    fit = fitted(durations := table.assign(t=pd.to_timedelta(table["t"], "s")), model)
+    assert_allclose(by_name(fit)["estimate"], by_name(fitted(table, model))["estimate"], atol=1e-6)
+    assert ie.score(fit, durations)["log_likelihood"].sum() == pytest.approx(fit.log_likelihood)
+
+
 def test_a_dated_time_enters_as_days_from_its_first_value(tmp_path):
     table = faulty("time", people=100).query("t != 4")
     model = MODEL.replace(gaps="fill", transitions={"inputs": ["spline(t, 2)", "t:x"]})
-    dated = table.assign(
-        t=(pd.Timestamp("2024-03-01") + pd.to_timedelta(2 * table["t"], "D")).astype(str)
-    )
-    fit, by_number = fitted(dated, model), fitted(table.eval("t = 2 * t"), model)
+    times = pd.Timestamp("2024-03-01") + pd.to_timedelta(2 * table["t"], "D")
+    dated = table.assign(t=times.astype(str))
+    fit = fitted(dated, model)
+    by_number = fitted(table.eval("t = 2 * t"), model)
+    with pytest.raises(ie.InputError, match="'t' must hold dates"):
+        ie.score(fit, table)
     assert_allclose(by_name(fit)["estimate"], by_name(by_number)["estimate"], atol=1e-6)
     ie.save_fit(fit, tmp_path)
     later = table["t"] > 9
