@@ -33,7 +33,8 @@ def for_readers(notebook: dict[str, Any]) -> dict[str, Any]:
             fold.append(source[hidden.end() :])
             source, cell["outputs"] = _folded("\n\n".join(fold)), []
         else:
-            source, fold = source.removeprefix("#| exports\n"), []
+            source = source.removeprefix("#| exports\n").removeprefix("#| notest\n")
+            fold = []
         source = _brief(source) if cell["cell_type"] == "code" else source
         cells.append(cell | {"source": source.splitlines(True)})
     for data in (out.get("data", {}) for cell in cells for out in cell.get("outputs", ())):

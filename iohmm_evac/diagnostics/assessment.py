@@ -314,8 +314,8 @@ class Assessment:
         For each `claim`: its `estimate`, `ci_lower` and `ci_upper`; the same when `mended`, with
         `mended_lower` and `mended_upper`; its `status`; and the reason, `because`.
     rivals : DataFrame
-        Each claim under each rival, with the rival's `gain` in log-likelihood, `df`, `p_value` and
-        `outcome`. To save time, a what-if may lack its interval under a rival that was not taken.
+        Each claim under each `rival` of each `round`, with the rival's `gain` in log-likelihood,
+        `df`, `p_value` and `outcome`. A what-if may lack its interval under one that was not taken.
     mended : Fit
         The mended fit, which is `fit` itself if nothing needed mending.
     verdict : str

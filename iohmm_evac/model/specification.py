@@ -480,7 +480,7 @@ def _check_pairings(model: Model) -> None:
 
 def _check_peers(model: Model) -> None:
     if model.group is not None:
-        require_type("group", model.group or None, str, 'the name of a column, like "county"')
+        require_type("group", model.group, str, 'the name of a column, like "county"')
     peers = peer_terms(model)
     if not peers:
         return
