@@ -23,7 +23,7 @@ BENCHMARKS = {
     "states": lambda _: scaling.by_states(),
     "parameters": scaling.by_parameters,
     "richer": richer.compare,
-    "checking": checking.compare,
+    "checking": lambda _: checking.compare(),
     "preparing": preparing.compare,
 }
 
