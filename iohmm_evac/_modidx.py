@@ -898,6 +898,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                             'iohmm_evac/diagnostics/identifiability.py'),
                                                         'iohmm_evac.diagnostics.identifiability.Identifiability.weak_parameters': ( 'diagnostics/identifiability.html#identifiability.weak_parameters',
                                                                                                                                     'iohmm_evac/diagnostics/identifiability.py'),
+                                                        'iohmm_evac.diagnostics.identifiability._anchors': ( 'diagnostics/identifiability.html#_anchors',
+                                                                                                             'iohmm_evac/diagnostics/identifiability.py'),
                                                         'iohmm_evac.diagnostics.identifiability._merged': ( 'diagnostics/identifiability.html#_merged',
                                                                                                             'iohmm_evac/diagnostics/identifiability.py'),
                                                         'iohmm_evac.diagnostics.identifiability._overlap': ( 'diagnostics/identifiability.html#_overlap',

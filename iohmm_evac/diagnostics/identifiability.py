@@ -40,6 +40,7 @@ from ..likelihood.constraints import Standard
 from ..likelihood.information import Information
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import state_probabilities
+from ..model.component import to_link
 from ..model.model_file import reads_dwell
 from ..model.model_frame import make_panel
 from ..model.parameters import FitParameters, Layout, renamed_vary
@@ -62,6 +63,16 @@ def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[f
     return float(values[0]), tangent @ vectors[:, 0]
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #b737e963
+def _anchors(layout: Layout, state: int) -> dict[str, float]:
+    """The fixed values of a state's outputs that are inside their range."""
+    return {
+        name: value
+        for name, value in layout.model.fixed.items()
+        if ((p := layout.named[name]).kind, p.states) == ("emission", (state,))
+        and np.isfinite(to_link(np.array(p.link), np.array(value)))
+    }
+
+
 def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
     """The model in which the second state of `pair` has joined the first."""
     model = layout.model
@@ -87,13 +98,14 @@ def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
     kept = {
         n: p for n, p in layout.named.items() if p.kind != "initial" and pair[1] not in p.states
     }
+    fixed = {n: v for n, v in model.fixed.items() if n in kept and pair[0] not in kept[n].states}
     tied = ([name for name in names if name in kept] for names in model.tied)
     return model.replace(
         states=[state for k, state in enumerate(model.states) if k != pair[1]],
         initial=content.get("initial", {})
         | {"allowed": sorted({label[k] for k in model.initial_states})},
         transitions=content.get("transitions", {}) | moves,
-        fixed={n: v for n, v in model.fixed.items() if n in kept and pair[0] not in kept[n].states},
+        fixed=fixed | _anchors(layout, pair[0]),
         tied=[names for names in tied if len(names) > 1],
         classes=model.classes._replace(vary=tuple(sorted(vary))).to_dict(),
         random=random,
@@ -150,8 +162,9 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
     pairs = [pair for pair in pairs if not set(pair) & set(fit.model.exact)]
     rows = []
     for pair in tqdm(pairs, "Pairs of states", disable=not progress, leave=False):
+        anchored_first = pair[::-1] if _anchors(likelihood.layout, pair[1]) else pair
         try:
-            merged, start = _merged(likelihood, fit.parameters, counts, pair)
+            merged, start = _merged(likelihood, fit.parameters, counts, anchored_first)
         except InputError:
             if not fit.model.classes.names:
                 raise

@@ -152,6 +152,16 @@ def test_a_negative_loss_says_that_a_better_fit_exists():
     assert -report.pairs["loss"].min() == approx(gain, abs=0.1)
 
 
+@pytest.mark.parametrize("state", ["S1", "S2"])
+def test_a_merged_state_keeps_a_fixed_mean(state):
+    table = switching(gap=5)
+    fit = ie.fit(table, PLAIN.replace(fixed={f"mu[y,{state}]": 4}))
+    variance = ((table["y"] - 4) ** 2).mean()
+    merged = -table["y"].count() * (np.log(2 * np.pi * variance) + 1) / 2
+    (loss,) = ie.diagnose_identifiability(fit, table).pairs["loss"]
+    assert loss == approx(fit.log_likelihood - merged, abs=0.1)
+
+
 def dated_deaths(memory=0.0):
     """Yearly measurements, and one more in the month of death."""
     rng, rows = np.random.default_rng(1), []
