@@ -32,13 +32,13 @@ Record = dict[str, Any]
 
 
 def judged(draw: Callable[[Generator], Analysis], rng: Generator) -> Record:
-    """A blind fit and the judging of its claims, each timed on one thread, and with no budget."""
+    """A blind fit and the judging of its claims, each timed on one thread."""
     table, model, names, whatif, group = draw(rng)
     with using_threads(1):
         began = time.process_time()
         fit = ie.fit(table, model)
         fitted = time.process_time()
-        mending = mend(Claims(open_case(fit, table, group), names, whatif))
+        mending = mend(Claims(open_case(fit, table, group), names, whatif), budget=600)
         cost = (time.process_time() - fitted) / (fitted - began)
         verdict = verdict_on(mending, faults_of_fit(fit, ie.diagnose_identifiability(fit, table)))
     claims = mending.table.assign(own_se=mending.own_errors.to_numpy())
@@ -113,7 +113,7 @@ def _with_peers() -> pd.DataFrame:
 def main() -> None:
     rows = []
     for seed, (name, design) in enumerate((DESIGNS | PINGS).items(), SEED):
-        count = 100 if name in DESIGNS else 8
+        count = 100 if name in DESIGNS else 4
         records = _run(name, partial(judged, design.draw), count, seed)
         panels = {"design": name, "in_catalogue": name in DESIGNS} | _of_panels(records)
         rows += [panels | row for row in _of_claims(records, design.truth())]

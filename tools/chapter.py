@@ -21,12 +21,12 @@ abstract: |
   predict the effect of earlier orders. We test that prediction on simulated households. With a
   right model and clean signals its intervals cover, and it beats a sequential logit on observed
   departures. Neighbours who follow each other make it understate the gain, and households that
-  never leave make it overstate. Score tests find both faults, and a richer model mends the
-  answer. On raw positions with commuting, a careful distance rule does as well as the hidden
-  states, an allowance for neighbours matters more than either, and the tests object whether or
-  not the answer is right. Under Hurricane Irma's real orders and forecasts, a few hundred phones
-  separate the order from the threat if each household's zone is known. If only its county is,
-  orders that do nothing seem to work.
+  never leave make it overstate. Fitting the richer models that the data point to shows which
+  conclusions survive, and mends the rest. On raw positions with commuting, a careful distance
+  rule does as well as the hidden states, an allowance for neighbours matters more than either,
+  and the mending is slow and less sure. Under Hurricane Irma's real orders and forecasts, a few
+  hundred phones separate the order from the threat if each household's zone is known. If only
+  its county is, orders that do nothing seem to work.
 bibliography: references.bib
 citeproc: true
 link-citations: true
