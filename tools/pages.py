@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 _FOLDED = re.compile(r"#\| *(?:exporti?|hide)\n")
+_FOR_NBDEV = re.compile(r"^#\| (?:exports|notest)\n", re.M)
 _IMPORTS = re.compile(r"(?:(?:from |import |[ )]).*\n|\n)*")
 _SECTIONS = re.compile(r'\n\n +(?:Parameters|Returns)\n +-+\n.*?\n( +""")', re.S)
 
@@ -33,7 +34,7 @@ def for_readers(notebook: dict[str, Any]) -> dict[str, Any]:
             fold.append(source[hidden.end() :])
             source, cell["outputs"] = _folded("\n\n".join(fold)), []
         else:
-            source = source.removeprefix("#| exports\n").removeprefix("#| notest\n")
+            source = _FOR_NBDEV.sub("", source)
             fold = []
         source = _brief(source) if cell["cell_type"] == "code" else source
         cells.append(cell | {"source": source.splitlines(True)})

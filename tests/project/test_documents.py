@@ -13,6 +13,7 @@ from iohmm_evac.cli.arguments import COMMANDS
 from iohmm_evac.common.warnings import catalogue
 from tools import warnings_page
 from tools.numbering import number_page
+from tools.pages import for_readers
 
 ROOT = Path(__file__).parents[2]
 QUICK = [f"nbs/guide/{name}.qmd" for name in ("how-to", "clinic", "other-packages")]
@@ -63,6 +64,12 @@ def test_the_catalogue_has_every_warning_and_no_other():
     assert set(re.findall(r'\b(?:warn|Doubt)\(\s*"(\w+)"', source)) == set(catalogue())
     assert {entry.severity for entry in catalogue().values()} == {"note", "caution", "fault"}
     assert warnings_page.PAGE.read_text("utf-8") == warnings_page.page(), "run make export"
+
+
+def test_quarto_is_left_no_directive_of_nbdev():
+    for path in ROOT.glob("nbs/**/[!.]*.ipynb"):
+        for cell in for_readers(json.loads(path.read_bytes()))["cells"]:
+            assert not re.findall(r"^#\| (?![\w-]+: ).*", "".join(cell["source"]), re.M), path
 
 
 def test_the_chapters_pages_are_numbered_through():
