@@ -64,7 +64,7 @@ def output_changes(before: Model, after: Model) -> Iterator[str]:
             yield f"{new.components} components for {new.name} in each state"
         if new.memory > old.memory:
             rows = "1 row" if new.memory == 1 else f"{new.memory} rows"
-            instead = ", in place of its components" if old.mixture else ""
+            instead = ", with no mixture" if old.mixture else ""
             yield f"a memory of {rows} in {new.name}{instead}"
         for term in set(new.inputs) - set(old.inputs):
             if term == f"spline({after.time}, 2)":
