@@ -926,6 +926,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                     'iohmm_evac/diagnostics/mending.py'),
                                                 'iohmm_evac.diagnostics.mending.Search._changes': ( 'diagnostics/mending.html#search._changes',
                                                                                                     'iohmm_evac/diagnostics/mending.py'),
+                                                'iohmm_evac.diagnostics.mending.Search._excuse': ( 'diagnostics/mending.html#search._excuse',
+                                                                                                   'iohmm_evac/diagnostics/mending.py'),
                                                 'iohmm_evac.diagnostics.mending.Search._explained': ( 'diagnostics/mending.html#search._explained',
                                                                                                       'iohmm_evac/diagnostics/mending.py'),
                                                 'iohmm_evac.diagnostics.mending.Search._proposals': ( 'diagnostics/mending.html#search._proposals',

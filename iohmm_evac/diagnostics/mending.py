@@ -196,6 +196,13 @@ class Search:
         rivals = propose(self.present, suspected=beaten - {t.rival.fault for t in self.taken})
         return [r for r in rivals if r.words not in [trial.rival.words for trial in idle]], idle
 
+    def _excuse(self, standing: set[str]) -> None:
+        """Mark the last round's failed rivals, unless their fault is still `standing`."""
+        for trial in self.trials:
+            failed = trial.round == len(self.taken) and trial.outcome.startswith("not fitted")
+            if failed and trial.credible and trial.rival.fault not in standing:
+                trial.outcome = f"not fitted, but explained away by {self.taken[-1].rival.words}"
+
     def round(self) -> Trial | None:
         """Try the present model's rivals, and return the one to take."""
         rivals, idle = self._proposals()
@@ -203,6 +210,7 @@ class Search:
             rivals, f"Rivals, round {len(self.taken) + 1}", disable=not self.progress, leave=False
         )
         credible = [trial for trial in map(self._try, bar) if trial.credible]
+        self._excuse({trial.rival.fault for trial in credible})
         answered = {trial.rival.fault for trial in self.trials[-len(rivals) :] if trial.case}
         lesser = idle + [trial for trial in credible if not self._urgency(trial)[0]]
         self.doubts = {}
@@ -214,7 +222,7 @@ class Search:
             elif self._explained(trial, lesser):
                 continue
             elif not trial.case:
-                reason = f"the rival with {trial.rival.words} was {trial.outcome}"
+                reason = f"the data point to {trial.rival.words}, which was {trial.outcome}"
                 self.doubts = dict.fromkeys(self.fitted.index, reason) | self.doubts
             elif names := self._rests_on_groups(trial):
                 trial.outcome = "may be only lasting differences between the groups"

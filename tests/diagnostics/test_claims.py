@@ -12,7 +12,7 @@ from scipy import signal
 import iohmm_evac as ie
 from iohmm_evac.diagnostics import mending
 from iohmm_evac.diagnostics.claims import Claims
-from iohmm_evac.diagnostics.rivals import propose
+from iohmm_evac.diagnostics.rivals import propose, refit
 from iohmm_evac.diagnostics.specification import open_case
 
 SLOPE = "beta[off->on,x]"  # whose true value is 0.5
@@ -215,6 +215,19 @@ def test_a_rival_that_fails_leaves_the_claim_untested(monkeypatch):
     found = check(fitted(table := faulty("dwell")), table)
     assert set(found.claims["status"]) == {"untested"} and found.verdict == "caution"
     assert "not fitted: singular" in found.claims["because"][0]
+
+
+def test_a_failed_rival_whose_objection_goes_is_said_to_be_explained(monkeypatch):
+    def without_dwell(case, model, **options):
+        if model.dwell:
+            raise np.linalg.LinAlgError("singular")
+        return refit(case, model, **options)
+
+    monkeypatch.setattr(mending, "refit", without_dwell)
+    found = judged(faulty("a large trait"))
+    (outcome,) = found.rivals.query("rival.str.contains('time spent') and round == 1")["outcome"]
+    assert outcome.startswith("not fitted, but explained away by a random trait")
+    assert only(found).status == "shifts" and found.complete
 
 
 def test_a_search_that_runs_out_of_time_resumes(tmp_path):
