@@ -25,7 +25,7 @@ from ..common.display import p_in_words, readable
 from ..common.errors import listing
 from ..diagnostics.assessment import Assessment, describe_states
 from ..diagnostics.checks import changed_lines
-from ..diagnostics.mending import Mending
+from ..diagnostics.mending import EVIDENCE, Mending
 from ..estimation.estimands import percent
 from ..estimation.results import Fit
 from ..model.specification import output_columns
@@ -86,6 +86,7 @@ def page(assessment: Assessment, title: str | None = None) -> str:
         states=describe_states(fit, mending.claims.user.case.whole),
         lines=changed_lines(fit.model, mended.model, mended.parameters.coding),
         rivals=_rivals(mending),
+        evidence=EVIDENCE,
         level=mending.claims.level,
         estimates=_estimates,
         plots=diagnostic_plots,
