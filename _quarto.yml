@@ -150,6 +150,7 @@ website:
               - nbs/model/emissions.ipynb
               - nbs/model/memory.ipynb
               - nbs/model/mixtures.ipynb
+              - nbs/model/penalties.ipynb
               - nbs/model/graph.ipynb
               - nbs/model/parameters.ipynb
               - nbs/model/symmetry.ipynb
@@ -170,12 +171,13 @@ website:
             contents:
               - nbs/estimation/data_checks.ipynb
               - nbs/estimation/em.ipynb
+              - nbs/estimation/degeneracy.ipynb
+              - nbs/estimation/marginal_likelihood.ipynb
               - nbs/estimation/quadrature.ipynb
               - nbs/estimation/starting_values.ipynb
               - nbs/estimation/maxima.ipynb
               - nbs/estimation/split_merge.ipynb
               - nbs/estimation/multistart.ipynb
-              - nbs/estimation/degeneracy.ipynb
               - nbs/estimation/estimands.ipynb
               - nbs/estimation/standard_errors.ipynb
               - nbs/estimation/results.ipynb
@@ -185,6 +187,7 @@ website:
               - nbs/prediction/filter.ipynb
               - nbs/prediction/interventions.ipynb
               - nbs/prediction/conditions.ipynb
+              - nbs/prediction/outputs.ipynb
               - nbs/prediction/effects.ipynb
               - nbs/prediction/sojourn.ipynb
               - nbs/prediction/forecasts.ipynb
@@ -222,6 +225,7 @@ website:
             contents:
               - nbs/report/style.ipynb
               - nbs/report/tables.ipynb
+              - nbs/report/estimates.ipynb
               - nbs/report/diagnostic_plots.ipynb
               - nbs/report/prediction_plots.ipynb
               - nbs/report/page.ipynb
@@ -230,6 +234,7 @@ website:
               - nbs/workflows/cluster.ipynb
               - nbs/workflows/fit.ipynb
               - nbs/workflows/decode.ipynb
+              - nbs/workflows/sample.ipynb
               - nbs/workflows/validate.ipynb
               - nbs/workflows/check.ipynb
               - nbs/workflows/whatif.ipynb

@@ -26,8 +26,10 @@ if TYPE_CHECKING:
     from iohmm_evac.model.parameters import FitParameters as FitParameters
     from iohmm_evac.model.specification import Model as Model
     from iohmm_evac.prediction.effects import marginal_effects as marginal_effects
+    from iohmm_evac.prediction.effects import random_effects as random_effects
     from iohmm_evac.prediction.effects import transition_probabilities as transition_probabilities
     from iohmm_evac.prediction.forecasts import forecast as forecast
+    from iohmm_evac.prediction.outputs import output_curves as output_curves
     from iohmm_evac.prediction.sojourn import curves as curves
     from iohmm_evac.prediction.sojourn import rates as rates
     from iohmm_evac.prediction.sojourn import sojourn as sojourn
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from iohmm_evac.workflows.decode import score as score
     from iohmm_evac.workflows.fit import fit as fit
     from iohmm_evac.workflows.fit import select as select
+    from iohmm_evac.workflows.sample import sample as sample
     from iohmm_evac.workflows.validate import diagnose_recovery as diagnose_recovery
     from iohmm_evac.workflows.validate import validate as validate
     from iohmm_evac.workflows.whatif import whatif as whatif
@@ -66,8 +69,9 @@ _HOMES = {
     "model.model_frame": "make_panel",
     "model.parameters": "FitParameters",
     "model.specification": "Model",
-    "prediction.effects": "marginal_effects transition_probabilities",
+    "prediction.effects": "marginal_effects random_effects transition_probabilities",
     "prediction.forecasts": "forecast",
+    "prediction.outputs": "output_curves",
     "prediction.sojourn": "curves rates sojourn",
     "simulation.households": "Simulation",
     "simulation.measures": "planners_measures",
@@ -77,6 +81,7 @@ _HOMES = {
     "workflows.datasets": "demo prepare simulate",
     "workflows.decode": "decode score",
     "workflows.fit": "fit select",
+    "workflows.sample": "sample",
     "workflows.validate": "diagnose_recovery validate",
     "workflows.whatif": "whatif",
 }

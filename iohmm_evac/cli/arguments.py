@@ -180,6 +180,12 @@ COMMANDS = {
         optional="no-intervals simulations seed level",
         output=_TABLE,
     ),
+    "sample": Command(
+        "Draw new outputs, with their true states, on a table's rows and inputs.",
+        required="fit input output",
+        optional="seed",
+        output="a .csv or .parquet file",
+    ),
     "score": Command(
         "Give each sequence's log-likelihood under a fit.",
         required="fit input",
@@ -262,6 +268,21 @@ COMMANDS = {
         optional="output tests odds-ratios hazard-ratios no-fixed level",
         output=_TABLE,
     ),
+    "report table": Command(
+        "Lay out the estimates for a paper. Give --fit once for each fit.",
+        required="fit",
+        optional="output",
+        output=_TABLE,
+    ),
+    "report outputs": Command(
+        "Draw each state's distribution over the histogram, or with --over, its mean.",
+        required="fit input output",
+        optional="over at points level",
+        output=f"{_FIGURE}; with --over, also a table",
+    ),
+    "report random-effects": Command(
+        "Give each level's random effect.", required="fit", optional="output level", output=_TABLE
+    ),
     "report coverage": Command(
         "Draw a study's coverage and SE ratios.", required="study output", output=_FIGURE
     ),
@@ -278,7 +299,7 @@ COMMANDS = {
         output=_TABLE,
     ),
     "report effects": Command(
-        "Give average marginal effects.",
+        "Give average marginal effects, on the moves and the outputs.",
         required="fit input",
         optional="output level",
         output=_EITHER,
@@ -315,7 +336,8 @@ def _add_option(parser: argparse.ArgumentParser, option: str, name: str) -> None
         parser.add_argument(f"--{option}", dest=key, action=action, help=_SWITCHES[option])
         return
     metavar, kind, text = _OPTIONS.get(option, ("PATH", str, COMMANDS[name].output))
-    action = "append" if "=" in metavar or option == "claim" or name == "compare" else "store"
+    several_fits = option == "fit" and name in ("compare", "report table")
+    action = "append" if "=" in metavar or option == "claim" or several_fits else "store"
     action = "extend" if option == "candidates" else action
     needed = option in COMMANDS[name].required.split()
     parser.add_argument(

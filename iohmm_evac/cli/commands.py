@@ -6,13 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['say_level', 'protect_inputs', 'demo', 'simulate', 'prepare', 'fit', 'decode', 'forecast', 'score', 'whatif', 'select',
-           'compare', 'bootstrap', 'validate', 'check', 'diagnose_recovery', 'diagnose_identifiability',
+__all__ = ['say_level', 'protect_inputs', 'demo', 'simulate', 'prepare', 'fit', 'decode', 'forecast', 'sample', 'score', 'whatif',
+           'select', 'compare', 'bootstrap', 'validate', 'check', 'diagnose_recovery', 'diagnose_identifiability',
            'diagnose_specification', 'diagnose_residuals', 'report_recovery_confusion', 'report_parameter_recovery',
-           'report_ll_trace', 'report_fit_summary', 'report_coverage', 'report_transitions', 'report_rates',
-           'report_sojourn', 'report_curves', 'report_effects', 'report_sequence']
+           'report_ll_trace', 'report_fit_summary', 'report_table', 'report_random_effects', 'report_coverage',
+           'report_transitions', 'report_rates', 'report_sojourn', 'report_curves', 'report_outputs', 'report_effects',
+           'report_sequence']
 
 # %% ../../nbs/cli/commands.ipynb #e0d0918f
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -70,8 +72,9 @@ def protect_inputs(options: dict[str, Any]) -> None:
             raise InputError(
                 f"{source} is an input, and {output} would overwrite it. Choose another output."
             )
-    if isinstance(options.get("fit"), str):
-        sources += [as_path("the fit", options["fit"]) / n for n in (FIT.manifest, *FIT.files)]
+    fits = options.get("fit", [])
+    for fit in [fits] if isinstance(fits, str) else fits:
+        sources += [as_path("the fit", fit) / name for name in (FIT.manifest, *FIT.files)]
     if output.is_file() and any(source.exists() and output.samefile(source) for source in sources):
         raise InputError(f"{output} is an input of this command. Choose another output.")
     folders = [source for source in sources if "output" in options and source.is_dir()]
@@ -156,6 +159,13 @@ def forecast(fit: str, input: str, output: str, **options: Any) -> None:
     check_table_path(output)
     table = ie.forecast(ie.load_fit(fit), input, progress=True, **options)
     write_table(table, output)
+    print(f"{len(table):,} rows are in {output}")
+
+
+def sample(fit: str, input: str, output: str, **options: Any) -> None:
+    check_data_path(output)
+    table = ie.sample(ie.load_fit(fit), input, **options)
+    write_data(table, output)
     print(f"{len(table):,} rows are in {output}")
 
 
@@ -258,7 +268,7 @@ def _record(result: Any, fit: ie.Fit, folder: str, path: Path, picture: Path | N
     places = [file.parent.resolve() for file in (path, picture) if file]
     inside = as_path("the fit", folder).resolve() in places
     try:
-        with beside_fit(folder, fit.parameters.to_dict()) if inside else nullcontext():
+        with beside_fit(folder, fit.parameters.shown()) if inside else nullcontext():
             if picture:
                 report.save_figure(report.plot_residuals(result), picture)
             write_toml(result.to_dict(), path)
@@ -319,6 +329,24 @@ def report_fit_summary(fit: str, output: str | None = None, **options: Any) -> N
     print("", result, *result.warnings, sep="\n")
 
 
+def report_table(fit: list[str], output: str | None = None) -> None:
+    names = [Path(folder).resolve().name for folder in fit]
+    fits = [ie.load_fit(folder) for folder in fit]
+    by_name = dict(zip(names, fits, strict=True))
+    table = report.table(
+        fits[0] if len(fits) == 1 else by_name if len(by_name) == len(fits) else fits
+    )
+    if output:
+        write_table(table, output)
+    first = table.columns[0]
+    table[first] = table[first].str.ljust(table[first].str.len().max())
+    print(table.to_string(index=False), table.attrs["note"], sep="\n\n")
+
+
+def report_random_effects(fit: str, output: str | None = None, **options: Any) -> None:
+    _show(ie.random_effects(ie.load_fit(fit), **options), output)
+
+
 def report_coverage(study: str, output: str) -> None:
     result = ie.load_study(study)
     report.save_figure(report.plot_coverage(result), output)
@@ -336,11 +364,15 @@ def _table_or_figure(table: pd.DataFrame, output: str | None) -> None:
     _show(table, output)
 
 
-def _print_inputs(fit: ie.Fit, at: dict[str, Any], but: str = "") -> None:
+def _print_inputs(
+    fit: ie.Fit, at: dict[str, Any], but: str = "", terms: Sequence[str] = ()
+) -> None:
     coding = fit.parameters.coding
     inputs = inputs_at(fit, at)
-    for name in coding.columns((*move_terms(fit.model), *fit.model.classes.inputs)):
-        if name != but:
+    for name in coding.columns((*(terms or move_terms(fit.model)), *fit.model.classes.inputs)):
+        if name in fit.parameters.layout.groupings and name not in (*at, but):
+            print(name, "is averaged over")
+        elif name != but:
             (value,) = inputs[name]
             levels = coding.levels.get(name)
             print(name, "=", levels[int(value)] if levels else f"{value:.4g}")
@@ -396,6 +428,20 @@ def report_curves(
         write_table(table, output)
     _print_inputs(result, at, but=over)
     print(f"The curves are in {output}")
+
+
+def report_outputs(
+    fit: str, input: str, output: str, over: str | None = None, at: Any = None, **options: Any
+) -> None:
+    result = ie.load_fit(fit)
+    at = _once_each(at)
+    if over and not _is_figure(output):
+        write_table(ie.output_curves(result, input, over, at=at, **options), output)
+    else:
+        report.save_figure(report.plot_outputs(result, input, over, at=at, **options), output)
+    if over:
+        _print_inputs(result, at, over, [term for o in result.model.outputs for term in o.terms])
+    print(f"The {'curves' if over else 'distributions'} are in {output}")
 
 
 def report_effects(fit: str, input: str, output: str | None = None, **options: Any) -> None:

@@ -6,13 +6,13 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['LOG', 'Term', 'DWELL', 'Product', 'Factor', 'read_factor', 'read_terms', 'is_plain', 'our_spelling', 'transformed',
-           'place_knots', 'basis', 'Coding']
+__all__ = ['LOG', 'SMOOTH_KNOTS', 'Term', 'DWELL', 'Product', 'EVERY', 'Levels', 'Factor', 'read_factor', 'read_terms',
+           'is_plain', 'our_spelling', 'transformed', 'place_knots', 'basis', 'is_penalised', 'Coding']
 
 # %% ../../nbs/data/design_matrix.ipynb #210ce49e
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, reduce
 from itertools import chain, combinations, product
 from math import prod
@@ -36,25 +36,34 @@ class Factor(NamedTuple):
     column: str
     lag: int = 0
     powers: tuple[int, ...] = ()  # from the innermost out
-    basis: str = ""  # spline or cycle
+    basis: str = ""  # spline, cycle, smooth or random
     size: int = 1  # the columns that the basis makes
     period: float = 0.0
 
 
 _COUNT = r"\s*([1-9][0-9]{0,2})\s*"
+_PERIOD = r"\s*((?=[0-9.]*[1-9])[0-9]+\.?[0-9]*)\s*"
 _PATTERNS = {
     "power": r"(.+)\^\s*([1-9])",
     "log": r"log\((.+)\)",
     "lag": rf"lag\((.+?)(?:,{_COUNT})?\)",
     "spline": rf"spline\((.+),{_COUNT}\)",
-    "cycle": rf"cycle\((.+?),\s*((?=[0-9.]*[1-9])[0-9]+\.?[0-9]*)\s*(?:,{_COUNT})?\)",
+    "cycle": rf"cycle\((.+?),{_PERIOD}(?:,{_COUNT})?\)",
+    "smooth": rf"smooth\((.+?)(?:,{_PERIOD})?\)",
+    "random": r"random\((.+)\)",
 }
+SMOOTH_KNOTS = 10
 
 
 def _applied(function: str, inner: Factor, numbers: Sequence[str | None]) -> Factor:
     if function == "cycle":
         harmonics = int(numbers[1] or 1)
         return inner._replace(basis=function, size=2 * harmonics, period=float(numbers[0] or 1))
+    if function == "smooth":
+        size = SMOOTH_KNOTS - (2 if numbers[0] else 1)
+        return inner._replace(basis=function, size=size, period=float(numbers[0] or 0))
+    if function == "random":
+        return inner._replace(basis=function)
     count = LOG if function == "log" else int(numbers[0] or 1)
     if function == "lag":
         return inner._replace(lag=inner.lag + count)
@@ -110,20 +119,25 @@ def is_plain(text: str) -> bool:
 _NAME = r"\s*([^,]+?)\s*"
 _ARGUMENT = r",\s*(?:\w+\s*=\s*)?([0-9]+)\s*"
 _SPELLINGS = {
+    r"peers\(.*\)": "Peers need the key `group`, which names the column of who sees whom.",
+    rf"\(?\s*1\s*\|{_NAME}\)?": r'Write "random(\1)".',
+    rf"\(?(?:[01]\s*\+)?{_NAME}\|{_NAME}\)?": r'Write "\1", "random(\2)" and "\1:random(\2)".',
+    rf"s\({_NAME},\s*bs\s*=\s*.re.\s*\)": r'Write "random(\1)".',
+    rf"(?:s|smooth)\({_NAME},.*bs\s*=\s*.c[cp].*\)": r'Give the period, as in "smooth(\1, 24)".',
+    rf"s\({_NAME}(?:,.*)?\)": r'Write "smooth(\1)".',
     r"I\(([^*+/-]+(?:\*[^*+/-]+)*)\)": r'Write "\1", with a colon for a product.',
     r"(.+?)\s*\*\*\s*([1-9])": r'Write "\1^\2".',
     rf"poly\({_NAME}{_ARGUMENT}.*\)": r'List the powers: "\1", "\1^2" and so on, up to \2.',
-    rf"(?:splines::)?(?:ns|bs|cr|s|spline)\({_NAME}{_ARGUMENT}\)": r'Write "spline(\1, \2)".',
-    rf"(?:splines::)?(?:ns|bs|cr|s|spline)\({_NAME}(?:,.*)?\)": r'Write "spline(\1, 4)".',
+    rf"(?:splines::)?(?:ns|bs|cr|spline)\({_NAME}{_ARGUMENT}\)": r'Write "spline(\1, \2)".',
+    rf"(?:splines::)?(?:ns|bs|cr|spline)\({_NAME}(?:,.*)?\)": r'Write "spline(\1, 4)".',
     rf"(?:cosinor|cycle)\({_NAME}{_ARGUMENT}\)": r'Write "cycle(\1, \2)".',
     r"(?:sin|cos|cosinor|cycle)\(.*": 'Write a wave with its period, as in "cycle(hour, 24)".',
     rf"(?:as\.factor|factor|C)\({_NAME}\)": r'Write "\1", and give it a level under `reference`.',
     rf"(?:np\.log|ln)\({_NAME}\)": r'Write "log(\1)".',
-    r"peers\(.*\)": "Peers need the key `group`, which names the column of who sees whom.",
     r"~.*|[^(]*\+[^)]*": 'Give a list, as in ["a", "b"], in place of a formula.',
     r"[\w.]+\(.*\)|.*\^.*|.*[-+*/,].*": (
-        "A term may use a:b, a*b, x^2, log(x), lag(x, 1), spline(x, 4) and cycle(x, 24). "
-        "Make anything else a column of the table."
+        "A term may use a:b, a*b, x^2, log(x), lag(x, 1), spline(x, 4), cycle(x, 24), smooth(x) "
+        "and random(g). Make anything else a column of the table."
     ),
 }
 
@@ -171,6 +185,34 @@ def _spline(values: Array, knots: tuple[float, ...]) -> Array:
     inside = values.clip(knots[0], knots[-1])
     return curves(inside).T + curves(inside, 1).T * (values - inside)
 
+# %% ../../nbs/data/design_matrix.ipynb #540a5031
+@lru_cache(64)
+def _bends(knots: tuple[float, ...]) -> Array:
+    """The heights of a smooth's penalised columns, shape (knots, columns)."""
+    gaps = np.diff(knots) / np.ptp(knots)
+    differences = np.diff(np.diff(np.eye(len(knots)), axis=0) / gaps[:, None], axis=0)
+    beside = np.diag(gaps[1:-1], 1) / 6
+    roughness = np.diag(gaps[:-1] + gaps[1:]) / 3 + beside + beside.T
+    heights = np.linalg.pinv(differences) @ np.linalg.cholesky(roughness)
+    return heights * np.sqrt(len(knots) / (heights**2).sum())
+
+
+def _smooth(values: Array, knots: tuple[float, ...]) -> Array:
+    heights = _bends(knots)
+    return np.vstack(
+        [values, heights[:1].T + (heights[1:] - heights[0]).T @ _spline(values, knots)]
+    )
+
+
+@cache
+def _periodic_bends() -> Any:
+    """The columns of a smooth whose period is 1, as a function."""
+    knots = np.linspace(0, 1, SMOOTH_KNOTS)
+    cosines = np.cos(2 * np.pi * knots[1 : SMOOTH_KNOTS // 2]).repeat(2)
+    heights = _cycle(knots, 1, len(cosines)).T * np.sqrt(2 + cosines) / (1 - cosines)
+    heights /= np.sqrt((heights[1:] ** 2).sum(axis=1).mean())
+    return scipy.interpolate.CubicSpline(knots, heights, bc_type="periodic")
+
 # %% ../../nbs/data/design_matrix.ipynb #89875933
 def _cycle(values: Array, period: float, size: int) -> Array:
     angles = np.outer(np.arange(1, size // 2 + 1), 2 * np.pi * (values / period % 1))
@@ -181,6 +223,9 @@ def _cycle(values: Array, period: float, size: int) -> Array:
 def basis(factor: Factor, values: Array, knots: tuple[float, ...] = ()) -> Array:
     """A numeric factor's columns, shape (factor.size, rows). An undefined value counts as 0."""
     values = np.nan_to_num(transformed(factor, values)) if factor.powers else values
+    if factor.basis == "smooth":
+        periodic = factor.period
+        return _periodic_bends()(values / factor.period).T if periodic else _smooth(values, knots)
     if factor.basis == "spline":
         return _spline(values, knots)
     return _cycle(values, factor.period, factor.size) if factor.basis else values[None]
@@ -188,6 +233,18 @@ def basis(factor: Factor, values: Array, knots: tuple[float, ...] = ()) -> Array
 # %% ../../nbs/data/design_matrix.ipynb #9c1c4587
 DWELL = "dwell"  # the input that counts the rows spent in a state
 Product: TypeAlias = tuple[tuple[Factor, int], ...]  # each with its level, or column of its basis
+EVERY = -2  # in place of a level's code: one column for all levels. A new level has the code -1.
+Levels: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]  # groupings, each with some codes
+
+
+def is_penalised(product: Product) -> bool:
+    """Whether a column is a random effect's, or one of a smooth's bends."""
+    return any(
+        factor.basis == "random" or (factor.basis == "smooth" and (factor.period or i))
+        for factor, i in product
+    )
+
+
 _DAYS = {"seconds": 1 / 86_400, "weekdays": 7 / 5, "weeks": 7, "months": 365.25 / 12}  # in a unit
 
 
@@ -212,6 +269,10 @@ class Coding:
     followers: Mapping[str, Follower] = field(default_factory=dict)  # by input
     alone: Mapping[str, float] = field(default_factory=dict)  # by peers term, the usual share
     first_time: str = ""  # if a dated time is an input, the time from which its days are counted
+    changing: tuple[str, ...] = ()  # the groupings whose level changes within a sequence
+    shown: Levels = ()  # for these groupings, only these levels have columns
+    averaging: str = ""  # what a column for EVERY level is averaged for: moves, outputs or paths
+    points: int = 0  # and the most points at which that is done
 
     def terms(self, texts: Sequence[str]) -> tuple[Term, ...]:
         return read_terms(tuple(texts), self.literal)
@@ -225,9 +286,23 @@ class Coding:
         """The distinct columns of the table that some terms use, in order."""
         return tuple(dict.fromkeys(factor.column for factor in self.factors_in(texts)))
 
+    def groupings(self, texts: Sequence[str]) -> tuple[str, ...]:
+        """The distinct columns whose levels have random effects in some terms."""
+        factors = self.factors_in(texts)
+        return tuple(dict.fromkeys(f.column for f in factors if f.basis == "random"))
+
+    def showing(self, levels: Levels) -> Coding:
+        """The coding that has columns for only these levels of their groupings."""
+        return replace(self, shown=tuple((dict(self.shown) | dict(levels)).items()))
+
     def _options(self, factor: Factor) -> list[tuple[Factor, int]]:
         levels = self.levels.get(factor.column)
-        return [(factor, i) for i in (range(1, len(levels)) if levels else range(factor.size))]
+        codes: Sequence[int] = range(1, len(levels)) if levels else range(factor.size)
+        if factor.basis == "random":
+            codes = dict(self.shown).get(factor.column, range(len(levels)) if levels else [EVERY])
+        elif factor.text in self.knots:
+            codes = range(len(self.knots[factor.text]) - 1)
+        return [(factor, i) for i in codes]
 
     def products(self, texts: Sequence[str]) -> list[Product]:
         """For each design column after the intercept, what it is the product of."""
@@ -239,25 +314,33 @@ class Coding:
         """The number of the design's columns after the intercept, without listing them."""
         return sum(prod(len(self._options(f)) for f in term) for term in self.terms(texts))
 
-    def names(self, texts: Sequence[str]) -> tuple[str, ...]:
-        """The names of the design's columns, after the intercept."""
+    def name(self, chosen: Product, whole_term: bool = False) -> str:
+        """The name of a column, or of the `whole_term` under one penalty to which it belongs."""
 
-        def name(factor: Factor, i: int) -> str:
+        def of_factor(factor: Factor, i: int) -> str:
+            is_line = factor.basis == "smooth" and not (factor.period or i)
+            if i == EVERY or is_line or (whole_term and factor.basis in ("smooth", "random")):
+                return factor.text
             if factor.column in self.levels:
                 return f"{factor.text}={self.levels[factor.column][i]}"
             return f"{factor.text}.{i + 1}" if factor.size > 1 else factor.text
 
-        return tuple(":".join(name(f, i) for f, i in chosen) for chosen in self.products(texts))
+        return ":".join(of_factor(factor, i) for factor, i in chosen)
+
+    def names(self, texts: Sequence[str]) -> tuple[str, ...]:
+        """The names of the design's columns, after the intercept."""
+        return tuple(map(self.name, self.products(texts)))
 
     def design(self, texts: Sequence[str], values: Callable[[Factor], Array], rows: int) -> Array:
         """Shape (1 + columns, rows), with ones for the intercept first."""
         products = self.products(texts)
         raw = {factor: values(factor) for factor in self.factors_in(texts)}
-        numeric = (factor for factor in raw if factor.column not in self.levels)
+        numeric = (f for f in raw if f.column not in self.levels and f.basis != "random")
         bases = {f: basis(f, raw[f], self.knots.get(f.text, ())) for f in numeric}
         design = np.empty((1 + len(products), rows))
         for column, chosen in zip(design, [(), *products], strict=True):
-            parts = [bases[f][i] if f in bases else raw[f] == i for f, i in chosen if f in raw]
+            read = [(f, i) for f, i in chosen if f in raw and i != EVERY]
+            parts = [bases[f][i] if f in bases else raw[f] == i for f, i in read]
             column[:] = reduce(np.multiply, parts) if parts else 1
         return design
 
@@ -295,7 +378,7 @@ class Coding:
         terms = {frozenset(term) for term in [(), *self.terms(texts)]}  # () is the intercept
 
         def estimable(factor: Factor, level: int, chosen: Product) -> bool:
-            if factor.column not in self.levels:
+            if factor.column not in self.levels or factor.basis == "random":
                 return True
             seen = self.seen(regression, factor.text)
             rest = frozenset(other for other, _ in chosen if other != factor)

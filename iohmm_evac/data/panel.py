@@ -223,10 +223,12 @@ class Panel(Sequences):
         """The values of a factor's column that act on `rows`."""
         return self.inputs[factor.column].take(self.earlier(rows, factor.lag), mode="wrap")
 
-    def design(self, terms: Sequence[str], rows: Array | None = None) -> Array:
+    def design(
+        self, terms: Sequence[str], rows: Array | None = None, coding: Coding | None = None
+    ) -> Array:
         """The design of `terms` at `rows` (default all), shape (1 + columns, rows)."""
         at = np.arange(self.n_rows) if rows is None else rows
-        return self.coding.design(terms, lambda factor: self.read(factor, at), len(at))
+        return (coding or self.coding).design(terms, lambda factor: self.read(factor, at), len(at))
 
     def possible(self, states: Sequence[str]) -> Array:
         """Whether the known states allow each of `states` in each row, shape (states, rows)."""

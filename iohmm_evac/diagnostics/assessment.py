@@ -134,7 +134,7 @@ def describe_states(fit: Fit, panel: Panel) -> dict[str, str]:
             if levels := panel.coding.categories.get(name):
                 shares = np.bincount(y.astype(int), weights[rows]) / weights[rows].sum()
                 facts.append(f"{name} is {levels[shares.argmax()]} in {shares.max():.0%} of them")
-            elif output.family_name == "von_mises":
+            elif output.is_angle:
                 facts.append(f"{name} centres on {np.angle(weights[rows] @ np.exp(1j * y)):.2f}")
             elif output.family.discrete:
                 facts.append(f"{name} averages {np.average(y, weights=weights[rows]):.3g}")

@@ -24,17 +24,18 @@ from ..data.readers import Data
 from .alignment import count_pairs
 from ..estimation.data_checks import check_estimable
 from ..estimation.degeneracy import Cause
-from ..estimation.em import SecantPair, maximise, slow_directions
+from ..estimation.em import SecantPair, slow_directions
 from ..estimation.estimands import USUAL_LEVEL, percent, read_level
 from ..estimation.estimator import settled
+from ..estimation.marginal_likelihood import maximise_marginal
 from ..estimation.results import Fit, require_fit, require_same_data, warn_of_ridge
 from ..estimation.standard_errors import FEW_CLUSTERS, count_clusters
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import named_like, viterbi_states
 from ..model.model_frame import cluster_of, make_panel
-from ..model.parameters import FitParameters, exchanged
+from ..model.parameters import FitParameters, exchanged, with_new_levels
 from ..model.peers import with_peers
-from ..model.sampler import sample_panel
+from ..model.sampler import sample_panel, sample_with_states
 from ..model.specification import peer_terms
 from ..model.symmetry import best_symmetry
 from ..parallel.executor import using_threads
@@ -66,18 +67,29 @@ class _Refit:
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         estimate = self.estimate
         panel = self.panel
-        sample = sample_panel(estimate, panel, rng) if self.parametric else _resample(panel, rng)
+        original = self
+        if estimate.layout.groupings:  # the old rows would not suit the new levels' effects
+            estimate = with_new_levels(estimate, rng)
+            sample, states = sample_with_states(estimate, panel, rng)
+            path = None if self.path is None else states
+            original = replace(self, estimate=estimate, panel=sample, path=path)
+        else:
+            sample = (
+                sample_panel(estimate, panel, rng) if self.parametric else _resample(panel, rng)
+            )
         with using_threads(1):
             check_estimable(estimate.layout, sample)
             likelihood = Likelihood(estimate.layout, with_peers(estimate, sample))
             start = likelihood.interior(likelihood.coordinates.to_standard(estimate))
-            run = maximise(likelihood, start, 1e-3, 1_000, secant_pairs=self.slow)
+            run = maximise_marginal(likelihood, start, 1e-3, 1_000, secant_pairs=self.slow)
             if run.stop_reason != "tolerance":
                 raise ArithmeticError(f"EM stopped with {run.stop_reason}")
-            refit, _ = settled(self.unswitch(likelihood.coordinates.to_user(run.x)), sample, 1e-3)
-        values = np.array([*refit.to_dict().values()])
-        original = np.array([*estimate.to_dict().values()])
-        return {"values": (values + estimate.layout.whole_turns(values, original)).tolist()}
+            refit, _ = settled(
+                original.unswitch(likelihood.coordinates.to_user(run.x)), sample, 1e-3
+            )
+        values = np.array([*refit.shown().values()])
+        fitted = np.array([*estimate.shown().values()])
+        return {"values": (values + estimate.layout.whole_turns(values, fitted)).tolist()}
 
 # %% ../../nbs/diagnostics/bootstrap.ipynb #a408f3a8
 def percentile_interval(draws: Array, level: float = USUAL_LEVEL) -> tuple[Array, Array]:
@@ -151,6 +163,7 @@ def bootstrap(
     """Percentile intervals for a fit, from refits to resamples of its own data.
 
     Whole sequences or clusters are resampled. With under 30 of them, the fit is simulated instead.
+    So is a fit with random effects, whose levels are drawn afresh each time.
 
     Parameters
     ----------
@@ -195,7 +208,14 @@ def bootstrap(
     panel = with_peers(estimate, panel.individuals)
     method = "clusters" if cluster else "sequences"
     count = count_clusters(panel)
-    if count < FEW_CLUSTERS:
+    if estimate.layout.groupings:
+        if cluster:
+            warn(
+                "parametric_bootstrap",
+                "random effects are drawn afresh, so no cluster is resampled.",
+            )
+        method = "parametric"
+    elif count < FEW_CLUSTERS:
         warn("parametric_bootstrap", f"too few {method} ({count}), so the fit is simulated.")
         method = "parametric"
     elif peer_terms(fit.model) and cluster != fit.model.group:
@@ -204,7 +224,8 @@ def bootstrap(
         method = "parametric"
     with using_threads(None):
         likelihood = Likelihood(estimate.layout, panel)
-        slow = slow_directions(likelihood, likelihood.coordinates.to_standard(estimate))
+        x = likelihood.coordinates.to_standard(estimate)
+        slow = [] if estimate.layout.penalised else slow_directions(likelihood, x)
     states = np.arange(fit.model.n_states)
     switches = (best_symmetry(estimate.layout, 1 - np.eye(len(states))) != states).any()
     path = viterbi_states(estimate, panel) if switches else None
@@ -224,7 +245,7 @@ def bootstrap(
             "few_replications",
             f"{len(good)} draws cannot give a {percent(level)} interval; their range is shown.",
         )
-    values = estimate.to_dict()
+    values = estimate.shown()
     draws = pd.DataFrame(list(good.values()), pd.Index(good, name="replication"), list(values))
     summary = pd.DataFrame({"name": list(values), "estimate": list(values.values())})
     summary["se"] = draws.replace(-np.inf, 0).std().to_numpy()

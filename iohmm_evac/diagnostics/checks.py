@@ -356,7 +356,7 @@ class Drift(Check):
     fault = "a drift of the moves with time"
     claim = "Time itself changes the chance of {where}."
     remedy = "a drift of the moves with {subjects}"
-    without_remedy = "Make a numeric column of the time, and give those moves a spline of it."
+    without_remedy = "Make a numeric column of the time, and give those moves a smooth of it."
 
     def alternatives(self, case: Case, past: Histories) -> Iterator[Alternative]:
         model = case.fit.model
@@ -372,7 +372,8 @@ class Drift(Check):
             column = f"lag({column})"
         curves = _spline(ticks[codes], 2, panel.row_weights)
         if model.moves and len(curves):
-            term = f"spline({column}, {len(curves)})" if model.time else ""
+            term = f"smooth({column})" if len(curves) > 1 else column
+            term = term if model.time else ""
             addition = Addition(curves, model.moves)
             yield Alternative(self.name, subject, addition, term=term, replaces=column)
 
@@ -407,7 +408,7 @@ class Curvature(Check):
             columns = bends(case.panel.design([factor.text])[1], case.panel.row_weights)
             if len(columns):
                 addition = Addition(columns, tuple(places))
-                term = f"spline({factor.text}, {len(columns) + 1})"
+                term = f"smooth({factor.text})"
                 yield Alternative(self.name, factor.text, addition, term=term, replaces=factor.text)
 
     def reason_not_run(self, case: Case) -> str:
@@ -488,7 +489,7 @@ def start_for(parameters: FitParameters, layout: Layout) -> FitParameters:
     """Values for a larger model: the old ones, and new ones from which a climb can begin."""
     old = parameters.to_dict()
     values = {}
-    for name, p in layout.named.items():
+    for name, p in layout.every.items():
         value = old[name] if name in old else _new_value(p, old, layout.model.states)
         if value is not None:
             values[name] = value

@@ -20,7 +20,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..common.errors import InputError, require_choice
-from ..data.design_matrix import DWELL, LOG, Factor, transformed
+from ..data.design_matrix import DWELL, LOG, Factor, Term, transformed
 from ..data.panel import Panel
 from .checks import Case
 from .residuals import chances_to_stay
@@ -84,9 +84,10 @@ def _siblings(layout: Layout, slope: Parameter, factor: Factor) -> dict[str, Par
     """The slopes in the same regression as `slope` that multiply this factor's input."""
     return {
         name: p
-        for name, p in layout.named.items()
-        if (p.kind, p.states, p.output, p.level, p.group)
-        == (slope.kind, slope.states, slope.output, slope.level, slope.group)
+        for name, p in layout.every.items()
+        if (p.symbol, p.states, p.output, p.level, p.group)
+        == (slope.symbol, slope.states, slope.output, slope.level, slope.group)
+        and not any(other.basis == "random" for other, _ in p.inputs)
         and any((other.column, other.lag) == (factor.column, factor.lag) for other, _ in p.inputs)
     }
 
@@ -151,6 +152,10 @@ def _effect(
     return Quantity(lambda at: float(at.vector[positions] @ contrast), rival.determines(used))
 
 # %% ../../nbs/diagnostics/claims.ipynb #a3317a6d
+def _fixed_terms(layout: Layout, texts: Sequence[str]) -> list[Term]:
+    return [t for t in layout.coding.terms(texts) if not any(f.basis == "random" for f in t)]
+
+
 def _meaning(layout: Layout, p: Parameter) -> object:
     """What must stay as it is, if a parameter is to keep its meaning."""
     model = layout.model
@@ -159,12 +164,12 @@ def _meaning(layout: Layout, p: Parameter) -> object:
         siblings = _siblings(layout, p, p.inputs[0][0]).items()
         return {name for name, q in siblings if {f.column for f, _ in q.inputs} == inputs}
     if p.kind == "transition":
-        return layout.coding.terms(layout.transitions.terms_of((p.states[0], p.states[1])))
+        return _fixed_terms(layout, layout.transitions.terms_of((p.states[0], p.states[1])))
     output = output_columns(model).get(p.output)
     if p.kind != "emission" or not output:
         return None
     if p.predictor.has_inputs:
-        return layout.coding.terms(output.inputs), output.components
+        return _fixed_terms(layout, output.inputs), output.components
     return output.family_name, output.components, output.memory
 
 
@@ -174,10 +179,10 @@ def _by_name(user: Decoded, name: str, rival: Decoded) -> Quantity:
     p = ours.layout.named[name]
     if name not in layout.named or _meaning(layout, p) != _meaning(ours.layout, p):
         return UNDEFINED
-    near = ours.to_dict()[name]
+    near = ours.shown()[name]
 
     def value(at: FitParameters) -> float:
-        number = at.to_dict()[name]
+        number = at.shown()[name]
         return near + np.angle(np.exp(1j * (number - near))) if p.predictor.circular else number
 
     return Quantity(value, rival.determines([name]))
@@ -238,6 +243,9 @@ def _regression(p: Parameter, model: Model) -> str:
         return (
             f"the log odds of {f'beginning in {states[0]}' if states else f'the class {p.group}'}"
         )
+    if p.symbol == "scale_slope":
+        scale = f"the {p.predictor.link} of the {p.predictor.symbol}"
+        return f"{scale} of {p.output} in {states[0]}{within}"
     outcome = p.output if p.predictor.symbol != "p" or not p.level else f"{p.output} = {p.level}"
     scales = {"log": "the log mean of ", "logit": "the log odds of "}
     scale = scales.get(p.predictor.link, "")
@@ -261,7 +269,7 @@ def _parameter_claim(user: Decoded, name: str, p: Parameter) -> Claim:
     if not (product or factor.basis or (model.dwell and factor.column == DWELL)):
         others = _siblings(layout, p, factor).keys() - {name}
         under = partial(_effect, user, p, factor, level, others)
-    tie = next((names for names in model.tied if name in names), [name])
+    tie = next((names for names in layout.tied if name in names), [name])
     regressions = dict.fromkeys(_regression(layout.named[n], model) for n in (name, *tie))
     effect = "common effect" if len(tie) > 1 else "effect"
     words = f"the {effect} of {p.column} on {' and on '.join(regressions)}"
@@ -272,7 +280,7 @@ def _effects(user: Decoded, claims: Mapping[str, Claim]) -> Iterator[Claim]:
     """Each input's effect in each regression, once."""
     layout = user.case.fit.parameters.layout
     model = layout.model
-    done = {*layout.held, *(name for names in model.tied for name in names[1:])}
+    done = {*layout.held, *(name for names in layout.tied for name in names[1:])}
     for name, p in layout.named.items():
         for factor, level in p.inputs if name not in done else ():
             siblings = _siblings(layout, p, factor).values()
@@ -290,7 +298,9 @@ def _effects(user: Decoded, claims: Mapping[str, Claim]) -> Iterator[Claim]:
             if level:
                 label += f"={layout.coding.levels[factor.column][level]}"
             yield claims[name]._replace(
-                name=p._replace(symbol="effect", column=label).name(model.states),
+                name=p._replace(
+                    symbol="scale_effect" if p.symbol == "scale_slope" else "effect", column=label
+                ).name(model.states),
                 words=f"the average effect of {label} on {_regression(p, model)}",
                 under=partial(_effect, user, p, plain, level, set()),
             )

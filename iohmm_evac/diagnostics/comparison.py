@@ -55,7 +55,8 @@ def _terms(layout: Layout) -> dict[object, tuple[Term, ...]]:
     model = layout.model
     inputs: dict[object, tuple[str, ...]] = {}
     inputs |= {move: layout.transitions.terms_of(move) for move in model.moves}
-    inputs |= {name: output.inputs for name, output in output_columns(model).items()}
+    for name, output in output_columns(model).items():
+        inputs |= {name: output.inputs, (name, "scale"): output.scale_inputs}
     inputs |= {(): model.initial_inputs, None: model.classes.inputs}
     return {place: layout.coding.terms(texts) for place, texts in inputs.items()}
 
@@ -66,7 +67,8 @@ def _structure(small: Model, large: Model) -> Iterator[str]:
         outer = larger[name]
         same = inner.family_name in (outer.family_name, FAMILIES[outer.family_name].contains)
         joined = inner.family_name == "gaussian" and len(outer.columns) > 1
-        if not (same or joined) or inner.zeros > outer.zeros or {*inner.columns} - {*outer.columns}:
+        zeros = (inner.zeros, outer.zeros) == (False, True) or inner.zeros == outer.zeros
+        if not ((same or joined) and zeros) or {*inner.columns} - {*outer.columns}:
             yield f"'{name}' has different families"
         if inner.memory > outer.memory or inner.components > outer.components:
             yield f"'{name}' has more memory or components in the smaller"
@@ -122,8 +124,8 @@ def _values(small: FitParameters, large: Layout) -> Iterator[str]:
             continue
         if not np.isclose(constant(name), value):
             yield f"only the larger fixes {name} at {value:g}"
-    for names in large.model.tied:
-        also_tied = any(set(names) <= set(tie) for tie in small.model.tied)
+    for names in large.tied:
+        also_tied = any(set(names) <= set(tie) for tie in small.layout.tied)
         if not also_tied and np.ptp([*map(constant, names)]) != 0:
             yield f"only the larger ties {listing(names)}"
 
@@ -272,15 +274,21 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
             "the fits have different exact states, so one holds densities where the other holds "
             "probabilities. Neither their likelihoods nor their AIC or BIC can be compared."
         )
+    for fit in (small, large):
+        if fit.parameters.layout.penalised:
+            raise InputError(
+                "the likelihood-ratio test is not supported with a smooth or a random effect. "
+                "Compare their AIC, which counts effective degrees of freedom, or use wald_test."
+            )
+        if fit.model.ridge or any(output.ridge for output in fit.model.outputs):
+            raise InputError(
+                "a fit with a ridge does not maximise the likelihood. Refit with ridge = 0."
+            )
     reason = not_nested(small.parameters, large.parameters)
-    df = large.n_parameters - small.n_parameters
+    df = round(large.n_parameters - small.n_parameters)
     if reason or not df:
         reason = reason or "they have as many parameters"
         raise InputError(f"the models are not nested: {reason}. Compare their AIC or BIC.")
-    if small.model.ridge or large.model.ridge:
-        raise InputError(
-            "a fit with a ridge does not maximise the likelihood. Refit with ridge = 0."
-        )
     if large.model.weights or "sandwich" in (small.settings.se, large.settings.se):
         warn(
             "survey_design",

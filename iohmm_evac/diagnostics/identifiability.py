@@ -33,7 +33,7 @@ from iohmm_evac.estimation.degeneracy import (
     spectrum,
     tempered_eigen,
 )
-from ..estimation.em import maximise
+from ..estimation.marginal_likelihood import maximise_marginal, with_first_sds
 from ..estimation.results import Fit, require_fit, require_same_data
 from ..estimation.starting_values import from_counts, with_differences
 from ..likelihood.constraints import Standard
@@ -53,12 +53,24 @@ def flattest(likelihood: Likelihood, x: Standard, known: Information) -> tuple[f
     """The smallest eigenvalue of the information per sequence, and its direction (size,)."""
     complete = known.complete
     tangent = likelihood.constraints.tangent(x)
-    flat = spectrum(likelihood, x, complete.gradient, complete.curvature).flat
+    matrix = likelihood.constraints.curvature(x, complete.gradient, known.observed)
+    flat = spectrum(likelihood, x, complete.gradient, complete.curvature).flat[
+        likelihood.layout.free
+    ]
+    if likelihood.layout.penalised:  # whose coefficients follow the others, at their best
+        strengths = likelihood.penalty(x).strengths - likelihood.ridge
+        matrix = matrix + np.diag(strengths)
+        following = strengths[likelihood.layout.free] > 0
+        rest = tangent[:, ~following]
+        theirs = tangent[:, following]
+        tangent = rest - theirs @ np.linalg.solve(
+            theirs.T @ matrix @ theirs, theirs.T @ matrix @ rest
+        )
+        flat = flat[~following]
     if flat.shape[1] and not having(causes(likelihood, x, complete), Cause.EMPTY, Cause.FLAT):
-        tangent = tangent @ linalg.null_space(flat[likelihood.layout.free].T)
+        tangent = tangent @ linalg.null_space(flat.T)
     if not tangent.shape[1]:
         return np.inf, np.zeros(len(x))
-    matrix = likelihood.constraints.curvature(x, complete.gradient, known.observed)
     values, vectors = tempered_eigen(tangent.T @ matrix @ tangent / likelihood.panel.weights.sum())
     return float(values[0]), tangent @ vectors[:, 0]
 
@@ -137,7 +149,7 @@ def _merged(
     x = merged.coordinates.to_standard(start)
     layout.transitions.of(x)[:] = layout.transitions.start(moves)  # per row, whatever the clock
     x = merged.coordinates.with_values(with_differences(layout, x, np.random.default_rng(0)), {})
-    return merged, merged.interior(x)
+    return merged, with_first_sds(merged, merged.interior(x), everywhere=True)
 
 # %% ../../nbs/diagnostics/identifiability.ipynb #dda9235c
 def _overlap(before: Array, after: Array, pair: tuple[int, int]) -> float:
@@ -154,7 +166,9 @@ def _overlap(before: Array, after: Array, pair: tuple[int, int]) -> float:
 def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.DataFrame:
     counts = likelihood.expected_counts(x)
     unit = likelihood.mean_weight
-    objective = fit.log_likelihood - likelihood.penalty.value(x)
+    objective = fit.log_likelihood - likelihood.penalty(x).value(x)
+    if likelihood.layout.penalised:
+        objective = maximise_marginal(likelihood, x, 0.01, 200).objectives[-1]
     before = state_probabilities(fit.parameters, likelihood.panel, "smoothed")
     possible = likelihood.panel.possible(fit.model.states)  # known states tell other pairs apart
     every = combinations(range(fit.model.n_states), 2)
@@ -169,9 +183,10 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
             if not fit.model.classes.names:
                 raise
             continue  # the classes differ in nothing but the move between these two
-        saved = max(int(likelihood.layout.free.sum() - merged.layout.free.sum()), 1)
+        ours, theirs = (a.layout.free[a.layout.positions].sum() for a in (likelihood, merged))
+        saved = max(int(ours - theirs), 1)
         price = float(saved * max(np.log(fit.data_summary.n_observations / (2 * np.pi)) / 2, 1))
-        run = maximise(merged, start, 0.01, 200, to_beat=objective - 2 * price * unit)
+        run = maximise_marginal(merged, start, 0.01, 200, to_beat=objective - 2 * price * unit)
         loss = (objective - run.objectives[-1]) / unit
         overlap = np.nan
         if loss < price:
@@ -326,10 +341,10 @@ def diagnose_identifiability(
         known = likelihood.information(x)
         pairs = _pairs(fit, likelihood, x, progress)
     least, direction = flattest(likelihood, x, known)
-    values = fit.parameters.to_dict()
+    values = fit.parameters.shown()
     degenerate = causes(likelihood, x, known.complete)
     boundary = having(degenerate, Cause.BOUNDARY, Cause.SEPARATED, Cause.COLLAPSED)
-    left_out = *layout.held, *boundary, *never_observed(likelihood, known.complete)
+    left_out = {*layout.held, *boundary, *never_observed(likelihood, known.complete)}
     jacobian = pd.DataFrame(layout.link_jacobian(x), list(values)).drop(list(left_out))
     informed, flat, _ = spectrum(likelihood, x, known.complete.gradient, known.observed)
     errors = (((jacobian @ informed) ** 2).sum(axis=1) * panel.mean_weight) ** 0.5

@@ -44,7 +44,7 @@ class Trial:
     case: Case | None = None  # if it could be fitted
     reading: pd.DataFrame = field(default_factory=pd.DataFrame)
     gain: float = np.nan
-    df: int = 0  # the parameters that it adds
+    df: float = 0  # the effective parameters that it adds
     outcome: str = ""
     change: pd.Series = field(default_factory=pd.Series)  # how far it moves each claim
     quick: bool = False  # whether its reading lacks a what-if's intervals

@@ -24,7 +24,7 @@ from ..data.panel import Panel
 from ..families.family import Family
 from ..likelihood.posterior import state_probabilities
 from ..model.parameters import FitParameters
-from ..model.specification import output_columns
+from ..model.specification import exact_ends, output_columns
 
 # %% ../../nbs/diagnostics/pseudo_residuals.ipynb #f5428b60
 def cumulative(
@@ -105,7 +105,7 @@ def forecasts(parameters: FitParameters, panel: Panel) -> Forecasts:
     states = _given_fuller_outputs(parameters, panel)
     names = np.array(parameters.model.states)
     has_gaps = {name: np.isnan(y).any() for name, y in panel.outputs.items()}
-    exact = np.isin(np.arange(len(names)), parameters.model.exact)
+    exact = np.isin(np.arange(len(names)), exact_ends(parameters.model))
     if not any(has_gaps.values()) and np.ptp(panel.lengths) == 0 and not exact.any():
         return Forecasts(states, panel, np.zeros(len(names), bool), None, {})
     smoothed = state_probabilities(parameters, panel, "smoothed")
@@ -155,7 +155,7 @@ def pseudo_residuals(
     for name, below, u in cumulative(parameters, forecast.checked, forecast.states):
         if below is not None:
             u = below + rng.random(len(u)) * (u - below)
-        if outputs[name].family_name == "von_mises":
+        if outputs[name].is_angle:
             u = _from_opposite(parameters, forecast, name, u).clip(1e-4, 1 - 1e-4)
         residuals[name] = special.ndtri(u.clip(1e-15, 1 - 1e-15))
     return residuals

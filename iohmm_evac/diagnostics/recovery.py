@@ -145,7 +145,7 @@ def parameter_recovery(truth: FitParameters, fit_aligned: FitParameters) -> Para
     labels = truth.model.states
     true = truth.to_dict()
     named = (p.name(labels) for p in fit_aligned.layout.named.values())
-    fitted = dict(zip(named, fit_aligned.to_dict().values(), strict=True))
+    fitted = dict(zip(named, fit_aligned.shown().values(), strict=True))
     groups: dict[str, dict[str, Parameter]] = {}
     for name, p in truth.layout.named.items():
         if name in fitted and p.kind not in ("initial", "class"):

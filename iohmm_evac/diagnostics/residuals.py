@@ -51,10 +51,10 @@ def _of_an_output(
     fit: Fit, forecast: Forecasts, name: str, r: Array, periods: Array, rng: np.random.Generator
 ) -> dict[str, tuple[float, float]]:
     """Each check's statistic and p-value. The residuals `r` and their `periods` are (rows,)."""
-    family = output_columns(fit.model)[name].family_name
-    if family != "categorical":
-        shapes = 1 if family == "bernoulli" else 4
-        return output_checks(r, forecast.checked, periods, shapes, circular=family == "von_mises")
+    output = output_columns(fit.model)[name]
+    if output.family_name != "categorical":
+        shapes = 1 if output.family_name == "bernoulli" else 4
+        return output_checks(r, forecast.checked, periods, shapes, circular=output.is_angle)
     levels = level_residuals(fit.parameters, forecast, name, rng)
     by_level = [output_checks(residuals, forecast.checked, periods, 1) for residuals in levels]
     checks = {}
@@ -148,7 +148,7 @@ def _against_simulations(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables `over_time` and `dwell`. `final` is (states,); `path` and `periods`, (rows,)."""
     weights = panel.row_weights
-    angles = (output.name for output in fit.model.outputs if output.family_name == "von_mises")
+    angles = (output.name for output in fit.model.outputs if output.is_angle)
     directions = {n: np.angle(np.nansum(weights * np.exp(1j * panel.outputs[n]))) for n in angles}
 
     def means(sample: Panel, states: Array) -> pd.Series:

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ROUGH_NODES', 'Store', 'FEWEST_GROUPS', 'Rival', 'output_changes', 'fault_of', 'propose', 'refit', 'clustering']
+__all__ = ['FEWEST_GROUPS', 'MOST_GROUPS', 'ROUGH_NODES', 'Store', 'Rival', 'output_changes', 'fault_of', 'propose', 'refit',
+           'clustering']
 
 # %% ../../nbs/diagnostics/rivals.ipynb #bba65db1
 from collections.abc import Callable, Collection, Iterator
@@ -17,8 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._typing import Array
 from ..common.errors import InputError, listing
 from ..common.warnings import collecting
+from ..data.design_matrix import Coding
 from ..data.panel import Panel
 from .alignment import align_states
 from .checks import CHECKS, Case, Remedy, start_for
@@ -28,16 +31,20 @@ from iohmm_evac.diagnostics.score_tests import (
     SIGNIFICANCE,
     Null,
     dependence_p_value,
+    intercept_scores,
+    place_name,
     rank,
     run_tests,
     sequence_scores,
+    terms_by_place,
+    with_terms,
 )
 from ..estimation.estimator import find_maximum, fit_panel, with_usual_shares
 from ..estimation.results import Fit, Settings
 from ..families.registry import FAMILIES
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import histories
-from ..model.model_file import Output
+from ..model.model_file import WITHOUT_ONE_MEAN, Output
 from ..model.model_frame import make_panel
 from ..model.parameters import FitParameters, Layout, relabel
 from ..model.peers import with_peers
@@ -67,7 +74,7 @@ def output_changes(before: Model, after: Model) -> Iterator[str]:
             instead = ", with no mixture" if old.mixture else ""
             yield f"a memory of {rows} in {new.name}{instead}"
         for term in set(new.inputs) - set(old.inputs):
-            if term == f"spline({after.time}, 2)":
+            if term == f"smooth({after.time})":
                 yield f"a drift of {new.name} with {after.time}"
 
 
@@ -84,7 +91,9 @@ def _for_an_output(case: Case, output: Output, fault: str) -> Iterator[Remedy]:
         changes.append({"memory": output.memory + 1, "components": 1, "family": family})
     elif model.time and case.panel.index[model.time].nunique() > 2:
         inputs = [term for term in output.inputs if term != model.time]
-        changes.append({"inputs": list(dict.fromkeys([*inputs, f"spline({model.time}, 2)"]))})
+        drift = f"smooth({model.time})"
+        shared = [drift if entry == model.time else entry for entry in output.shared]
+        changes.append({"inputs": list(dict.fromkeys([*inputs, drift])), "shared": shared})
     for keys in changes:
         outputs = model.to_dict()["emissions"]
         outputs[output.name] |= keys
@@ -140,18 +149,78 @@ def _from_score_tests(case: Case, names: list[str]) -> Iterator[Rival]:
                     yield Rival(check.name, words, None, explanation.p_value, obstacle)
 
 
-def propose(case: Case, fault: str | None = None, suspected: Collection[str] = ()) -> list[Rival]:
-    """The rivals of a fit, for every fault or for one."""
+FEWEST_GROUPS = 8
+MOST_GROUPS = 100  # for a random effect. With more, clustering is as good, and far quicker.
+
+
+def _groupings(case: Case) -> dict[str, Array]:
+    """The columns that put the sequences in enough groups, each with its codes (sequences,)."""
+    panel = case.panel
+    ids = id_columns(case.fit.model)
+    columns = {name: panel.index[name][panel.opening] for name in ids if len(ids) > 1}
+    if case.group:
+        columns[case.group] = case.groups
+    groups = {name: pd.factorize(values)[0] for name, values in columns.items()}
+    return {
+        n: codes for n, codes in groups.items() if FEWEST_GROUPS <= codes.max() + 1 < len(codes)
+    }
+
+
+def _from_groups(case: Case) -> Iterator[Rival]:
     model = case.fit.model
+    layout = case.fit.parameters.layout
+    groups = {} if model.weights else _groupings(case)
+    unranked = [f"emissions.{o.name}" for o in model.outputs if o.family_name in WITHOUT_ONE_MEAN]
+    terms = {
+        p: texts for p, texts in terms_by_place(model).items() if p not in ("initial", *unranked)
+    }
+    scores = sequence_scores(Null(case.fit.parameters, case.panel)) if groups else np.zeros(0)
+    for name, codes in groups.items():
+        term = f"random({name})"
+        p_values = {
+            place: dependence_p_value(intercept_scores(layout, scores, place), codes)
+            * len(terms)
+            * len(groups)
+            for place in terms
+            if term not in terms[place]
+        }
+        places = [place for place in p_values if p_values[place] < SIGNIFICANCE]
+        if (
+            places
+            and name not in {*model.inputs} - {*layout.groupings}
+            and codes.max() < MOST_GROUPS
+        ):
+            wider = with_terms(model, {place: [*terms[place], term] for place in places})
+            words = (
+                f"a random effect of '{name}' on {listing(place_name(model, p) for p in places)}"
+            )
+            yield Rival("groups", words, wider, min(p_values.values()))
+
+
+def _untied(model: Model, coding: Coding) -> list[Rival]:
     rivals = []
     for tie in model.tied:
         untied = model.replace(tied=[list(names) for names in model.tied if names != tie])
         with suppress(InputError):  # some shares can be set free only together
-            Layout(untied, case.panel.coding)
+            Layout(untied, coding)
             rivals.append(Rival("ties", f"{listing(tie)} set free", untied, np.nan))
     if model.tied and not rivals:
         rivals.append(Rival("ties", "the ties set free", model.replace(tied=[]), np.nan))
-    if fault not in (*CHECKS, "ties"):
+    for output in model.outputs if model.n_states > 1 else ():
+        for entry in output.shared:
+            outputs = model.to_dict()["emissions"]
+            outputs[output.name]["shared"].remove(entry)
+            words = f"the shared {entry} of {output.name} set free"
+            rivals.append(Rival("ties", words, model.replace(emissions=outputs), np.nan))
+    return rivals
+
+
+def propose(case: Case, fault: str | None = None, suspected: Collection[str] = ()) -> list[Rival]:
+    """The rivals of a fit, for every fault or for one."""
+    rivals = _untied(case.fit.model, case.panel.coding)
+    if fault in (None, "groups"):
+        rivals += _from_groups(case)
+    if fault not in (*CHECKS, "ties", "groups"):
         rivals += _from_residuals(case, suspected)
     if names := [name for name in CHECKS if fault in (None, name)]:
         rivals += _from_score_tests(case, names)
@@ -253,22 +322,18 @@ def refit(
     return case._replace(fit=fit, panel=panel.individuals, whole=panel)
 
 # %% ../../nbs/diagnostics/rivals.ipynb #847b0ccb
-FEWEST_GROUPS = 8
-
-
 def clustering(case: Case) -> tuple[str, float] | None:
     """The column by which the standard errors should be clustered, if any, with its p-value."""
     panel = case.panel
-    ids = id_columns(case.fit.model)
-    columns = {name: panel.index[name][panel.opening] for name in ids if len(ids) > 1}
-    if case.group:
-        columns[case.group] = case.groups
-    groups = {name: pd.factorize(values)[0] for name, values in columns.items()}
+    layout = case.fit.parameters.layout
+    groups = _groupings(case)
     counts = {name: codes.max() + 1 for name, codes in groups.items()}
-    usable = [name for name in groups if FEWEST_GROUPS <= counts[name] < len(set(panel.clusters))]
+    usable = [name for name in groups if counts[name] < len(set(panel.clusters))]
     if not usable:
         return None
-    scores = sequence_scores(Null(case.fit.parameters, panel))[:, case.fit.parameters.layout.free]
+    scores = sequence_scores(Null(case.fit.parameters, panel))[
+        :, layout.positions[layout.free[layout.positions]]
+    ]
     p_values = {name: dependence_p_value(scores, groups[name]) * len(usable) for name in usable}
     dependent = [name for name in usable if p_values[name] < SIGNIFICANCE]
     return min(

@@ -9,7 +9,8 @@ from __future__ import annotations
 __all__ = ['Place', 'TOO_FEW_CLUSTERS', 'SIGNIFICANCE', 'terms_by_place', 'place_name', 'with_terms', 'embedded', 'Addition',
            'Widened', 'widen', 'Scores', 'piece_scores', 'efficient_scores', 'Outcome', 'score_test', 'simes',
            'Alternative', 'Null', 'Test', 'plan', 'Tested', 'try_tests', 'run_tests', 'of_check', 'p_value',
-           'Explanation', 'rank', 'by_gain', 'remaining', 'sequence_scores', 'dependence_p_value', 'levels_p_value']
+           'Explanation', 'rank', 'by_gain', 'remaining', 'sequence_scores', 'dependence_p_value', 'intercept_scores',
+           'levels_p_value']
 
 # %% ../../nbs/diagnostics/score_tests.ipynb #4715c7a6
 from collections import Counter
@@ -62,7 +63,10 @@ def with_terms(model: Model, terms: Mapping[Place, Sequence[str]], **transitions
         elif place == "initial":
             content.setdefault("initial", {})["inputs"] = list(inputs)
         else:
-            content["emissions"][place_name(model, place)]["inputs"] = list(inputs)
+            output = content["emissions"][place_name(model, place)]
+            bent = {t: f"smooth({t})" for t in output["inputs"] if f"smooth({t})" in inputs}
+            output["shared"] = [bent.get(entry, entry) for entry in output.get("shared", ())]
+            output["inputs"] = list(inputs)
     moves = content.setdefault("transitions", {})
     lists = {tuple(inputs) for inputs in by_move.values()}
     if len(by_move) == len(model.moves) and len(lists) == 1 and not model.inputs_by_move:
@@ -78,11 +82,7 @@ def embedded(parameters: FitParameters, layout: Layout) -> FitParameters:
     old = parameters.layout
     vector = np.zeros(layout.size)
     for before, now in zip(old.components, layout.components, strict=True):
-        products = [sorted(factors) for factors in layout.coding.products(now.terms)]
-        kept = [
-            1 + products.index(sorted(factors)) for factors in old.coding.products(before.terms)
-        ]
-        now.of(vector)[:, [0, *kept]] = before.of(parameters.vector)
+        now.of(vector)[:, now.columns_for(before.products)] = before.of(parameters.vector)
     return FitParameters(layout, layout.assign(vector, {}))
 
 
@@ -186,17 +186,21 @@ def efficient_scores(
     constraints = likelihood.constraints
     x = likelihood.coordinates.to_standard(parameters)
     information = likelihood.information(x, True)
-    gradient = information.complete.gradient
+    penalty = likelihood.penalty(x)
+    gradient = information.complete.gradient - penalty.gradient(x)
     free = np.flatnonzero(likelihood.layout.free)
     new = np.isin(free, positions)
     moving = new | (np.abs(constraints.clearance(x)[free]) >= 1e-6)
     new = new[moving]
     tangent = constraints.tangent(x)[:, moving]
     weight = likelihood.mean_weight
-    observed = (
-        tangent.T @ constraints.curvature(x, gradient, information.observed) @ tangent / weight
+    matrices = (
+        constraints.curvature(x, gradient, information.observed),
+        likelihood.evaluate(x).curvature,
     )
-    complete = tangent.T @ likelihood.evaluate(x).curvature @ tangent / weight
+    observed, complete = (
+        tangent.T @ (m + np.diag(penalty.strengths)) @ tangent / weight for m in matrices
+    )
     along = _efficient(observed, new)
     if_known = _efficient(complete, new)
     return Scores(
@@ -490,13 +494,19 @@ def dependence_p_value(scores: Array, groups: Array) -> float:
     return float(min(1.0, min(p_values, default=1) * max(len(p_values), 1)))
 
 
+def intercept_scores(layout: Layout, scores: Array, place: Place) -> Array:
+    """Of `scores` (sequences, size), those of a move's intercept, or an output's in each state."""
+    key = "transitions" if isinstance(place, tuple) else place
+    copies = [component for component in layout.components if component.key == key]
+    if isinstance(place, tuple):
+        positions = [c.intercepts[[layout.model.moves.index(place)]] for c in copies]
+    else:
+        positions = [c.intercepts.reshape(layout.model.n_states, -1)[:, 0] for c in copies]
+    return scores[:, positions].sum(axis=1)
+
+
 def levels_p_value(null: Null, groups: Array, moves: Sequence[Place]) -> float:
     """For "every group has the same intercepts on these moves"."""
-    layout = null.parameters.layout
     scores = sequence_scores(null)
-    by_move = []
-    for move in moves:
-        rows = layout.transitions.rows_for(np.zeros(0), [move] if isinstance(move, tuple) else [])
-        copies = np.unique([components[1].intercepts[rows] for components in layout.by_class])
-        by_move.append(scores[:, copies].sum(axis=1))
-    return dependence_p_value(np.transpose(by_move), groups)
+    by_move = [intercept_scores(null.parameters.layout, scores, move) for move in moves]
+    return dependence_p_value(np.hstack(by_move), groups)

@@ -71,6 +71,8 @@ def check_estimable(layout: Layout, data: Sequences) -> None:
             kind = type(FAMILIES[output.family_name]).__name__
             raise InputError(f"{where}: a {kind} output cannot be constant.")
     alone = layout.free & ~np.isin(np.arange(layout.size), [tie[0] for tie in layout.ties])
+    for term in layout.penalised.values():  # whose penalty tells them apart
+        alone[term.members] = False
     for component, scaling in zip(layout.components, pack(layout, data).scalings, strict=True):
         # A tied slope may be learned elsewhere, and each move may have inputs of its own.
         slopes = component.of(alone)[:, 1:]
@@ -132,7 +134,7 @@ def _uses(layout: Layout, name: str) -> list[tuple[Component, int]]:
         (component, factor.lag)
         for component in layout.components
         for factor in layout.coding.factors_in(component.terms)
-        if factor.column == name and LOG not in factor.powers and factor.basis != "cycle"
+        if factor.column == name and LOG not in factor.powers and not factor.period
     ]
 
 

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['FLAT', 'tempered_eigen', 'Spectrum', 'spectrum', 'link_jacobian', 'lost_parameters', 'Cause', 'having',
-           'never_observed', 'causes', 'ridge_warning', 'fit_warnings', 'mixture_warnings', 'set_by_ridge',
+__all__ = ['FLAT', 'tempered_eigen', 'Spectrum', 'free_curvature', 'spectrum', 'link_jacobian', 'lost_parameters', 'Cause',
+           'having', 'never_observed', 'causes', 'ridge_warning', 'fit_warnings', 'mixture_warnings', 'set_by_ridge',
            'count_uninformed']
 
 # %% ../../nbs/estimation/degeneracy.ipynb #9468932c
@@ -22,6 +22,7 @@ from .._typing import Array
 from ..common.errors import listing
 from ..common.warnings import Doubt
 from .em import climb, spikes
+from ..families.family import NEVER
 from ..likelihood.constraints import Standard
 from ..likelihood.e_step import Expectation
 from ..likelihood.likelihood import Likelihood
@@ -59,15 +60,29 @@ class Spectrum(NamedTuple):
     concave: bool  # false if the likelihood clearly curves upward in some direction
 
 
-def spectrum(likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array) -> Spectrum:
-    """Split the free directions at `x` by how much information `matrix` (size, size) gives them."""
+def free_curvature(
+    likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array
+) -> tuple[Array, Array, Array]:
+    """The free directions (size, free), those that rest on a bound, and the others' curvature.
+
+    That is the log-likelihood's `matrix` (size, size) along them, without any penalty.
+    """
     constraints = likelihood.constraints
-    weight = likelihood.mean_weight
     tangent = constraints.tangent(x)
     resting = (np.abs(constraints.clearance(x)) < 1e-6)[likelihood.layout.free]
-    moving = scipy.sparse.csc_array(tangent[:, ~resting])
-    matrix = constraints.curvature(x, gradient, matrix) + likelihood.penalty.matrix()
-    values, vectors = tempered_eigen(moving.T @ matrix @ moving / weight)
+    moving = scipy.sparse.csc_array(tangent)[:, ~resting]
+    if constraints.fixed_shares:
+        matrix = constraints.curvature(x, gradient, matrix)
+    return tangent, resting, moving.T @ matrix @ moving
+
+
+def spectrum(likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array) -> Spectrum:
+    """Split the free directions at `x` by how much information `matrix` (size, size) gives them."""
+    weight = likelihood.mean_weight
+    matrix = matrix + np.diag(likelihood.penalty(x).strengths)
+    tangent, resting, curvature = free_curvature(likelihood, x, gradient, matrix)
+    moving = scipy.sparse.csc_array(tangent)[:, ~resting]
+    values, vectors = tempered_eigen(curvature / weight)
     directions = moving @ vectors
     is_flat = values < FLAT
     flat = np.linalg.qr(np.hstack([directions[:, is_flat], tangent[:, resting]]))[0]
@@ -169,7 +184,8 @@ def causes(likelihood: Likelihood, x: Standard, result: Expectation) -> dict[str
         name: Cause.COLLAPSED for name, p in layout.named.items() if p.position in at_floor
     }
     collapsed |= dict.fromkeys(spikes(likelihood, x, result), Cause.COLLAPSED)
-    return collapsed | cause_of | unseen
+    vanished = (name for name, term in layout.penalised.items() if x[term.sd] < NEVER / 2)
+    return collapsed | dict.fromkeys(vanished, Cause.BOUNDARY) | cause_of | unseen
 
 # %% ../../nbs/estimation/degeneracy.ipynb #496dceee
 def ridge_warning(names: Iterable[str], ending: str) -> Doubt:
@@ -194,8 +210,9 @@ def fit_warnings(
             collapsed,
         )
     if separated := having(cause_of, Cause.SEPARATED):
-        of_moves = all(layout.named[name].symbol == "beta" for name in separated)
-        ridge = " A [transitions] ridge would keep it finite." if of_moves else ""
+        kinds = {layout.named[name].kind for name in separated}
+        key = "[transitions] ridge" if kinds == {"transition"} else "ridge on the output"
+        ridge = f" A {key} would keep it finite." if kinds in ({"transition"}, {"emission"}) else ""
         yield Doubt(
             "separation",
             f"{listing(separated)} cannot be estimated, because an event always or never happens "
@@ -234,28 +251,32 @@ def _penalty_shares(likelihood: Likelihood, x: Standard, gradient: Array, matrix
     root = spectrum(likelihood, x, gradient, matrix).informed
     errors = link_jacobian(likelihood, x) @ root
     responses = errors @ root.T
-    from_penalty = np.vecdot(responses @ likelihood.penalty.matrix(), responses)
+    from_penalty = np.vecdot(responses * likelihood.ridge, responses)
     return from_penalty / np.maximum((errors**2).sum(axis=1), 1e-300)
 
 
 def set_by_ridge(likelihood: Likelihood, x: Standard, gradient: Array, matrix: Array) -> list[str]:
     """The parameters that the ridge determines, at a maximum with the information `matrix`."""
-    if not likelihood.penalty:
+    if not likelihood.ridge.any():
         return []
-    unpenalised = likelihood.without_penalty()
+    unpenalised = likelihood.without_ridge()
     run = climb(unpenalised, x)
     lost = causes(unpenalised, run.x, run.expectation)
     shares = _penalty_shares(likelihood, x, gradient, matrix)
+    named = likelihood.layout.named
+    ridged = {(p.kind, p.output) for p in named.values() if likelihood.ridge[p.position]}
     return [
         name
-        for (name, parameter), share in zip(likelihood.layout.named.items(), shares, strict=True)
-        if parameter.kind == "transition" and (name in lost or share > 0.5)
+        for (name, p), share in zip(named.items(), shares, strict=True)
+        if (p.kind, p.output) in ridged and (name in lost or share > 0.5)
     ]
 
 # %% ../../nbs/estimation/degeneracy.ipynb #a0265618
-def _free_curvature(likelihood: Likelihood, x: Standard) -> Array:
-    tangent = likelihood.constraints.tangent(x)
-    return tangent.T @ likelihood.evaluate(x).curvature @ tangent / likelihood.mean_weight
+def _complete_curvature(likelihood: Likelihood, x: Standard) -> Array:
+    tangent = scipy.sparse.csc_array(likelihood.constraints.tangent(x))
+    of_terms = np.diag(likelihood.penalty(x).strengths > likelihood.ridge)  # which are all counted
+    matrix = likelihood.evaluate(x).curvature / likelihood.mean_weight + of_terms
+    return np.asarray(tangent.T @ matrix @ tangent)
 
 
 def count_uninformed(likelihood: Likelihood, estimate: FitParameters) -> int:
@@ -266,12 +287,14 @@ def count_uninformed(likelihood: Likelihood, estimate: FitParameters) -> int:
         likelihood = Likelihood(likelihood.layout, shortened)
     coordinates = likelihood.coordinates
     zero = Standard(np.zeros(likelihood.layout.size))
-    neutral = _free_curvature(likelihood, likelihood.interior(coordinates.with_values(zero, {})))
+    neutral = _complete_curvature(
+        likelihood, likelihood.interior(coordinates.with_values(zero, {}))
+    )
     scale = 1 / np.sqrt(np.maximum(np.diag(neutral), 1e-40))
     values, vectors = np.linalg.eigh(neutral * np.outer(scale, scale))
     unreached = np.where(np.diag(neutral) > 1e-40, scale, 1)[:, None] * vectors[:, values < 1e-11]
     if not unreached.size:
         return 0
     unreached = np.linalg.qr(unreached)[0]
-    fitted = _free_curvature(likelihood, coordinates.to_standard(estimate))
+    fitted = _complete_curvature(likelihood, coordinates.to_standard(estimate))
     return int((np.linalg.eigvalsh(unreached.T @ fitted @ unreached) < FLAT).sum())

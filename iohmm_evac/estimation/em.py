@@ -96,9 +96,8 @@ def _evaluate(
         anchor = last.anchor
         reuse = last.expectation
     result = likelihood.evaluate(x, reuse=reuse)
-    pull = penalty.gradient(x)
-    gradient = likelihood.constraints.gradient(x, result.gradient - pull)
-    return _Point(x, result.log_likelihood - pull @ x / 2, gradient, result, anchor)
+    gradient = likelihood.constraints.gradient(x, result.gradient - penalty.gradient(x))
+    return _Point(x, result.log_likelihood - penalty.value(x), gradient, result, anchor)
 
 # %% ../../nbs/estimation/em.ipynb #8ae4dbab
 def _m_step(likelihood: Likelihood, penalty: Penalty, point: _Point) -> Callable[[Array], Array]:
@@ -107,8 +106,7 @@ def _m_step(likelihood: Likelihood, penalty: Penalty, point: _Point) -> Callable
     factors = []
     for positions, _, directions in pieces:
         block = point.expectation.curvature[positions[:, None], positions]
-        if penalty:
-            block += penalty.matrix(positions)
+        block.flat[:: len(block) + 1] += penalty.strengths[positions]
         block = directions @ (directions @ block).T
         block += np.diag(1e-9 * block.diagonal() + 1e-12 * likelihood.mean_weight)
         factors.append(linalg.cho_factor(block, check_finite=False))
@@ -217,7 +215,8 @@ def climb(
     weight = likelihood.mean_weight
     groups = partition(likelihood).groups
     free_slopes = likelihood.coordinates.is_slope & layout.free
-    penalty = likelihood.penalty + Penalty.ridge(shrink * weight * free_slopes)
+    strengths, tilt = likelihood.penalty(start)
+    penalty = Penalty(strengths + shrink * weight * free_slopes, tilt)
     reason = "max_iterations"
     if not max_iterations:
         x = likelihood.constraints.project(start)
@@ -352,7 +351,7 @@ def slow_directions(likelihood: Likelihood, x: Standard) -> list[SecantPair]:
     tangent = likelihood.constraints.tangent(x)
     observed, complete = (
         likelihood.constraints.curvature(x, information.complete.gradient, matrix)
-        + likelihood.penalty.matrix()
+        + np.diag(likelihood.penalty(x).strengths)
         for matrix in (information.observed, information.complete.curvature)
     )
     unit = likelihood.mean_weight * np.eye(tangent.shape[1])

@@ -42,11 +42,17 @@ from ..families.registry import FAMILIES
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import check_possible, quickly_smoothed, viterbi_table
-from ..model.continuous_time import entries_are_labelled, entry_rows
+from ..model.continuous_time import entries_are_labelled
 from ..model.graph import FEWEST_NODES
 from ..model.parameters import FitParameters, Layout, exchanged
 from ..model.peers import Together, with_peers
-from ..model.specification import Model, is_continuous, output_columns, peer_terms
+from iohmm_evac.model.specification import (
+    Model,
+    exact_ends,
+    is_continuous,
+    output_columns,
+    peer_terms,
+)
 from ..model.symmetry import best_symmetry, with_classes, with_components, with_sign
 from ..parallel.executor import meanwhile
 
@@ -92,7 +98,7 @@ def earlier_values(earlier: Fit | FitParameters, layout: Layout) -> dict[str, fl
         }
     now = _scales(layout.model)
     changed = {name for name, scale in _scales(old.model).items() if now.get(name, scale) != scale}
-    return {name: value for name, value in values.items() if old.named[name].output not in changed}
+    return {name: value for name, value in values.items() if old.every[name].output not in changed}
 
 # %% ../../nbs/estimation/estimator.ipynb #5b7ce313
 _RANGES = {"log": (0, np.inf), "logit": (0, 1), "correlation": (-1, 1)}
@@ -100,9 +106,9 @@ _RANGES = {"log": (0, np.inf), "logit": (0, 1), "correlation": (-1, 1)}
 
 def matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
     """The starting values that `earlier` and the model's [start] give this layout."""
-    values = {name: value for name, value in earlier.items() if name in layout.named}
+    values = {name: value for name, value in earlier.items() if name in layout.every}
     for name, value in list(values.items()):
-        p = layout.named[name]
+        p = layout.every[name]
         low, high = _RANGES.get(p.link, (-np.inf, np.inf))
         if p.rivals is None and not low < value < high:  # it cannot say where its predictor lay
             del values[name]
@@ -118,14 +124,14 @@ def matched(layout: Layout, earlier: Mapping[str, float]) -> dict[str, float]:
         n for n, p in layout.named.items() if p.is_slope or p.is_contrast or p.kind == "memory"
     )
     values = dict.fromkeys(zeros, 0.0) | values
-    for names in layout.model.tied:
+    for names in layout.tied:
         if given := [values[name] for name in names if name in values]:
             values |= dict.fromkeys(names, float(np.mean(given)))
     return values
 
 # %% ../../nbs/estimation/estimator.ipynb #9894b267
 def _is_complete(layout: Layout, given: Mapping[str, float]) -> bool:
-    return set(layout.named) <= {*given, *layout.held}
+    return set(layout.named) <= {*given, *layout.held, *layout.penalised}
 
 
 def _trimmed_start(whole: Likelihood, data: Sequences, settings: Settings) -> Standard:
@@ -141,14 +147,15 @@ def _add_starts(
     whole = screen.whole
     layout = whole.layout
     starts = Starts(screen.sample)
+    guides = {name: value for name, value in given.items() if name in screen.sample.layout.named}
 
     def point(number: int) -> Standard:
         """In the units of all the data if it is the user's, and otherwise in the sample's."""
         if number == 0 and given and _is_complete(layout, given):
             start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
             return whole.interior(whole.coordinates.to_standard(start))
-        x = starts.point(number, given, np.random.default_rng([settings.seed, number + 1]))
-        return whole.interior(carry(x, screen.sample, whole)) if number == 0 and given else x
+        x = starts.point(number, guides, np.random.default_rng([settings.seed, number + 1]))
+        return screen.to_whole(x) if number == 0 and given else x
 
     points = list(screen.map(point, range(settings.starts)))
     for number, x in enumerate(tqdm(points, "Starts", disable=not progress, leave=False)):
@@ -282,7 +289,7 @@ def _as_described(search: Search, settings: Settings) -> FitParameters:
     return exchanged(estimate, best_symmetry(layout, overlap[:count, :count]))
 
 
-_NARROWING = ("shape", "kappa", "precision", "df")  # the higher, the less spread
+_NARROWING = ("shape", "kappa", "rho", "precision", "df")  # the higher, the less spread
 
 
 def standard_estimate(search: Search, settings: Settings) -> FitParameters:
@@ -418,7 +425,9 @@ def _entry_warnings(estimate: FitParameters, panel: Panel) -> Iterator[Doubt]:
     model = estimate.model
     ends = panel.offsets[1:] - 1
     last_seen = panel.offsets[:-1] + np.maximum(panel.observed_lengths - 1, 0)
-    not_entered = ~entry_rows(panel, model, estimate.coding)[0][last_seen]
+    not_entered = (
+        np.delete(panel.possible(model.states)[:, last_seen], exact_ends(model), 0).sum(0) > 0
+    )
     doubtful = 0
     if not entries_are_labelled(model, estimate.coding):
         entered = quickly_smoothed(estimate, panel)[:, model.exact].sum(axis=1)
@@ -461,7 +470,8 @@ def fit_panel(
     account = give_account(search)
     estimate = standard_estimate(search, settings)
     errors = standard_errors(likelihood, estimate, settings.se, joint=True)
-    determined = set(errors.uncertainty.causes.values()) <= {Cause.FIXED, Cause.NOT_REQUESTED}
+    causes = {c for name, c in errors.uncertainty.causes.items() if name not in layout.penalised}
+    determined = causes <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = survey()
 
     warnings = [
@@ -487,5 +497,7 @@ def fit_panel(
         data_summary=summary,
         uncertainty=errors.uncertainty,
         _tables=tables | {"maxima": account.maxima},
+        edf=errors.edf,
+        _shrinkage=errors.shrinkage,
         _uninformed=0 if determined else count_uninformed(likelihood, estimate),
     )

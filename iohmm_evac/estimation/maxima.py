@@ -6,32 +6,38 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['difference', 'Rank', 'rank_of', 'count_collapses', 'Maximum', 'Maxima', 'sample_of', 'carry', 'Screen', 'race']
+__all__ = ['difference', 'Rank', 'rank_of', 'count_collapses', 'Maximum', 'Maxima', 'sample_of', 'StandIn', 'carry', 'Screen',
+           'race']
 
 # %% ../../nbs/estimation/maxima.ipynb #4ad3a99a
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._typing import Array
-from ..data.panel import Sequences
+from ..data.design_matrix import Coding, Term
+from ..data.panel import Panel, Sequences
 from iohmm_evac.estimation.em import (
     Climb,
     climb,
-    maximise,
     near_collapse,
     scaled_up,
     slow_directions,
 )
+from .marginal_likelihood import maximise_marginal, with_first_sds
 from .quadrature import with_nodes
-from .starting_values import THRESHOLDS
+from .starting_values import THRESHOLDS, allowed_start, freed, other_labellings
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
-from ..model.parameters import Layout
-from ..model.symmetry import best_classes, best_symmetry
+from ..model.component import Component
+from ..model.emissions import Emission
+from ..model.model_file import reads_dwell
+from ..model.parameters import FitParameters, Layout, exchanged
+from ..model.specification import Model
+from ..model.symmetry import best_classes, best_symmetry, preserves
 from ..parallel.executor import Threads
 
 # %% ../../nbs/estimation/maxima.ipynb #927ca105
@@ -157,6 +163,131 @@ def sample_of(layout: Layout, data: Sequences, times: float, seed: int) -> Seque
     lacking = sample.each(lambda panel: [np.isnan(y).all() for y in panel.outputs.values()])
     return sample_of(layout, data, 2 * times, seed) if np.all(lacking, axis=0).any() else sample
 
+# %% ../../nbs/estimation/maxima.ipynb #c57ea191
+def _has_penalty(term: Term) -> bool:
+    return any(factor.basis in ("smooth", "random") for factor in term)
+
+
+def _plain_terms(coding: Coding, texts: Sequence[str]) -> list[str]:
+    terms = (term for term in coding.terms(texts) if not _has_penalty(term))
+    return [":".join(factor.text for factor in term) for term in terms]
+
+
+def _contributions(whole: Likelihood) -> dict[str, Array]:
+    """By output, the coefficients (stand-in inputs, width) of those terms in a single state."""
+    layout = whole.layout
+    outputs = [
+        o for o in layout.model.outputs if any(map(_has_penalty, layout.coding.terms(o.inputs)))
+    ]
+    if not outputs:
+        return {}
+    model = freed(layout.model, 1).replace(
+        emissions={o.name: replace(o, memory=0, shared=()).to_dict() for o in outputs}
+    )
+    single = Likelihood(Layout(model, layout.coding), whole.data)
+    x = with_first_sds(single, allowed_start(single, np.zeros(single.layout.size)))
+    x = climb(single, x, 0.1, 50, shrink=THRESHOLDS.ridge).x
+    vector = single.coordinates.to_user(x).vector
+    found = {}
+    for emission in single.layout.emissions:
+        kept = [False, *(_has_penalty(tuple(f for f, _ in p)) for p in emission.products)]
+        coefficients = (emission.of(vector) * kept)[[p.has_inputs for p in emission.predictors]]
+        found[emission.name] = coefficients[coefficients.any(axis=1)]
+    return found
+
+
+def _plain_model(layout: Layout, added: Mapping[str, list[str]]) -> Model:
+    """The model without its penalised terms, and with some inputs `added` to its outputs."""
+    model = layout.model
+    plain = partial(_plain_terms, layout.coding)
+    states = model.states
+    by_move = {(k, j): plain(layout.transitions.terms_of((k, j))) for k, j in model.moves}
+    counted = {k for (k, _), terms in by_move.items() if k in model.dwell and reads_dwell(terms)}
+    content = model.to_dict()
+    content["transitions"] = content.get("transitions", {}) | {
+        "inputs": [],
+        "inputs_by_move": {f"{states[k]}->{states[j]}": by_move[k, j] for k, j in by_move},
+        "dwell": {states[k]: model.dwell[k] for k in counted},
+    }
+    content["initial"] = content.get("initial", {}) | {"inputs": plain(model.initial_inputs)}
+    for output in model.outputs:
+        inputs = (*plain(output.inputs), *added.get(output.name, ()))
+        output = replace(output, inputs=inputs, scale_inputs=(*plain(output.scale_inputs),))
+        shared = [entry for entry in output.shared if not entry.endswith("sd") and plain([entry])]
+        output = replace(output, shared=(*shared,), ridge=output.ridge * bool(output.terms))
+        content["emissions"][output.name] = output.to_dict()
+    parts = {key: content.get(key) for key in ("initial", "transitions", "emissions")}
+    bare = model.replace(
+        **parts, fixed={}, start={}, tied=[], reference={}, exclusive=[], classes={}
+    )
+    kinds = {"pi", "alpha"}
+    for name, p in Layout(bare, layout.coding).named.items():
+        kinds |= {name, p.symbol}
+    vary = tuple(entry for entry in model.classes.vary if entry in kinds) or ("pi", "alpha")
+    bare = bare.replace(classes=model.classes._replace(vary=vary).to_dict())
+    named = Layout(bare, layout.coding).named
+    return bare.replace(
+        fixed={name: value for name, value in model.fixed.items() if name in named},
+        tied=[names for names in model.tied if set(names) <= named.keys()],
+    )
+
+
+class StandIn:
+    """A model without penalised terms, which finds the same states as one that has them."""
+
+    def __init__(self, whole: Likelihood) -> None:
+        self.whole = whole.layout
+        self.contributions = _contributions(whole)
+        self.added = {
+            name: [f"the penalised part {i} of output {number}" for i in range(len(rows))]
+            for number, (name, rows) in enumerate(self.contributions.items())
+        }
+        self.layout = Layout(_plain_model(self.whole, self.added), self.whole.coding)
+
+    def with_inputs(self, panel: Panel) -> Panel:
+        inputs = dict(panel.inputs)
+        for emission in (e for e in self.whole.emissions if e.name in self.added):
+            values = self.contributions[emission.name] @ Emission.design(emission, panel)
+            inputs |= zip(self.added[emission.name], values, strict=True)
+        return replace(panel, inputs=inputs)
+
+    def _maps(self) -> Iterator[tuple[Component, Component, Array]]:
+        """Each pair of components, and the matrix (plain width, whole width) that joins them."""
+        parts = [
+            [
+                *(c for components in layout.by_class for c in components),
+                *layout.loadings,
+                *layout.memories,
+                layout.chooser,
+            ]
+            for layout in (self.layout, self.whole)
+        ]
+        for plain, whole in zip(*parts, strict=True):
+            name = whole.name if isinstance(whole, Emission) else ""
+            added = [plain.columns.index(column) + 1 for column in self.added.get(name, ())]
+            common = [p for i, p in enumerate(plain.products, 1) if i not in added]
+            matrix = np.zeros((plain.width, whole.width))
+            matrix[plain.columns_for(common), whole.columns_for(common)] = 1
+            matrix[added] = self.contributions.get(name, 0)
+            yield plain, whole, matrix
+
+    def widened(self, parameters: FitParameters) -> FitParameters:
+        """The stand-in's parameters, as the whole model's."""
+        vector = np.zeros(self.whole.size)
+        for plain, whole, matrix in self._maps():
+            whole.of(vector)[:] = plain.of(parameters.vector) @ matrix
+        start = self.whole.model.start
+        sds = {name: start[name] for name in self.whole.penalised if name in start}
+        return FitParameters(self.whole, self.whole.assign(vector, sds))
+
+    def narrowed(self, parameters: FitParameters) -> FitParameters:
+        """The nearest that the stand-in comes to the whole model's parameters."""
+        vector = np.zeros(self.layout.size)
+        for plain, whole, matrix in self._maps():
+            inverse = matrix.T / np.maximum((matrix**2).sum(axis=1), 1e-300)
+            plain.of(vector)[:] = whole.of(parameters.vector) @ inverse
+        return FitParameters(self.layout, self.layout.assign(vector, {}))
+
 # %% ../../nbs/estimation/maxima.ipynb #72841610
 _Result = TypeVar("_Result")
 
@@ -179,9 +310,17 @@ class Screen:
     nodes: int = 0  # of a trait on the sample, if fewer will do there
 
     @cached_property
+    def stand_in(self) -> StandIn | None:
+        needed = self.whole.layout.penalised and np.isfinite(self.size)
+        return StandIn(self.whole) if needed else None
+
+    @cached_property
     def sample(self) -> Likelihood:
         sample = whole = self.whole
-        if np.isfinite(self.size):
+        if stand_in := self.stand_in:
+            data = sample_of(stand_in.layout, whole.data, self.size, self.seed).at_hand()
+            sample = Likelihood(stand_in.layout, stand_in.with_inputs(data))
+        elif np.isfinite(self.size):
             data = sample_of(whole.layout, whole.data, self.size, self.seed).at_hand()
             sample = whole if data is whole.data else Likelihood(whole.layout, data)
         return with_nodes(sample, self.nodes) if self.nodes else sample
@@ -189,6 +328,21 @@ class Screen:
     @property
     def sampled(self) -> bool:
         return self.sample is not self.whole
+
+    def to_whole(self, x: Standard) -> Standard:
+        """A point of the sample, as a start on all the data."""
+        if not self.stand_in:
+            return self.whole.interior(carry(x, self.sample, self.whole))
+        parameters = self.stand_in.widened(self.sample.coordinates.to_user(x))
+        x = self.whole.interior(self.whole.coordinates.to_standard(parameters))
+        return with_first_sds(self.whole, x, everywhere=True)
+
+    def to_sample(self, x: Standard) -> Standard:
+        """A point of all the data, in the sample's units."""
+        if not self.stand_in:
+            return carry(x, self.whole, self.sample)
+        parameters = self.stand_in.narrowed(self.whole.coordinates.to_user(x))
+        return self.sample.coordinates.to_standard(parameters)
 
     def map(self, task: Callable[[int], _Result], numbers: Sequence[int]) -> Iterator[_Result]:
         """Do independent tasks on the sample, side by side unless it is too small to gain by it."""
@@ -221,12 +375,20 @@ class Screen:
     def finish(self, x: Standard, to_beat: float = -np.inf, **options: Any) -> Climb:
         """Climb on all the data, from a point in its units."""
         options |= {"to_beat": to_beat * self.whole.mean_weight, "tick": self.tick}
-        return maximise(self.whole, x, self.tolerance, self.max_iterations, **options)
+        return maximise_marginal(self.whole, x, self.tolerance, self.max_iterations, **options)
 
     def finish_from_sample(self, x: Standard, to_beat: float = -np.inf) -> Climb:
         """The same, from a maximum of the sample."""
         whole = self.whole
         part = self.sample
+        if self.stand_in:  # whose states may be alike where the whole model's terms differ
+            orders = [np.arange(whole.layout.model.n_states), *other_labellings(whole.layout)]
+            estimate = part.coordinates.to_user(x)
+            starts = (
+                exchanged(estimate, order) for order in orders if preserves(part.layout, order)
+            )
+            runs = [self.finish(self.to_whole(part.coordinates.to_standard(s))) for s in starts]
+            return max(runs, key=partial(rank_of, whole))
         pairs = []
         if (ratio := whole.data.n_rows / part.data.n_rows) > THRESHOLDS.large_panel:
             tenth = sample_of(whole.layout, whole.data, self.size * ratio / 10, self.seed)

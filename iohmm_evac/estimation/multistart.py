@@ -59,9 +59,7 @@ class Search:
         self.screened = Maxima(screen.sample, screen.posterior)
         self.maxima = self.screened
         if screen.sampled:
-            self.maxima = Maxima(
-                screen.whole, lambda x: screen.posterior(carry(x, screen.whole, screen.sample))
-            )
+            self.maxima = Maxima(screen.whole, lambda x: screen.posterior(screen.to_sample(x)))
         self.local = LocalSearch(screen, effort, self.screened)
         self.routes: list[Route] = []
         self.records: list[Rank] = []  # the sample's best, after each start
@@ -89,7 +87,7 @@ class Search:
         run = screen.finish(x)
         end = self.maxima.add(run)
         if screen.sampled:
-            self.add(kind, screen.sample.interior(carry(run.x, screen.whole, screen.sample)))
+            self.add(kind, screen.sample.interior(screen.to_sample(run.x)))
         else:
             self.routes.append(Route(kind, x, end, []))
         self.routes[-1].origin = x
@@ -310,8 +308,10 @@ def _start_from(source: Search, target: Search) -> None:
     if collapses > count_collapses(target.screen.whole, target.best.run):
         return
     sample = target.screen.sample
-    on_sample = Likelihood(whole.layout, sample.panel)  # the source's model, in the target's units
-    old = FittedStates(on_sample, carry(source.best.run.x, whole, on_sample))
+    screened = source.screen.sample
+    on_sample = Likelihood(screened.layout, sample.panel)  # in the target's units
+    x = carry(source.screen.to_sample(source.best.run.x), screened, on_sample)
+    old = FittedStates(on_sample, x)
     resized = _resized(old, sample.layout.model.n_states, target.effort.width)
     _resume(target, [start_with(sample, profiles, old.rate) for profiles in resized])
 
@@ -337,6 +337,8 @@ def _padded(source: Search, target: Search) -> Standard:
         first.of(x)[:count] = old_first.of(old)
         moves.of(x)[:, 0] = [_UNUSED if j >= count else 0 for _, j in large.model.moves]
         moves.of(x)[kept] = old_moves.of(old)
+    for name in small.penalised.keys() & large.penalised.keys():
+        x[large.penalised[name].sd] = old[small.penalised[name].sd]
     if large.membership:  # a class that is repeated shares its logits with its repeats
         origins = np.arange(len(large.by_class)) % len(small.by_class)
         logits = small.membership.of(old)[origins] if small.membership else 0
@@ -352,7 +354,7 @@ def share_maxima(searches: Sequence[Search]) -> None:
             _start_from(source, target)
     else:  # they differ in their classes
         for smaller, larger in pairwise(searches):
-            x = carry(_padded(smaller, larger), larger.screen.whole, larger.screen.sample)
+            x = larger.screen.to_sample(_padded(smaller, larger))
             near = other_differences(larger.screen.sample, x, larger.effort.width)
             _resume(larger, [neighbour.x for neighbour in near])
     for smaller, larger in pairwise(searches):

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Settings', 'Paths', 'Fit', 'first_stay_can_be_under_way', 'unit_of_rates', 'require_fit', 'warn_of_ridge',
+__all__ = ['EDF', 'Settings', 'Paths', 'Fit', 'first_stay_can_be_under_way', 'unit_of_rates', 'require_fit', 'warn_of_ridge',
            'require_same_data']
 
 # %% ../../nbs/estimation/results.ipynb #2affa031
@@ -22,6 +22,7 @@ import pandas as pd
 from ..common.display import as_html
 from ..common.errors import InputError, listing, require_type
 from ..common.warnings import Doubt, warn
+from ..data.design_matrix import read_factor
 from ..data.panel import DataSummary, Panel
 from ..data.time_grid import in_words
 from .degeneracy import Cause, ridge_warning
@@ -60,6 +61,9 @@ class Paths(Protocol):
     def write(self, folder: Path) -> None: ...
 
 
+EDF = "effective degrees of freedom"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted model, from `fit` or `load_fit`. Print it for the main facts.
@@ -73,8 +77,11 @@ class Fit:
     log_likelihood, aic, bic : float
         The log-likelihood includes every constant. BIC's n is the number of rows with an observed
         output.
-    n_parameters : int
-        The free parameters, less any that no row could inform.
+    n_parameters : int or float
+        The free parameters, less any that no row could inform. Those under a ridge, a smooth or a
+        random effect count by their effective degrees of freedom.
+    edf : dict
+        Those of each smooth and random effect, by a name like "edf[S1->S2,smooth(x)]".
     converged : bool
         Whether the tolerance was met.
     stop_reason : str
@@ -96,7 +103,7 @@ class Fit:
         The distinct maxima, from the best down: `shortfall`, `difference` from the best, the number
         of `starts` and their `kinds`, and `screened_only`.
     trace : DataFrame
-        `start`, `iteration`, `log_likelihood` and `objective`, which includes any ridge.
+        `start`, `iteration`, `log_likelihood` and `objective`, which includes any penalty.
     settings : Settings
         The `starts`, `effort`, `seed`, `tolerance`, `max_iterations`, `se` and `cluster` that were
         used.
@@ -113,13 +120,15 @@ class Fit:
     data_summary: DataSummary
     uncertainty: Uncertainty
     _tables: Mapping[str, pd.DataFrame]
+    edf: Mapping[str, float] = field(default_factory=dict)
+    _shrinkage: float = 0.0  # the degrees of freedom that penalties take away
     _uninformed: int = 0  # free parameters that no row could inform
     _paths: Paths | None = None  # in place of the table of posterior states
 
     _public = (
         *("model", "parameters", "log_likelihood", "aic", "bic", "n_parameters", "converged"),
         *("stop_reason", "iterations", "warnings", "posterior_states", "starts", "starts_at_best"),
-        *("maxima", "trace", "settings", "data_summary", "summary", "covariance"),
+        *("maxima", "trace", "settings", "data_summary", "edf", "summary", "covariance"),
     )
 
     def estimate(self, estimand: Estimand, progress: bool = False) -> Estimate:
@@ -136,9 +145,10 @@ class Fit:
         return self.stop_reason == "tolerance"
 
     @property
-    def n_parameters(self) -> int:
-        """The number of free parameters, less any that no row could inform."""
-        return int(self.parameters.layout.free.sum()) - self._uninformed
+    def n_parameters(self) -> float:
+        """The effective number of free parameters, less any that no row could inform."""
+        count = int(self.parameters.layout.free.sum()) - self._uninformed
+        return count - self._shrinkage if self._shrinkage else count
 
     @property
     def aic(self) -> float:
@@ -206,7 +216,7 @@ class Fit:
         -------
         DataFrame
             `name`, `estimate`, `se`, `ci_lower`, `ci_upper` and `note`, which says why a standard
-            error is missing.
+            error is missing. Last come the effective degrees of freedom of any penalised terms.
 
         Examples
         --------
@@ -234,6 +244,9 @@ class Fit:
         if hazard_ratios:
             columns |= as_ratios(table, layout, "hazard_ratio")
         table = table.assign(**columns, note=table.pop("note"))
+        if self.edf:
+            rows = {"name": list(self.edf), "estimate": list(self.edf.values())}
+            table = pd.concat([table, pd.DataFrame(rows | {"note": EDF})], ignore_index=True)
         return table if fixed else table[~table["name"].isin(layout.held)].reset_index(drop=True)
 
     def covariance(self) -> pd.DataFrame:
@@ -278,9 +291,10 @@ def _search_line(starts: pd.DataFrame, maxima: pd.DataFrame) -> str:
 def _headlines(fit: Fit) -> Iterator[str]:
     states = fit.model.n_states
     data = fit.data_summary
+    count = f"{fit.n_parameters:.1f} effective" if fit._shrinkage else fit.n_parameters
     size = (
         f"{states} {_plural('state', states)} and "
-        f"{fit.n_parameters} {_plural('parameter', fit.n_parameters)}, fitted to "
+        f"{count} {_plural('parameter', fit.n_parameters)}, fitted to "
         f"{data.n_rows:,} rows in {data.n_sequences:,} {_plural('sequence', data.n_sequences)}"
     )
     if fit.model.frequency:
@@ -335,7 +349,10 @@ def _remarks(fit: Fit) -> Iterator[str]:
         if factor.basis == "spline" and factor.text not in coding.knots:  # of the time in a state
             knots_of[factor.text] = age_knots(factor, coding.longest_stay)
     for name, knots in knots_of.items():
-        yield f"{name} has knots at {listing((f'{knot:.4g}' for knot in knots), 12)}"
+        if read_factor(name, coding.literal).basis == "spline":
+            yield f"{name} has knots at {listing((f'{knot:.4g}' for knot in knots), 12)}"
+    for name in layout.groupings:
+        yield f"random({name}) has {len(coding.levels[name]):,} levels"
     if fit._uninformed:
         yield f"parameters that no row can inform, not counted: {fit._uninformed}"
     lacking = len(fit.uncertainty.causes) - len(layout.held)

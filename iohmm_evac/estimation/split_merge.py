@@ -33,7 +33,7 @@ from iohmm_evac.estimation.starting_values import (
     with_differences,
     with_neutral_moves,
 )
-from ..families.circular import VonMises
+from ..families.circular import TURN
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
 
@@ -114,7 +114,7 @@ def neighbours(
                 yield Neighbour(change, start_with(likelihood, profiles[order], old.rate))
 
 # %% ../../nbs/estimation/split_merge.ipynb #86ff1f09
-_SIZES = np.geomspace(0.05, VonMises.predictors[2].upper, 25)
+_SIZES = np.geomspace(0.05, TURN.upper, 25)
 _GRID = np.concatenate([-_SIZES[::-1], _SIZES])
 
 

@@ -10,16 +10,18 @@ __all__ = ['SE_KINDS', 'FEW_CLUSTERS', 'MOST_CLUSTERS', 'choose_kind', 'count_cl
            'parameter_table', 'jackknife', 'StandardErrors', 'standard_errors', 'z_tests', 'as_ratios']
 
 # %% ../../nbs/estimation/standard_errors.ipynb #167103f7
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy import special
 
 from .._typing import Array
 from ..common.errors import InputError, require_choice
 from ..common.warnings import Doubt
-from ..data.panel import Sequences
+from ..data.panel import Panel, Sequences
 from iohmm_evac.estimation.degeneracy import (
     Cause,
     causes,
@@ -30,11 +32,13 @@ from iohmm_evac.estimation.degeneracy import (
     spectrum,
 )
 from .estimands import LINK_VALUES, USUAL_LEVEL, Uncertainty
+from .marginal_likelihood import Laplace, root_of_choice
 from ..likelihood.constraints import Standard
 from ..likelihood.information import ClusterScores, Information
 from ..likelihood.likelihood import Likelihood
 from ..model.component import Parameter, inverse_link, link_derivatives
 from ..model.parameters import FitParameters, Layout
+from ..model.penalties import sd_of
 from ..model.specification import is_continuous
 
 # %% ../../nbs/estimation/standard_errors.ipynb #f45d9c0a
@@ -73,7 +77,7 @@ def check_clusters(panel: Sequences, kind: str) -> list[Doubt]:
 # %% ../../nbs/estimation/standard_errors.ipynb #68bfb200
 def natural_derivatives(parameters: FitParameters) -> Array:
     """The derivative (names,) of each named parameter with respect to its link value."""
-    return link_derivatives(parameters.layout.links, np.array(list(parameters.to_dict().values())))
+    return link_derivatives(parameters.layout.links, np.array(list(parameters.shown().values())))
 
 
 def parameter_table(
@@ -88,7 +92,7 @@ def parameter_table(
     return pd.DataFrame(
         {
             "name": list(layout.named),
-            "estimate": list(parameters.to_dict().values()),
+            "estimate": list(parameters.shown().values()),
             "se": linked.se * natural_derivatives(parameters),
             "ci_lower": inverse_link(layout.links, lower),
             "ci_upper": inverse_link(layout.links, upper),
@@ -110,7 +114,7 @@ def jackknife(likelihood: Likelihood, x: Standard, informed: Array) -> Array:
     """A root of V, from a root of the inverse information. Both are (size, directions)."""
     data = likelihood.data
     members = [*pd.Series(data.clusters).groupby(data.clusters).indices.values()]
-    whole = informed.T @ (likelihood.evaluate(x).curvature + likelihood.penalty.matrix()) @ informed
+    whole = informed.T @ (likelihood.evaluate(x).curvature + np.diag(likelihood.ridge)) @ informed
     steps = []
     for part in likelihood.parts(members):
         cluster = part.evaluate(x)
@@ -122,6 +126,36 @@ def jackknife(likelihood: Likelihood, x: Standard, informed: Array) -> Array:
     spread = np.asarray(np.linalg.qr(steps - np.mean(steps, axis=0), mode="r"))
     return np.asarray(informed @ spread.T * np.sqrt(1 - 1 / len(steps)))
 
+# %% ../../nbs/estimation/standard_errors.ipynb #a5868812
+def _level_pairs(grouping: str, panel: Panel) -> Array:
+    return np.unique(np.c_[panel.inputs[grouping], panel.clusters[panel.sequence]], axis=0)
+
+
+def _nested(likelihood: Likelihood) -> Array:
+    """Whether each entry is the effect of a level that lies within one cluster, shape (size,)."""
+    layout = likelihood.layout
+    nested = np.zeros(layout.size, bool)
+    for grouping in layout.groupings:
+        pairs = np.unique(np.vstack(likelihood.data.each(partial(_level_pairs, grouping))), axis=0)
+        clusters = np.bincount(
+            pairs[:, 0].astype(int), minlength=len(layout.coding.levels[grouping])
+        )
+        for term in (term for term in layout.penalised.values() if term.grouping == grouping):
+            nested[term.members] = clusters <= 1
+    nested[layout.shared_copies[0]] = nested[layout.shared_copies[1]]
+    return nested
+
+
+def _penalised_sandwich(
+    likelihood: Likelihood, x: Standard, informed: Array, totals: ClusterScores, count: int
+) -> Array:
+    nested = _nested(likelihood)
+    strengths = (likelihood.penalty(x).strengths - likelihood.ridge) * ~nested
+    scores = (totals.root() * ~nested) * np.sqrt(count / (count - 1))
+    meat = np.vstack([scores @ informed, np.sqrt(strengths)[:, None] * informed])
+    given_the_rest = informed @ scipy.linalg.null_space(informed[~nested], 1e-9)
+    return np.hstack([informed @ np.asarray(np.linalg.qr(meat, mode="r")).T, given_the_rest])
+
 # %% ../../nbs/estimation/standard_errors.ipynb #275360dc
 class StandardErrors(NamedTuple):
     """A table of estimates with intervals, and what lies behind it."""
@@ -129,6 +163,24 @@ class StandardErrors(NamedTuple):
     table: pd.DataFrame
     uncertainty: Uncertainty
     warnings: list[Doubt]
+    edf: dict[str, float]  # of each penalised term
+    shrinkage: float  # the degrees of freedom that all penalties take away
+
+
+def _effective_degrees(laplace: Laplace) -> tuple[dict[str, float], float]:
+    layout = laplace.likelihood.layout
+    degrees = laplace.degrees(laplace.present)
+    edf = {}
+    for name, term in layout.penalised.items():
+        sd = layout.named[name]
+        has_line = not term.grouping and any(
+            p.is_slope and sd_of(p, layout.coding)._replace(position=sd.position) == sd
+            for p in layout.named.values()
+        )
+        if layout.free[term.members].any():
+            label = sd._replace(symbol=sd.symbol.replace("sd", "edf")).name(layout.model.states)
+            edf[label] = float(degrees[term.members].sum() + has_line)
+    return edf, float(len(laplace.places) - degrees.sum())
 
 
 def standard_errors(
@@ -144,8 +196,10 @@ def standard_errors(
         totals = ClusterScores.of(known.scores, likelihood.data.clusters)
     elif kind == "sandwich":
         known, totals = likelihood.clustered(x)
-    elif kind == "information":
+    has_penalty = likelihood.layout.penalised or likelihood.ridge.any()
+    if kind == "information" or has_penalty:
         known = known or likelihood.information(x)
+    laplace = Laplace(likelihood, x, known, np.zeros(len(x))) if has_penalty and known else None
     complete = known.complete if known else likelihood.evaluate(x, exact=True)
     matrix = known.observed if known and kind != "naive" else complete.curvature
 
@@ -171,14 +225,23 @@ def standard_errors(
     if kind == "sandwich":
         count = count_clusters(likelihood.data)
         df = float(count - 1)
-        if joint and count <= MOST_CLUSTERS:
-            joint_root = jackknife(likelihood, x, root)
-        root = _sandwich(root, totals, count)
+        if likelihood.layout.penalised:
+            root = _penalised_sandwich(likelihood, x, root, totals, count)
+        else:
+            if joint and count <= MOST_CLUSTERS:
+                joint_root = jackknife(likelihood, x, root)
+            root = _sandwich(root, totals, count)
+    if laplace and kind != "none":
+        of_choice, undecided = root_of_choice(laplace)
+        root = np.hstack([root, of_choice])
+        cause_of = dict.fromkeys(lost_parameters(likelihood, x, undecided), Cause.FLAT) | cause_of
 
     to_user = likelihood.coordinates.jacobian
     in_order = {name: cause_of[name] for name in names if name in cause_of}
     uncertainty = Uncertainty(to_user @ root, df, in_order, to_user @ flat, to_user @ joint_root)
-    return StandardErrors(parameter_table(parameters, uncertainty), uncertainty, warnings)
+    edf, shrinkage = _effective_degrees(laplace) if laplace else ({}, 0.0)
+    table = parameter_table(parameters, uncertainty)
+    return StandardErrors(table, uncertainty, warnings, edf, shrinkage)
 
 # %% ../../nbs/estimation/standard_errors.ipynb #168f7982
 def z_tests(table: pd.DataFrame, layout: Layout, df: float) -> dict[str, pd.Series]:

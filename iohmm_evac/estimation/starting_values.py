@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['THRESHOLDS', 'Thresholds', 'profile_positions', 'from_counts', 'with_neutral_moves', 'allowed_start',
            'output_features', 'moving_average', 'k_means', 'Groupings', 'RowScores', 'row_scores', 'Split',
            'find_split', 'disagreement', 'choose_labels', 'distinct', 'moved', 'other_labellings', 'with_differences',
-           'pooled', 'Neighbour', 'other_differences', 'Starts']
+           'pooled', 'Neighbour', 'other_differences', 'freed', 'Starts']
 
 # %% ../../nbs/estimation/starting_values.ipynb #53d90028
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -509,10 +509,10 @@ def other_differences(likelihood: Likelihood, x: Standard, width: int) -> Iterat
         yield Neighbour(change, allowed_start(likelihood, new))
 
 # %% ../../nbs/estimation/starting_values.ipynb #bb227c9a
-def _freed(likelihood: Likelihood, states: int) -> Likelihood:
+def freed(model: Model, states: int) -> Model:
     """The same outputs, with every move allowed, no inputs to the chain and nothing stated."""
-    outputs = (replace(output, memory=0) for output in likelihood.layout.model.outputs)
-    model = likelihood.layout.model.replace(
+    outputs = (replace(output, memory=0, shared=()) for output in model.outputs)
+    model = model.replace(
         emissions={output.name: output.to_dict() for output in outputs},
         initial={},
         transitions={},
@@ -525,8 +525,12 @@ def _freed(likelihood: Likelihood, states: int) -> Likelihood:
         classes={},
         random={},
     )
-    model = model if states == model.n_states else model.replace(states=states)
-    return Likelihood(Layout(model, likelihood.layout.coding), likelihood.panel)
+    return model if states == model.n_states else model.replace(states=states)
+
+
+def _freed(likelihood: Likelihood, states: int) -> Likelihood:
+    layout = likelihood.layout
+    return Likelihood(Layout(freed(layout.model, states), layout.coding), likelihood.panel)
 
 
 def _leaving_rate(panel: Panel, rng: Generator, lasting: bool) -> float:

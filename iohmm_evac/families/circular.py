@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['wrap', 'VonMises']
+__all__ = ['DIRECTION', 'TURN', 'wrap', 'Angle', 'VonMises', 'WrappedCauchy']
 
 # %% ../../nbs/families/circular.ipynb #434c151c
 from collections.abc import Sequence
@@ -34,60 +34,79 @@ def _bessel_terms(kappa: Array) -> tuple[Array, Array, Array]:
     return a, shortfall, np.where(small, kappa * (kappa * (1 - a * a) - a), series)
 
 
-def _terms(y: Array, eta: Array) -> tuple[Array, Array, Array]:
-    """y - m, kappa, and the derivative of m in the third predictor."""
-    return y - eta[0] - 2 * np.arctan(eta[2]), safe_exp(compact(eta[1])), 2 / (1 + eta[2] ** 2)
+def _gap(y: Array, eta: Array) -> Array:
+    """y - m."""
+    return y - eta[0] - 2 * np.arctan(eta[2])
 
-# %% ../../nbs/families/circular.ipynb #749c9ce0
-class VonMises(Family):
-    """An angle, in radians."""
+# %% ../../nbs/families/circular.ipynb #0a9e97d6
+DIRECTION = Predictor("mu", "identity", has_inputs=False, circular=True)
+TURN = Predictor("turn", "identity", has_intercept=False, lower=-20, upper=20)
 
-    predictors = (
-        Predictor("mu", "identity", has_inputs=False, circular=True),
-        Predictor("kappa", "log", has_inputs=False, upper=np.log(1e6), collapses=True),
-        Predictor("turn", "identity", has_intercept=False, lower=-20, upper=20),
-    )
+
+class Angle(Family):
+    """An angle, whose predictors are its direction, its concentration and its turn."""
+
     domain = "an angle in radians, from -pi to pi or from 0 to 2 pi"
 
     def allows(self, y: Array) -> Array:
         return (y >= -3.15) & (y <= 6.3)  # pi may have been rounded up
 
+    def mean(self, eta: Array) -> Array:
+        return wrap(eta[0] + 2 * np.arctan(eta[2]))
+
+
+def _score_with_turn(in_mean: Array, in_concentration: Array, eta: Array) -> list[Array]:
+    return [in_mean, in_concentration, in_mean * 2 / (1 + eta[2] ** 2)]
+
+
+def _curvature_with_turn(pairs: Pairs, in_mean: Array | float, eta: Array) -> Pairs:
+    """From the curvature in m and the concentration, and the score in m."""
+    rate = 2 / (1 + eta[2] ** 2)
+    turned = {(0, 2): pairs[0, 0] * rate, (2, 2): (pairs[0, 0] + in_mean * eta[2]) * rate**2}
+    if (0, 1) in pairs:
+        turned[1, 2] = pairs[0, 1] * rate
+    return pairs | turned
+
+# %% ../../nbs/families/circular.ipynb #749c9ce0
+class VonMises(Angle):
+    """An angle, in radians."""
+
+    predictors = (
+        DIRECTION,
+        Predictor(
+            "kappa", "log", has_inputs=False, upper=np.log(1e6), collapses=True, is_scale=True
+        ),
+        TURN,
+    )
+
     def log_density(self, y: Array, eta: Array) -> Array:
-        gap, kappa, _ = _terms(y, eta)
-        return -2 * kappa * np.sin(gap / 2) ** 2 - np.log(2 * np.pi * special.i0e(kappa))
+        kappa = safe_exp(compact(eta[1]))
+        return -2 * kappa * np.sin(_gap(y, eta) / 2) ** 2 - np.log(2 * np.pi * special.i0e(kappa))
 
     def score(self, y: Array, eta: Array) -> Sequence[Array]:
-        gap, kappa, rate = _terms(y, eta)
+        gap = _gap(y, eta)
+        kappa = safe_exp(compact(eta[1]))
         in_kappa = _bessel_terms(kappa)[1] - 2 * kappa * np.sin(gap / 2) ** 2
-        in_mu = kappa * np.sin(gap)
-        return [in_mu, in_kappa, in_mu * rate]
+        return _score_with_turn(kappa * np.sin(gap), in_kappa, eta)
 
     def curvature(self, y: Array, eta: Array) -> Pairs:
-        gap, kappa, rate = _terms(y, eta)
-        in_mu, in_kappa, in_turn = self.score(y, eta)
-        in_mean = kappa * np.cos(gap)
-        return {
-            (0, 0): in_mean,
-            (0, 2): in_mean * rate,
-            (2, 2): (in_mean + in_mu * eta[2]) * rate**2,
+        kappa = safe_exp(compact(eta[1]))
+        in_mu, in_kappa, _ = self.score(y, eta)
+        pairs = {
+            (0, 0): kappa * np.cos(_gap(y, eta)),
             (0, 1): -in_mu,
-            (1, 2): -in_turn,
             (1, 1): _bessel_terms(kappa)[2] - in_kappa,
         }
+        return _curvature_with_turn(pairs, in_mu, eta)
 
     def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
         kappa = safe_exp(compact(eta[1]))
-        rate = 2 / (1 + eta[2] ** 2)
         a, _, in_kappa = _bessel_terms(kappa)
-        in_mu = kappa * a
-        return {(0, 0): in_mu, (0, 2): in_mu * rate, (2, 2): in_mu * rate**2, (1, 1): in_kappa}
+        return _curvature_with_turn({(0, 0): kappa * a, (1, 1): in_kappa}, 0, eta)
 
     def cdf(self, y: Array, eta: Array) -> Array:
         law = scipy.stats.vonmises(safe_exp(eta[1]), self.mean(eta))
         return law.cdf(wrap(y)) - law.cdf(-np.pi)
-
-    def mean(self, eta: Array) -> Array:
-        return wrap(eta[0] + 2 * np.arctan(eta[2]))
 
     def moment(self, eta: Array) -> Array:
         return _bessel_terms(safe_exp(eta[1]))[0] * np.exp(1j * self.mean(eta))
@@ -99,3 +118,69 @@ class VonMises(Family):
         mean = np.exp(1j * y).mean()
         length = np.clip(abs(mean), 0.1, 0.99)
         return [np.angle(mean), np.log(length * (2 - length**2) / (1 - length**2)), 0]
+
+# %% ../../nbs/families/circular.ipynb #e0a0e465
+def _cauchy_terms(y: Array, eta: Array) -> tuple[Array, Array, Array, Array]:
+    """rho, 1 - rho, D, and the derivative of log(D) in rho."""
+    logit = compact(eta[1]).clip(-100, 100)
+    rho = special.expit(logit)
+    rest = special.expit(-logit)
+    chord = 4 * np.sin(_gap(y, eta) / 2) ** 2
+    d = rest**2 + rho * chord
+    return rho, rest, d, (chord - 2 * rest) / d
+
+
+class WrappedCauchy(Angle):
+    """An angle with a sharp peak and heavy tails, in radians."""
+
+    predictors = (
+        DIRECTION,
+        Predictor(
+            "rho", "logit", has_inputs=False, upper=np.log(1e6), collapses=True, is_scale=True
+        ),
+        TURN,
+    )
+
+    def log_density(self, y: Array, eta: Array) -> Array:
+        rho, rest, d, _ = _cauchy_terms(y, eta)
+        return np.log(rest * (1 + rho) / (2 * np.pi * d))
+
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        rho, rest, d, of_d = _cauchy_terms(y, eta)
+        in_logit = -2 * rho**2 / (1 + rho) - rho * rest * of_d
+        return _score_with_turn(2 * rho * np.sin(_gap(y, eta)) / d, in_logit, eta)
+
+    def curvature(self, y: Array, eta: Array) -> Pairs:
+        rho, rest, d, of_d = _cauchy_terms(y, eta)
+        in_mu, in_logit, _ = self.score(y, eta)
+        in_rho = 2 * (1 + rho**2) / (1 + rho) ** 2 + rest**2 * (2 / d - of_d**2)
+        pairs = {
+            (0, 0): 2 * rho * np.cos(_gap(y, eta)) / d - in_mu**2,
+            (0, 1): rest * in_mu * (rho * of_d - 1),
+            (1, 1): rho**2 * in_rho - (rest - rho) * in_logit,
+        }
+        return _curvature_with_turn(pairs, in_mu, eta)
+
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        rho, rest, *_ = _cauchy_terms(y, eta)
+        in_logit = 2 * (rho / (1 + rho)) ** 2
+        return _curvature_with_turn({(0, 0): in_logit / rest**2, (1, 1): in_logit}, 0, eta)
+
+    def cdf(self, y: Array, eta: Array) -> Array:
+        rho = special.expit(eta[1])
+
+        def integral(gap: Array) -> Array:
+            return gap / (2 * np.pi) + np.arctan2(rho * np.sin(gap), 1 - rho * np.cos(gap)) / np.pi
+
+        return integral(wrap(y) - self.mean(eta)) - integral(-np.pi - self.mean(eta))
+
+    def moment(self, eta: Array) -> Array:
+        return special.expit(eta[1]) * np.exp(1j * self.mean(eta))
+
+    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
+        width = -special.log_expit(eta[1])  # of the Cauchy distribution that is wrapped
+        return wrap(self.mean(eta) + np.minimum(width, 50) * rng.standard_cauchy(width.shape))
+
+    def guess(self, y: Array, size: int) -> Sequence[float]:
+        mean = np.exp(1j * y).mean()
+        return [np.angle(mean), special.logit(np.clip(abs(mean), 0.1, 0.99)), 0]

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MU', 'SIGMA', 'Gaussian', 'LogNormal', 'StudentT', 'Gamma', 'Beta']
+__all__ = ['MU', 'SIGMA', 'Gaussian', 'LogNormal', 'StudentT', 'Gamma', 'Weibull', 'Beta']
 
 # %% ../../nbs/families/continuous.ipynb #3e4e003c
 from collections.abc import Sequence
@@ -20,7 +20,9 @@ from .family import Family, Pairs, Predictor, compact, safe_exp
 
 # %% ../../nbs/families/continuous.ipynb #e358ce78
 MU = Predictor("mu", "identity", "location")
-SIGMA = Predictor("sigma", "log", "scale", has_inputs=False, lower=np.log(1e-5), collapses=True)
+SIGMA = Predictor(
+    "sigma", "log", "scale", has_inputs=False, lower=np.log(1e-5), collapses=True, is_scale=True
+)
 
 
 def _z(y: Array, eta: Array) -> tuple[Array, Array]:
@@ -181,7 +183,9 @@ def _shape_information(k: Array) -> Array:
 
 # %% ../../nbs/families/continuous.ipynb #d6030dae
 def _concentration(symbol: str) -> Predictor:
-    return Predictor(symbol, "log", has_inputs=False, upper=np.log(1e6), collapses=True)
+    return Predictor(
+        symbol, "log", has_inputs=False, upper=np.log(1e6), collapses=True, is_scale=True
+    )
 
 
 def _gamma_terms(y: Array, eta: Array) -> tuple[Array, Array, Array]:
@@ -231,6 +235,56 @@ class Gamma(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         skew = np.log(y.mean()) - np.log(y).mean()  # about 1 / 2k
         return [np.log(y.mean()), np.log(0.6 / (skew + 0.005))]
+
+# %% ../../nbs/families/continuous.ipynb #4dac4300
+def _weibull_terms(y: Array, eta: Array) -> tuple[Array, Array, Array]:
+    """The shape, z and exp(z)."""
+    k = safe_exp(compact(eta[1]))
+    z = k * (np.log(y) - eta[0])
+    return k, z, safe_exp(z)
+
+
+class Weibull(Family):
+    """A positive measurement, such as a step length or a waiting time."""
+
+    predictors = (Predictor("scale", "log", "scale"), _concentration("shape"))
+    domain = "above 0"
+    admits_zeros = True
+
+    def allows(self, y: Array) -> Array:
+        return y > 0
+
+    def log_density(self, y: Array, eta: Array) -> Array:
+        _, z, hazard = _weibull_terms(y, eta)
+        return eta[1] - np.log(y) + np.minimum(z, 200) - hazard
+
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        k, z, hazard = _weibull_terms(y, eta)
+        return [k * (hazard - 1), 1 - z * (hazard - 1)]
+
+    def curvature(self, y: Array, eta: Array) -> Pairs:
+        k, z, hazard = _weibull_terms(y, eta)
+        rise = hazard - 1 + z * hazard
+        return {(0, 0): k * k * hazard, (0, 1): -k * rise, (1, 1): z * rise}
+
+    def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
+        k = safe_exp(compact(eta[1]))
+        rise = 1 - np.euler_gamma
+        return {(0, 0): k * k, (0, 1): -k * rise, (1, 1): np.full_like(k, np.pi**2 / 6 + rise**2)}
+
+    def cdf(self, y: Array, eta: Array) -> Array:
+        return -np.expm1(-_weibull_terms(y, eta)[2])
+
+    def mean(self, eta: Array) -> Array:
+        return safe_exp(eta[0] + special.gammaln(1 + safe_exp(-eta[1])))
+
+    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
+        return np.maximum(safe_exp(eta[0]) * rng.weibull(safe_exp(eta[1])), 1e-300)
+
+    def guess(self, y: Array, size: int) -> Sequence[float]:
+        logs = np.log(y)  # which follow Gumbel's law, with a spread of 1.28 / k
+        k = 1.28 / (logs.std() + 0.05)
+        return [logs.mean() + np.euler_gamma / k, np.log(k)]
 
 # %% ../../nbs/families/continuous.ipynb #b4e6787f
 def _scaled_trigamma(x: Array) -> Array:

@@ -119,7 +119,7 @@ class NegativeBinomial(Poisson):
 
     predictors = (
         Predictor("mu", "log", "rate", may_be_zero=True),
-        Predictor("dispersion", "log", has_inputs=False, lower=np.log(1e-6)),
+        Predictor("dispersion", "log", has_inputs=False, lower=np.log(1e-6), is_scale=True),
     )
     contains = "poisson"
 

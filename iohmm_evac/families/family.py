@@ -37,6 +37,7 @@ class Predictor(NamedTuple):
     has_intercept: bool = True
     columns: tuple[int, ...] = (0,)
     part: str = ""  # of a mixture, the number of its component
+    is_scale: bool = False  # whether it sets the spread, and so takes `scale_inputs`
 
 # %% ../../nbs/families/family.ipynb #72ce527e
 Pairs: TypeAlias = dict[tuple[int, int], Array]

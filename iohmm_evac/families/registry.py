@@ -9,8 +9,8 @@ from __future__ import annotations
 __all__ = ['FAMILIES']
 
 # %% ../../nbs/families/registry.ipynb #4663214e
-from .circular import VonMises
-from .continuous import Beta, Gamma, Gaussian, LogNormal, StudentT
+from .circular import VonMises, WrappedCauchy
+from .continuous import Beta, Gamma, Gaussian, LogNormal, StudentT, Weibull
 from iohmm_evac.families.discrete import (
     Bernoulli,
     Binomial,
@@ -32,8 +32,10 @@ FAMILIES: dict[str, Family] = {
     "lognormal": LogNormal(),
     "student_t": StudentT(),
     "gamma": Gamma(),
+    "weibull": Weibull(),
     "beta": Beta(),
     "von_mises": VonMises(),
+    "wrapped_cauchy": WrappedCauchy(),
     "binomial": Binomial(),
     "ordinal": Ordinal(),
     "multivariate_gaussian": MultivariateGaussian(),

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['ExtraZeros']
+__all__ = ['ExtraZeros', 'Truncated']
 
 # %% ../../nbs/families/zero_inflation.ipynb #a1fb9f16
 from collections.abc import Sequence
@@ -27,17 +27,18 @@ class ExtraZeros(Family):
         self.discrete = base.discrete
         self.amount = base.amount
         self.coupled = base.coupled
+        self.has_both_zeros = bool(base.allows(np.array(0.0)))
         self.predictors = (*base.predictors, Predictor("zero", "logit", has_inputs=False))
-        self.domain = base.domain if base.discrete else f"0, or {base.domain}"
+        self.domain = base.domain if self.has_both_zeros else f"0, or {base.domain}"
 
     def _split(self, y: Array) -> tuple[Array, Array]:
         """Whether each value is a zero, and values that the base can take. Both are (rows,)."""
         zero = y == (0 if self.discrete else -np.inf)
-        return zero, y if self.discrete else np.where(zero, self.placeholder, y)
+        return zero, y if self.has_both_zeros else np.where(zero, self.placeholder, y)
 
     def _from_base(self, zero: Array, eta: Array) -> Array:
         """The probability w."""
-        if not self.discrete:
+        if not self.has_both_zeros:
             return 1.0 - zero
         log_odds = self.base.log_density(np.zeros(1), eta[:-1]) - eta[-1]
         return np.where(zero, special.expit(log_odds), 1)
@@ -54,7 +55,7 @@ class ExtraZeros(Family):
         logit = compact(eta[-1])
         logs = special.log_expit(-logit) + self.base.log_density(usable, eta[:-1])
         coin = np.broadcast_to(special.log_expit(logit), logs.shape)[..., zero]
-        logs[..., zero] = np.logaddexp(coin, logs[..., zero]) if self.discrete else coin
+        logs[..., zero] = np.logaddexp(coin, logs[..., zero]) if self.has_both_zeros else coin
         return logs
 
     def score(self, y: Array, eta: Array) -> Sequence[Array]:
@@ -102,8 +103,8 @@ class ExtraZeros(Family):
 
     def cdf(self, y: Array, eta: Array) -> Array:
         pi = special.expit(eta[-1])
-        usable = self._split(y)[1]
-        level = pi + (1 - pi) * self.base.cdf(usable, eta[:-1]) * (y > -np.inf)
+        zero, usable = self._split(y)
+        level = pi + (1 - pi) * self.base.cdf(usable, eta[:-1]) * (self.has_both_zeros | ~zero)
         return np.where(self.discrete & (y < 0), 0, level)
 
     def below(self, y: Array, eta: Array) -> Array | None:
@@ -119,7 +120,68 @@ class ExtraZeros(Family):
     def guess(self, y: Array, size: int) -> Sequence[float]:
         zero = self._split(y)[0]
         others = np.array([self.placeholder]) if zero.all() else y[~zero]
-        if self.discrete:  # half of the zeros may be the base's own
+        if self.has_both_zeros:  # half of the zeros may be the base's own
             others = np.append(others, y[zero][::2])
-        share = 0.02 + 0.96 * zero.mean() / (1 + self.discrete)
+        share = 0.02 + 0.96 * zero.mean() / (1 + self.has_both_zeros)
         return [*self.base.guess(others, size - 1), special.logit(share)]
+
+# %% ../../nbs/families/zero_inflation.ipynb #e6f752f8
+class Truncated(Family):
+    """A count, given that it is not 0. Its parameters are those of the count before truncation."""
+
+    discrete = True
+    domain = "a whole number of 1 or more"
+
+    def __init__(self, base: Family) -> None:
+        self.base = base
+        self.amount = base.amount
+        self.predictors = base.predictors
+
+    def _positive(self, eta: Array) -> Array:
+        """1 - p0."""
+        return np.maximum(-np.expm1(self.base.log_density(np.zeros(1), eta)), 1e-100)
+
+    def allows(self, y: Array) -> Array:
+        return (y > 0) & self.base.allows(y)
+
+    def with_amounts(self, eta: Array, amounts: Array) -> tuple[Family, Array]:
+        return self, self.base.with_amounts(eta, amounts)[1]
+
+    def log_density(self, y: Array, eta: Array) -> Array:
+        return self.base.log_density(y, eta) - np.log(self._positive(eta))
+
+    def score(self, y: Array, eta: Array) -> Sequence[Array]:
+        odds = 1 / self._positive(eta) - 1
+        both = zip(self.base.score(y, eta), self.base.score(np.zeros(1), eta), strict=True)
+        return [at_y + odds * at_zero for at_y, at_zero in both]
+
+    def curvature(self, y: Array, eta: Array) -> Pairs:
+        odds = 1 / self._positive(eta) - 1
+        score = self.base.score(np.zeros(1), eta)
+        at_zero = self.base.curvature(np.zeros(1), eta)
+        return {
+            (i, j): at_y + odds * (at_zero[i, j] - (1 + odds) * score[i] * score[j])
+            for (i, j), at_y in self.base.curvature(y, eta).items()
+        }
+
+    def cdf(self, y: Array, eta: Array) -> Array:
+        return (1 - (1 - self.base.cdf(y, eta)) / self._positive(eta)).clip(0) * (y > 0)
+
+    def mean(self, eta: Array) -> Array:
+        return np.maximum(self.base.mean(eta) / self._positive(eta), 1)
+
+    def sample(self, eta: Array, rng: np.random.Generator) -> Array:
+        uniform = rng.random(eta[0].shape)
+        high = np.ones(len(uniform))
+        while (short := self.cdf(high, eta) < uniform).any():
+            high[short] *= 2
+        low = high // 2
+        for _ in range(int(np.log2(high.max(initial=1)))):
+            middle = np.ceil((low + high) / 2)
+            short = self.cdf(middle, eta) < uniform
+            low = np.where(short, middle, low)
+            high = np.where(short, high, middle)
+        return high
+
+    def guess(self, y: Array, size: int) -> Sequence[float]:
+        return self.base.guess(y, size)

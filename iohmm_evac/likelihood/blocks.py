@@ -6,26 +6,29 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['BLOCK_CELLS', 'Block', 'block_rows', 'make_blocks', 'Range', 'Measures', 'measure', 'Standards', 'find_standards',
-           'PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
+__all__ = ['BLOCK_CELLS', 'Block', 'block_rows', 'make_blocks', 'by_levels', 'Range', 'Measures', 'measure', 'Standards',
+           'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
 
 # %% ../../nbs/likelihood/blocks.ipynb #2774ccd8
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from .._typing import Array
+from ..data.design_matrix import Levels
 from ..data.panel import Panel, Sequences
 from ..data.scaling import Moments, Scaling, Unit
 from ..kernels.fused_pass import Design
 from ..kernels.simd import WIDTH
 from ..model.component import Component
 from ..model.emissions import Observations
-from ..model.parameters import Layout
+from ..model.parameters import Components, Layout
+from ..model.penalties import pooled_levels
 from ..model.specification import is_continuous
 from ..parallel.executor import Executor, Threads, meanwhile
 
@@ -39,6 +42,7 @@ class Block:
     starts: Array  # (steps + 1,) where each step's rows begin
     rows: Array  # (rows,) each position's row in the panel
     lane: Array  # (rows,) each position's lane
+    levels: Levels = field(default=(), kw_only=True)  # of any random effects, those in its rows
 
     @property
     def n_lanes(self) -> int:
@@ -75,9 +79,10 @@ def _rows_per_block(layout: Layout) -> int:
     return block_rows(len(layout.graph.edges.target), scores)
 
 
-def make_blocks(panel: Panel, size: int) -> Iterator[Block]:
-    """The panel's sequences in blocks of about `size` rows, from the longest to the shortest."""
-    order = np.argsort(-panel.lengths, kind="stable")
+def make_blocks(panel: Panel, size: int, sequences: Array | None = None) -> Iterator[Block]:
+    """Some sequences (default: all) in blocks of about `size` rows, from the longest down."""
+    order = np.arange(panel.n_sequences) if sequences is None else sequences
+    order = order[np.argsort(-panel.lengths[order], kind="stable")]
     lengths = panel.lengths[order]
     before = np.append(0, np.cumsum(lengths))
     groups = []
@@ -89,6 +94,52 @@ def make_blocks(panel: Panel, size: int) -> Iterator[Block]:
         groups.append(slice(low, low + count))
         low += count
     return Threads(groups).map(lambda lanes: _block(panel, order[lanes], lengths[lanes]))
+
+# %% ../../nbs/likelihood/blocks.ipynb #69d1010e
+def _levels_met(panel: Panel, name: str) -> list[set[int]]:
+    """For each sequence, the codes of a grouping's known levels in its rows."""
+    codes = panel.inputs[name].astype(np.int64)
+    changes = (panel.opening | (codes != np.roll(codes, 1))) & (codes >= 0)
+    met: list[set[int]] = [set() for _ in range(panel.n_sequences)]
+    for sequence, code in zip(
+        panel.sequence[changes].tolist(), codes[changes].tolist(), strict=True
+    ):
+        met[sequence].add(code)
+    return met
+
+
+def by_levels(panel: Panel, groupings: Sequence[str]) -> Iterator[tuple[Array, Levels]]:
+    """The sequences in sets that meet few levels, each with those levels."""
+    by_sequence = list(zip(*(_levels_met(panel, name) for name in groupings), strict=True))
+    counts = [len(set().union(*met)) or 1 for met in zip(*by_sequence, strict=True)]
+    room = np.minimum(np.cbrt(3e5 * np.array(counts) / panel.n_rows), WIDTH).round()
+    firsts = np.array([[min(met, default=-1) for met in sets] for sets in by_sequence])
+    groups: list[tuple[list[int], list[set[int]]]] = []
+    for sequence in np.lexsort(firsts.T[np.argsort(counts)[::-1]]).tolist():
+        needs = by_sequence[sequence]
+        members, held = groups[-1] if groups else ([], [])
+        fits = zip(held, needs, room, strict=False)
+        if not groups or any(len(a | b) > max(most, len(a), 2 * len(b)) for a, b, most in fits):
+            members, held = [], [set() for _ in groupings]
+            groups.append((members, held))
+        members.append(sequence)
+        for codes, more in zip(held, needs, strict=True):
+            codes |= more
+    for members, held in groups:
+        codes_by_name = zip(groupings, held, strict=True)
+        yield np.sort(members), tuple((name, tuple(sorted(c or [0]))) for name, c in codes_by_name)
+
+
+def _blocks_for(layout: Layout, panel: Panel) -> list[Block]:
+    size = _rows_per_block(layout)
+    groupings = [name for name in layout.groupings if name not in dict(layout.coding.shown)]
+    if not groupings:
+        return list(make_blocks(panel, size))
+    return [
+        replace(block, levels=levels)
+        for sequences, levels in by_levels(panel, groupings)
+        for block in make_blocks(panel, size, sequences)
+    ]
 
 # %% ../../nbs/likelihood/blocks.ipynb #b3906775
 _PIECE = 16_384  # rows, so that a piece of a design stays in the cache
@@ -165,7 +216,10 @@ class Measures:
 
 
 def measure(layout: Layout, panel: Panel) -> Measures:
-    moments = {c.key: _moments(c, panel) for c in layout.components if not c.is_copy}
+    pooled: Components = layout
+    if layout.groupings:
+        pooled = Components(layout.model, layout.coding.showing(pooled_levels(layout.groupings)))
+    moments = {c.key: _moments(c, panel) for c in pooled.components if not c.is_copy}
     return Measures(moments, _ranges(layout, panel))
 
 # %% ../../nbs/likelihood/blocks.ipynb #4881e9c0
@@ -189,11 +243,14 @@ class Standards(NamedTuple):
 
 
 def _scaling(component: Component, moments: Moments, unit: Unit) -> Scaling:
-    scaling = moments.scaling(unit)
-    if not all(predictor.has_intercept for predictor in component.predictors):
-        spread = np.hypot(scaling.centre, scaling.spread)
-        scaling = scaling._replace(centre=np.zeros_like(spread), spread=spread)
-    return component.rescaled(scaling)
+    pooled = [tuple((f, f.basis == "random" or i) for f, i in p) for p in component.products]
+    measured = pd.factorize(pd.Series(pooled, dtype=object))[0]  # the column that stands for each
+    scatter = moments.scatter[np.ix_(measured, measured)]
+    scaling = Moments(moments.weight, moments.centre[measured], scatter).scaling(unit)
+    uncentred = np.array([any(f.basis == "random" for f, _ in p) for p in pooled], bool)
+    uncentred |= not all(predictor.has_intercept for predictor in component.predictors)
+    spread = np.where(uncentred, np.hypot(scaling.centre, scaling.spread), scaling.spread)
+    return component.rescaled(scaling._replace(centre=scaling.centre * ~uncentred, spread=spread))
 
 
 def _table(layout: Layout, ranges: dict[int, Range]) -> dict[int, Observations]:
@@ -267,8 +324,23 @@ class _PanelWide(NamedTuple):
     log_jacobians: Array | None  # (sequences,) or None for a single pass that needs none
 
 
+def _narrowed(
+    layout: Layout, standards: Standards, levels: Levels
+) -> tuple[Components, dict[str, Scaling]]:
+    """The model and the standard units of a block with these levels."""
+    if not levels:
+        return layout, standards.scalings
+    narrow, _ = layout.narrowed(levels)
+    scalings = {}
+    for whole, part in zip(layout.components, narrow.components, strict=True):
+        kept = np.array(whole.columns_for(part.products))[1:] - 1
+        centre, spread, correlation, unit = standards.scalings[whole.key]
+        scalings[whole.key] = Scaling(centre[kept], spread[kept], correlation[kept][:, kept], unit)
+    return narrow, scalings
+
+
 def _packed(
-    layout: Layout,
+    whole: Layout,
     panel: Panel,
     standards: Standards,
     wide: _PanelWide,
@@ -276,7 +348,7 @@ def _packed(
     block: Block,
 ) -> PackedBlock:
     rows = block.rows.astype(np.intp)
-    scalings = standards.scalings
+    layout, scalings = _narrowed(whole, standards, block.levels)
     spans, ruled_out, logs = wide
 
     def first_design(component: Component) -> Array:
@@ -295,7 +367,7 @@ def _packed(
             for i, output in enumerate(layout.emissions)
             if i not in standards.tabulated
         },
-        codes=standards.codes(layout, panel, rows),
+        codes=standards.codes(whole, panel, rows),
         impossible=None if ruled_out is None else ruled_out[:, rows],
         log_jacobian=np.nan if logs is None else float(logs[block.sequences] @ block.weights),
     )
@@ -317,7 +389,7 @@ def _pack_blocks(layout: Layout, standards: Standards, panel: Panel) -> list[Pac
         if i not in standards.tabulated:
             unit = standards.scalings[emission.key].unit
             logs += np.add.reduceat(emission.log_jacobian(panel, unit), panel.offsets[:-1])
-    blocks = list(make_blocks(panel, _rows_per_block(layout)))
+    blocks = _blocks_for(layout, panel)
     return list(Threads(blocks).map(_packer(layout, standards, panel, logs, compact=True)))
 
 # %% ../../nbs/likelihood/blocks.ipynb #3c408740
@@ -342,7 +414,8 @@ def _cache_key(layout: Layout) -> tuple[object, ...]:
     states = (model.known or model.exact) and model.states
     coding = layout.coding.known, layout.coding.longest_stay, repr(layout.coding.centres)
     closing = layout.transitions.closing
-    return chain, parts, states, coding, closing, model.outputs, _rows_per_block(layout)
+    levels = layout.coding.shown
+    return chain, parts, states, coding, levels, closing, model.outputs, _rows_per_block(layout)
 
 
 def _pack_in(layout: Layout, data: Sequences, standards: Standards) -> Packed:
@@ -385,6 +458,6 @@ def pack_in_passing(layout: Layout, panel: Panel) -> Packed:
     chosen = np.arange(0, panel.n_sequences, 1 + panel.n_sequences // 64)
     sample = panel.take(chosen, panel.lengths[chosen].clip(max=256))
     standards = find_standards(layout, replace(sample, weights=np.ones(len(chosen))), whole=panel)
-    blocks = list(make_blocks(panel, _rows_per_block(layout)))
+    blocks = _blocks_for(layout, panel)
     executor = _PackedOnUse(blocks, _packer(layout, standards, panel, None, compact=False))
     return Packed.of(executor, layout, standards)

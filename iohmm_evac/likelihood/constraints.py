@@ -32,12 +32,12 @@ class Coordinates:
     def __init__(self, layout: Layout, scalings: Sequence[Scaling]) -> None:
         self.layout = layout
         self.scalings = {c.key: s for c, s in zip(layout.components, scalings, strict=True)}
-        self._factor, self._shift, self.centring = np.zeros((3, layout.size))
+        self.factor, self._shift, self.centring = np.zeros((3, layout.size))
         self.intercept_of = np.zeros(layout.size, np.int64)
         for component, scaling in zip(layout.components, scalings, strict=True):
             pairs = [scaling.unit.conversion(p.role, p.columns[0]) for p in component.predictors]
             f, d = np.reshape(pairs, (-1, 2)).T
-            component.of(self._factor)[:] = f[:, None] / np.append(1, scaling.spread)
+            component.of(self.factor)[:] = f[:, None] / np.append(1, scaling.spread)
             component.of(self._shift)[:, 0] = d
             component.of(self.centring)[:, 1:] = scaling.centre / scaling.spread
             component.of(self.intercept_of)[:] = component.intercepts[:, None]
@@ -51,12 +51,12 @@ class Coordinates:
     @cached_property
     def jacobian(self) -> sparse.csr_array:
         """A, the derivative of the user's vector."""
-        corrections = self.centring * self._factor[self.intercept_of]
-        return sparse.diags_array(self._factor) - self.onto_intercepts(corrections)
+        corrections = self.centring * self.factor[self.intercept_of]
+        return sparse.diags_array(self.factor) - self.onto_intercepts(corrections)
 
     def following(self, followers: Array, leaders: Array) -> tuple[sparse.csr_array, Array]:
         """G and h such that adding G x + h to each follower makes it its leader in user's units."""
-        per_unit = sparse.diags_array(1 / self._factor[followers])
+        per_unit = sparse.diags_array(1 / self.factor[followers])
         rows = per_unit @ (self.jacobian[leaders] - self.jacobian[followers])
         return rows, per_unit @ (self._shift[leaders] - self._shift[followers])
 
@@ -66,7 +66,7 @@ class Coordinates:
         return FitParameters(self.layout, self.layout.assign(vector, values or {}))
 
     def to_standard(self, parameters: FitParameters) -> Standard:
-        x = (parameters.vector - self._shift) / self._factor
+        x = (parameters.vector - self._shift) / self.factor
         return Standard(x + np.bincount(self.intercept_of, self.centring * x, len(x)))
 
     def with_values(self, x: Standard, values: Mapping[str, float]) -> Standard:
@@ -74,11 +74,11 @@ class Coordinates:
         slopes = np.where(self.is_slope & ~self.layout.free, 0, x)
         for tied in self.layout.ties:
             if self.is_slope[tied[0]]:
-                slopes[tied] = np.mean((x * self._factor)[tied]) / self._factor[tied]
+                slopes[tied] = np.mean((x * self.factor)[tied]) / self.factor[tied]
         model = self.layout.model
-        for name, value in spread_over_ties(model, {**values, **model.fixed}).items():
-            if (parameter := self.layout.named[name]).is_slope:
-                slopes[parameter.position] = value / self._factor[parameter.position]
+        for name, value in spread_over_ties(self.layout.tied, {**values, **model.fixed}).items():
+            if (parameter := self.layout.every[name]).is_slope:
+                slopes[parameter.position] = value / self.factor[parameter.position]
         copies, leaders = self.layout.shared_copies[:, self.is_slope[self.layout.shared_copies[0]]]
         slopes[copies] = slopes[leaders]
         return self.to_standard(self.to_user(Standard(slopes), values))

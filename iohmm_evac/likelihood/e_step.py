@@ -7,17 +7,18 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['Factors', 'Posterior', 'smooth', 'BlockSums', 'by_rows', 'by_strips', 'block_sums', 'path_by_strips', 'block_path',
-           'Expectation', 'expectation']
+           'ByLevels', 'in_whole', 'Expectation', 'expectation']
 
 # %% ../../nbs/likelihood/e_step.ipynb #34745a1e
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._typing import Array
+from ..data.design_matrix import Levels
+from ..data.panel import Result
 from ..families.family import NEVER
 from iohmm_evac.kernels.forward_backward import (
     add_logs,
@@ -41,12 +42,11 @@ from iohmm_evac.kernels.fused_pass import (
 from ..kernels.multinomial_logit import Edges
 from ..kernels.simd import PARTS, WIDTH, aligned, zeroed
 from .blocks import PackedBlock
-from .constraints import Standard
 from ..model.component import Derivatives, Parameter
 from ..model.emissions import Observations
 from ..model.graph import add_up
 from ..model.initial import StationaryStart
-from ..model.parameters import Layout
+from ..model.parameters import Components
 from ..model.specification import Model
 from ..model.transitions import Curvature, Passage, edge_sums
 from ..parallel.executor import Executor
@@ -55,12 +55,26 @@ from ..parallel.executor import Executor
 class Factors:
     """A model's probabilities at one point, in standard units."""
 
-    def __init__(self, layout: Layout, tabulated: dict[int, Observations], x: Standard) -> None:
+    def __init__(self, layout: Components, tabulated: dict[int, Observations], x: Array) -> None:
         self.layout = layout
+        self.x = x
         self.edges = layout.graph.edges
         self.tabulated = tabulated
         self.coefficients = layout.graph.coefficients(x)
         self.table = np.sum([self._log_densities(i, seen) for i, seen in tabulated.items()], axis=0)
+
+    def within(self, levels: Levels) -> Factors:
+        """Those of the smaller model to which a block with these levels belongs."""
+        if not levels:
+            return self
+        narrow, places = self.layout.narrowed(levels)
+        return Factors(narrow, self.tabulated, self.x[places])
+
+    def bound(
+        self, task: Callable[[Factors, PackedBlock], Result]
+    ) -> Callable[[PackedBlock], Result]:
+        """The task as a function of a block alone, which is given that block's own factors."""
+        return lambda block: task(self.within(block.levels), block)
 
     def _log_densities(self, i: int, seen: Observations) -> Array:
         return self.layout.emissions[i].log_densities(self.coefficients.emissions[i], seen)
@@ -345,6 +359,24 @@ def block_path(factors: Factors, block: PackedBlock) -> Array:
         return path_by_strips(factors, block)
     return best_paths(*factors.logs(block))
 
+# %% ../../nbs/likelihood/e_step.ipynb #bc10be6a
+class ByLevels(dict[Levels, Any]):
+    """Some blocks' results, of which those with the same levels are added up."""
+
+    def __add__(self, other: ByLevels) -> ByLevels:
+        both = {levels: self[levels] + other[levels] for levels in self if levels in other}
+        return ByLevels({**self, **other, **both})
+
+
+def in_whole(layout: Components, parts: Mapping[Levels, Array]) -> Array:
+    """The sum of vectors or square matrices, each of the smaller model that has its levels."""
+    if () in parts:
+        return parts[()]
+    total = np.zeros((layout.size,) * next(iter(parts.values())).ndim)
+    for levels, part in parts.items():
+        total[np.ix_(*[layout.narrowed(levels)[1]] * part.ndim)] += part
+    return total
+
 # %% ../../nbs/likelihood/e_step.ipynb #e4648a71
 class Expectation(NamedTuple):
     """The result of a pass. Derivatives are in standard units."""
@@ -354,12 +386,25 @@ class Expectation(NamedTuple):
     curvature: Array  # (size, size), as if the states were known
     occupancy: Array  # (states,) the expected rows in each
     by_class: Array  # (classes, states) the same within each class
-    moves: Derivatives  # the moves' own part, for a later pass to reuse
+    moves: dict[Levels, Derivatives]  # the moves' own part, for a later pass to reuse
 
     def rows_behind(self, p: Parameter, model: Model) -> float:
         """The expected rows in a parameter's state and class, where it has them."""
         rows = self.by_class[model.classes.names.index(p.group)] if p.group else self.occupancy
         return rows[p.states[0]] if p.states else rows.sum()
+
+
+def _gathered(factors: Factors, parts: dict[str, Derivatives]) -> tuple[Array, Array]:
+    """The gradient and the curvature in the model's vector, from each component's."""
+    layout = factors.layout
+    keys = [*(component.key for component in layout.by_class[0]), "classes"]
+    matrix = {key: number for number, key in enumerate(keys)}
+    matrix["initial"] = 1 if layout.model.stationary else 0  # 1 is that of the moves
+    g, h = layout.graph.gather([(matrix[key], parts[key]) for key in parts if key in matrix])
+    if stays := layout.first_stays:
+        g[stays.places] += parts["first_stays"].gradient[:, 0]
+        h[np.ix_(stays.places, stays.places)] += parts["first_stays"].matrix()
+    return g, h
 
 
 def expectation(
@@ -374,17 +419,25 @@ def expectation(
     of_moves: Curvature = "exact" if exact else "step"
     if reuse or not to_step:
         of_moves = "none"
-    sums = executor.sum(partial(block_sums, factors, exact, of_moves))
-    parts = sums.derivatives | _of_outputs(factors, factors.tabulated, sums.counts, exact)
-    if reuse:
-        parts["transitions"] = replace(reuse.moves, gradient=parts["transitions"].gradient)
-    keys = [*(component.key for component in layout.by_class[0]), "classes"]
-    matrix = {key: number for number, key in enumerate(keys)}
-    matrix["initial"] = 1 if layout.model.stationary else 0  # 1 is that of the moves
-    g, h = layout.graph.gather([(matrix[key], parts[key]) for key in parts if key in matrix])
-    if stays := layout.first_stays:
-        g[stays.places] += parts["first_stays"].gradient[:, 0]
-        h[np.ix_(stays.places, stays.places)] += parts["first_stays"].matrix()
-    by_class = add_up(sums.occupancy, layout.graph.beginnings).reshape(-1, layout.model.n_states)
-    occupancy = by_class.sum(axis=0)
-    return Expectation(sums.log_likelihood, g, h, occupancy, by_class, parts["transitions"])
+
+    def share(narrow: Factors, block: PackedBlock) -> ByLevels:
+        return ByLevels({block.levels: block_sums(narrow, exact, of_moves, block)})
+
+    shares = executor.sum(factors.bound(share))
+    gradients = {}
+    curvatures = {}
+    moves = {}
+    for levels, sums in shares.items():
+        narrow = factors.within(levels)
+        parts = sums.derivatives | _of_outputs(narrow, factors.tabulated, sums.counts, exact)
+        if reuse:
+            parts["transitions"] = replace(
+                reuse.moves[levels], gradient=parts["transitions"].gradient
+            )
+        moves[levels] = parts["transitions"]
+        gradients[levels], curvatures[levels] = _gathered(narrow, parts)
+    occupancy = np.sum([sums.occupancy for sums in shares.values()], axis=0)
+    by_class = add_up(occupancy, layout.graph.beginnings).reshape(-1, layout.model.n_states)
+    log_likelihood = sum(sums.log_likelihood for sums in shares.values())
+    g, h = (in_whole(layout, parts) for parts in (gradients, curvatures))
+    return Expectation(log_likelihood, g, h, by_class.sum(axis=0), by_class, moves)

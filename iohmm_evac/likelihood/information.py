@@ -22,7 +22,14 @@ from scipy import sparse
 from .._typing import Array
 from ..kernels.score_variance import Flows, score_moments
 from .blocks import PackedBlock
-from .e_step import Expectation, Factors, expectation, smooth
+from iohmm_evac.likelihood.e_step import (
+    ByLevels,
+    Expectation,
+    Factors,
+    expectation,
+    in_whole,
+    smooth,
+)
 from ..model.component import Derivatives
 from ..model.graph import StateGraph, add_up
 from ..model.initial import StationaryStart
@@ -135,11 +142,13 @@ class Information(NamedTuple):
     scores: Array  # (sequences, size) weighted; empty unless asked for
 
 
-def _louis(
-    factors: Factors, executor: Executor[PackedBlock], missing: MissingInformation
-) -> Information:
+def _louis(factors: Factors, executor: Executor[PackedBlock], missing: ByLevels) -> Information:
     complete = expectation(factors, executor, exact=True)
-    observed = complete.curvature - missing.variance(factors.layout.graph)
+    variances = {
+        levels: share.variance(factors.within(levels).layout.graph)
+        for levels, share in missing.items()
+    }
+    observed = complete.curvature - in_whole(factors.layout, variances)
     return Information(observed, complete, scores=observed[:0])
 
 
@@ -150,8 +159,18 @@ class _Shares(tuple[Any, ...]):
         return _Shares(map(add, self, other))
 
 
+def _in_whole(factors: Factors, block: PackedBlock, with_scores: bool) -> tuple[ByLevels, Array]:
+    """`block_scores`, with any scores in the whole model's vector."""
+    missing, scores = block_scores(factors.within(block.levels), block)
+    if block.levels and with_scores:
+        narrow = scores
+        scores = np.zeros((len(narrow), factors.layout.size))
+        scores[:, factors.layout.narrowed(block.levels)[1]] = narrow
+    return ByLevels({block.levels: missing}), scores
+
+
 def _by_sequence(factors: Factors, with_scores: bool, block: PackedBlock) -> _Shares:
-    missing, scores = block_scores(factors, block)
+    missing, scores = _in_whole(factors, block, with_scores)
     return _Shares([missing, [scores], [block.sequences]] if with_scores else [missing, [], []])
 
 
@@ -204,7 +223,7 @@ class ClusterScores:
 
 
 def _by_cluster(factors: Factors, alone: bool, block: PackedBlock) -> _Shares:
-    missing, scores = block_scores(factors, block)
+    missing, scores = _in_whole(factors, block, with_scores=True)
     return _Shares([missing, ClusterScores.of(scores, block.clusters, alone, block.frequencies)])
 
 

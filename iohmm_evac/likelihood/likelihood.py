@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Penalty', 'Likelihood']
+__all__ = ['STIFFEST', 'Penalty', 'Likelihood']
 
 # %% ../../nbs/likelihood/likelihood.ipynb #561448c1
 import copy
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,48 +36,23 @@ from iohmm_evac.likelihood.information import (
 )
 from ..model.graph import add_up
 from ..model.parameters import Layout
+from ..model.specification import output_columns
 
 # %% ../../nbs/likelihood/likelihood.ipynb #f4a9937d
-@dataclass(frozen=True)
-class Penalty:
-    """The quadratic penalty x'Sx / 2, by the entries of S. Entries in one place add up."""
+STIFFEST = 1e12  # the strength that stands for a standard deviation of 0
 
-    size: int  # of x
-    rows: Array  # (entries,)
-    columns: Array  # (entries,)
-    entries: Array  # (entries,)
 
-    @classmethod
-    def ridge(cls, strengths: Array) -> Penalty:
-        """The penalty whose matrix has `strengths` (size,) on its diagonal."""
-        positions = np.flatnonzero(strengths)
-        return cls(len(strengths), positions, positions, strengths[positions])
+class Penalty(NamedTuple):
+    """What the objective takes from the log-likelihood."""
 
-    def __bool__(self) -> bool:
-        return bool(len(self.entries))
-
-    def __add__(self, other: Penalty) -> Penalty:
-        rows = np.append(self.rows, other.rows)
-        columns = np.append(self.columns, other.columns)
-        return Penalty(self.size, rows, columns, np.append(self.entries, other.entries))
+    strengths: Array  # (size,)
+    tilt: Array | float = 0.0
 
     def value(self, x: Array) -> float:
-        return float(self.gradient(x) @ x / 2)
+        return float((self.strengths * x / 2 - self.tilt) @ x)
 
     def gradient(self, x: Array) -> Array:
-        return np.bincount(self.rows, self.entries * x[self.columns], self.size)
-
-    def matrix(self, positions: Array | None = None) -> Array:
-        """S, or its rows and columns at some positions."""
-        positions = np.arange(self.size) if positions is None else positions
-        places = np.full(self.size, -1)
-        places[positions] = np.arange(len(positions))
-        rows = places[self.rows]
-        columns = places[self.columns]
-        kept = (rows >= 0) & (columns >= 0)
-        matrix = np.zeros((len(positions), len(positions)))
-        np.add.at(matrix, (rows[kept], columns[kept]), self.entries[kept])
-        return matrix
+        return self.strengths * x - self.tilt
 
 # %% ../../nbs/likelihood/likelihood.ipynb #3f409a0a
 def _counts(factors: Factors, block: PackedBlock) -> Array:
@@ -95,7 +71,7 @@ def _class_sizes(factors: Factors, block: PackedBlock) -> Array:
     return add_up(began.sum(axis=1), factors.layout.graph.classes)
 
 
-def _smoothed(factors: Factors, groups: Array, block: PackedBlock) -> tuple[Array, Array]:
+def _smoothed(groups: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     return block.rows, add_up(smooth(factors, block, sums_suffice=True).gamma, groups)
 
 # %% ../../nbs/likelihood/likelihood.ipynb #04d351aa
@@ -108,10 +84,22 @@ class Likelihood:
         self.data = data
         self.coordinates = Coordinates(layout, scalings)
         self.mean_weight = data.mean_weight
-        strengths = np.zeros(layout.size)
-        free = (p for name, p in layout.named.items() if name not in layout.model.fixed)
-        strengths[[p.position for p in free if p.symbol == "beta"]] = layout.model.ridge
-        self.penalty = Penalty.ridge(strengths)
+        self.tilt: Array | float = 0.0
+        self.ridge = np.zeros(layout.size)
+        ridges = {name: output.ridge for name, output in output_columns(layout.model).items()}
+        for name, p in layout.named.items():
+            if p.is_slope and name not in layout.model.fixed:
+                strength = layout.model.ridge if p.kind == "transition" else ridges.get(p.output, 0)
+                self.ridge[p.position] = strength
+
+    def penalty(self, x: Standard) -> Penalty:
+        """The ridge, and the penalised terms at the standard deviations in `x`."""
+        strengths = self.ridge.copy()
+        for term in self.layout.penalised.values():
+            free = term.members[self.layout.free[term.members]]
+            logs = 2 * (np.log(self.coordinates.factor[free]) - x[term.sd])
+            strengths[free] = np.exp(np.minimum(logs, np.log(STIFFEST)))
+        return Penalty(strengths, self.tilt)
 
     @property
     def panel(self) -> Panel:
@@ -150,27 +138,32 @@ class Likelihood:
 
     def class_sizes(self, x: Standard) -> Array:
         """The expected number of sequences in each class, at a mean weight of 1."""
-        return self.executor.sum(partial(_class_sizes, self.factors(x))) / self.mean_weight
+        return self.executor.sum(self.factors(x).bound(_class_sizes)) / self.mean_weight
 
     def expected_counts(self, x: Standard) -> tuple[Array, Array]:
         """Of first states (states,) and of stays and moves (from, to), at a mean weight of 1."""
-        counts = self.executor.sum(partial(_counts, self.factors(x))) / self.mean_weight
+        counts = self.executor.sum(self.factors(x).bound(_counts)) / self.mean_weight
         return counts[0], counts[1:]
 
     def smoothed(self, x: Standard, of_classes: bool = False) -> Array:
         """The weighted probabilities (states or classes, rows), at a mean weight of 1."""
         groups = self.layout.graph.classes if of_classes else self.layout.graph.labels
         gamma = np.empty((groups.max() + 1, self.panel.n_rows))
-        for rows, of_block in self.executor.map(partial(_smoothed, self.factors(x), groups)):
+        for rows, of_block in self.executor.map(self.factors(x).bound(partial(_smoothed, groups))):
             gamma[:, rows] = of_block / self.mean_weight
         return gamma
 
     def interior(self, x: Standard) -> Standard:
         return interior(x, self.coordinates, self.constraints)
 
-    def without_penalty(self) -> Likelihood:
+    def without_ridge(self) -> Likelihood:
         other = copy.copy(self)
-        other.penalty = Penalty.ridge(np.zeros(self.layout.size))
+        other.ridge = np.zeros(self.layout.size)
+        return other
+
+    def tilted(self, tilt: Array) -> Likelihood:
+        other = copy.copy(self)
+        other.tilt = tilt
         return other
 
     def with_bounds(self, lower: Array, upper: Array) -> Likelihood:

@@ -54,7 +54,7 @@ def collect_rows(
         factors, blocks = _factors_and_blocks(parameters, panel, packed)
 
         def fill(block: PackedBlock) -> None:
-            out[block.rows.astype(np.intp)] = task(factors, block).T
+            out[block.rows.astype(np.intp)] = factors.bound(task)(block).T
 
         list(blocks.map(fill))
     return out
@@ -179,7 +179,7 @@ def _entropy(factors: Factors, block: PackedBlock) -> float:
 def path_entropy(parameters: FitParameters, panel: Panel) -> float:
     """The weighted sum of the entropies of the sequences' posteriors."""
     factors, blocks = _factors_and_blocks(parameters, panel)
-    return max(blocks.sum(partial(_entropy, factors)), 0.0)
+    return max(blocks.sum(factors.bound(_entropy)), 0.0)
 
 # %% ../../nbs/likelihood/posterior.ipynb #c43c85d1
 def _shares(groups: Array, count: int, factors: Factors, block: PackedBlock) -> Array:
@@ -197,7 +197,7 @@ def _shares(groups: Array, count: int, factors: Factors, block: PackedBlock) -> 
 def occupancy(parameters: FitParameters, panel: Panel, groups: Array) -> Array:
     """The weighted mean of P(state | inputs) over each group of rows, shape (groups, states)."""
     factors, blocks = _factors_and_blocks(parameters, panel)
-    totals = blocks.sum(partial(_shares, groups, int(groups.max()) + 1, factors))
+    totals = blocks.sum(factors.bound(partial(_shares, groups, int(groups.max()) + 1)))
     with np.errstate(invalid="ignore"):
         return (parameters.layout.graph.merge(totals) / totals.sum(axis=0)).T
 

@@ -21,7 +21,7 @@ from scipy import special
 
 from .._typing import Array
 from ..common.errors import InputError
-from ..data.design_matrix import Coding, Product
+from ..data.design_matrix import Coding, Product, is_penalised
 from ..data.panel import DataSummary, Panel
 from ..data.scaling import Scaling, Unit
 from ..families.family import NEVER, Link, Predictor
@@ -30,7 +30,7 @@ from ..families.family import NEVER, Link, Predictor
 class Parameter(NamedTuple):
     """One named parameter."""
 
-    kind: Literal["initial", "transition", "emission", "class", "trait", "memory"]
+    kind: Literal["initial", "transition", "emission", "class", "trait", "memory", "variance"]
     predictor: Predictor
     symbol: str
     states: tuple[int, ...]  # its state, the two ends of its move, or none
@@ -46,6 +46,11 @@ class Parameter(NamedTuple):
     @property
     def is_slope(self) -> bool:
         return bool(self.inputs)
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it is one of a smooth's or a random effect's many coefficients."""
+        return is_penalised(self.inputs)
 
     @property
     def is_contrast(self) -> bool:
@@ -135,6 +140,16 @@ class Component(ABC):
         return self.coding.names(self.terms)
 
     @cached_property
+    def products(self) -> list[Product]:
+        """What each of those columns is the product of."""
+        return self.coding.products(self.terms)
+
+    def columns_for(self, products: Sequence[Product]) -> list[int]:
+        """The design's columns for the intercept, and for these products of factors."""
+        column = {frozenset(product): 1 + i for i, product in enumerate(self.products)}
+        return [0, *(column[frozenset(product)] for product in products)]
+
+    @cached_property
     def intercepts(self) -> Array:
         """The position in the vector of each predictor's intercept."""
         return np.arange(self.span.start, self.span.stop, self.width)
@@ -145,7 +160,7 @@ class Component(ABC):
 
     def design(self, panel: Panel, rows: Array | None = None) -> Array:
         """Shape (width, rows), at `rows` or all. Without inputs, one column stands for them all."""
-        return panel.design(self.terms, rows) if self.has_inputs else np.ones((1, 1))
+        return panel.design(self.terms, rows, self.coding) if self.has_inputs else np.ones((1, 1))
 
     def standard_design(self, panel: Panel, rows: Array, scaling: Scaling | None) -> Array:
         """The same, in the standard units of any `scaling`."""
@@ -176,7 +191,7 @@ class Component(ABC):
         """The slopes of `terms` (default: all), less those of levels that it never meets."""
         met = self.coding.with_slopes(self.key, self.terms if terms is None else terms)
         wanted = {tuple(sorted(product)) for product in met}
-        for i, product in enumerate(self.coding.products(self.terms)):
+        for i, product in enumerate(self.products):
             if tuple(sorted(product)) not in wanted:
                 continue
             yield intercept._replace(

@@ -27,10 +27,10 @@ from iohmm_evac.kernels.matrix_exponential import (
     gradients,
     plan_for,
 )
-from ..kernels.multinomial_logit import add_outer_sums
+from ..kernels.multinomial_logit import Edges, add_outer_sums
 from ..kernels.simd import FLOOR
 from .component import Derivatives, outer_sums
-from .specification import Model
+from .specification import Model, exact_ends
 from .transitions import Curvature, Passage, Transitions
 
 # %% ../../nbs/model/continuous_time.ipynb #3ba3db7a
@@ -43,41 +43,74 @@ def entries_are_labelled(model: Model, coding: Coding) -> bool:
 def entry_rows(panel: Panel, model: Model, coding: Coding) -> tuple[Array, Array]:
     """By row, whether an edge into an exact state carries the density; and the probability."""
     labelled = np.zeros(panel.n_rows, bool) if panel.known is None else panel.known.codes >= 0
-    dated = np.delete(panel.possible(model.states), model.exact, axis=0).sum(axis=0) == 0
+    possible = panel.possible(model.states)
+    dated = np.delete(possible, model.exact, axis=0).sum(axis=0) == 0
     if not entries_are_labelled(model, coding):
         dated |= panel.observed & ~labelled
-    return dated, ~dated & (labelled | (panel.steps >= panel.observed_lengths[panel.sequence]))
+    in_doubt = labelled & possible[list(model.exact)].any(axis=0)
+    return dated, ~dated & (in_doubt | (panel.steps >= panel.observed_lengths[panel.sequence]))
 
 # %% ../../nbs/model/continuous_time.ipynb #a0b14c5d
 _TINY = 1e-290  # a probability that underflows is still possible
+
+
+class _Diverted(NamedTuple):
+    """The chain in which each move into an exact state leads to its twin, after the states."""
+
+    edges: Edges
+    plan: Plan
+    shared: list[int]  # its edges between the model's own states
+    places: list[int]  # and where those lie among the model's edges
 
 
 class _Chain(NamedTuple):
     """The edges of a chain in continuous time."""
 
     plan: Plan  # for the kernel
-    n_edges: int
     entering: list[int]  # the edges into an exact state
     last_moves: list[tuple[int, int, int]]  # such an edge k->d, an edge k->j and the move j->d
+    diverted: _Diverted | None  # if an exact state can be left
 
 
-def _exponentials(chain: _Chain, rates: Array) -> Array:
+def _ends(edges: Edges) -> list[tuple[int, int]]:
+    return list(zip(edges.origin.tolist(), edges.target.tolist(), strict=True))
+
+
+def _divert(model: Model, edges: Edges) -> _Diverted:
+    twins = {state: model.n_states + i for i, state in enumerate(model.exact)}
+    moves = tuple((k, twins.get(j, j)) for k, j in model.moves)
+    diverted, plan = plan_for(moves, model.n_states + len(twins))
+    shared = {e: pair for e, pair in enumerate(_ends(diverted)) if max(pair) < model.n_states}
+    return _Diverted(diverted, plan, list(shared), [*map(_ends(edges).index, shared.values())])
+
+
+def _exponentials(plan: Plan, rates: Array) -> Array:
     """Each edge's probability, shape (copies, edges, rows)."""
-    p = np.empty((len(rates), chain.n_edges, rates.shape[2]))
-    exponentials(chain.plan, rates, p)
+    p = np.empty((len(rates), plan.first[-1], rates.shape[2]))
+    exponentials(plan, rates, p)
     return p
 
 
 def _carried(chain: _Chain, rates: Array, spans: Array) -> Array:
     """Each edge's probability or density, shape (copies, edges, rows)."""
-    p = _exponentials(chain, rates)
+    p = _exponentials(chain.plan, rates)
     if len(spans) > 1:
         p[:, chain.entering] *= spans[2]
+        if diverted := chain.diverted:
+            p *= spans[2]
+            without_entries = _exponentials(diverted.plan, rates)[:, diverted.shared]
+            p[:, diverted.places] += without_entries * (1 - spans[2])
         for edge, before, move in chain.last_moves:
             p[:, edge] += p[:, before] * rates[:, move] * spans[1]
     return p
 
 # %% ../../nbs/model/continuous_time.ipynb #1c97d4d9
+def _gradients(plan: Plan, rates: Array, w: Array) -> Array:
+    g = np.empty((len(rates), 2 * rates.shape[1], rates.shape[2]))
+    gradients(plan, rates, np.ascontiguousarray(w), g)
+    return g
+
+
 def _counts(chain: _Chain, rates: Array, spans: Array, p: Array, xi: Array) -> tuple[Array, Array]:
     """The moves made and those predicted, each of shape (copies, moves, rows)."""
     w = xi / p
@@ -88,8 +121,13 @@ def _counts(chain: _Chain, rates: Array, spans: Array, p: Array, xi: Array) -> t
             at_entry.append((move, share * p[:, before]))
             w[:, before] += share
         w[:, chain.entering] *= spans[2]
-    g = np.empty((len(rates), 2 * rates.shape[1], rates.shape[2]))
-    gradients(chain.plan, rates, np.ascontiguousarray(w), g)
+    if len(spans) > 1 and (diverted := chain.diverted):
+        of_diverted = np.zeros((len(rates), len(diverted.edges.target), rates.shape[2]))
+        of_diverted[:, diverted.shared] = w[:, diverted.places] * (1 - spans[2])
+        g = _gradients(chain.plan, rates, w * spans[2])
+        g += _gradients(diverted.plan, rates, of_diverted)
+    else:
+        g = _gradients(chain.plan, rates, w)
     made, predicted = (np.multiply(half, rates, out=half) for half in np.split(g, 2, axis=1))
     for move, count in at_entry:
         made[:, move] += count
@@ -132,15 +170,16 @@ class Rates(Transitions):
         super().__init__(model, coding, offset)
         self.predictors = (Predictor("alpha", "identity", "rate"),) * len(self.moves)
         self.edges, plan = plan_for(self.moves, model.n_states)
-        ends = list(zip(self.edges.origin.tolist(), self.edges.target.tolist(), strict=True))
+        ends = _ends(self.edges)
         entering = {edge: (k, d) for edge, (k, d) in enumerate(ends) if k != d and d in model.exact}
         last_moves = [
             (edge, ends.index((k, j)), move)
             for edge, (k, d) in entering.items()
             for move, (j, target) in enumerate(self.moves)
-            if target == d and (k, j) in ends
+            if target == d and (k, j) in ends and (j == k or j not in model.exact)
         ]
-        self._chain = _Chain(plan, len(ends), list(entering), last_moves)
+        diverted = None if exact_ends(model) == model.exact else _divert(model, self.edges)
+        self._chain = _Chain(plan, list(entering), last_moves, diverted)
 
     @property
     def rows_are_alike(self) -> bool:
@@ -189,10 +228,23 @@ class Rates(Transitions):
         """Whether each edge is possible at all, shape (copies, edges, rows)."""
         copies = passage.edges.n_states // self.model.n_states
         rates = 1.0 * (passage.coefficients[:, 0] > NEVER / 2).reshape(copies, -1, 1)
-        possible = (_exponentials(self._chain, rates) > 0).repeat(spans.shape[1], axis=2)
-        if len(spans) > 1:
-            possible[:, self._chain.entering] &= spans[1:].any(axis=0)
-        return possible
+        kinds, kind = np.unique(spans[1:] > 0, axis=1, return_inverse=True)  # of rows
+        typical = np.vstack([np.ones(kinds.shape[1]), kinds])
+        return (_carried(self._chain, rates.repeat(kinds.shape[1], 2), typical) > 0)[:, :, kind]
+
+    def until_entry(self, passage: Passage, origins: Array) -> Array:
+        """The diverted chain's probabilities (rows, states and twins) from internal `origins`."""
+        edges, plan, *_ = self._chain.diverted or _divert(self.model, self.edges)
+        copies, states = np.divmod(origins, self.model.n_states)
+        p = _exponentials(plan, self._rates(passage))[copies, :, np.arange(len(origins))]
+        return (p * (edges.origin == states[:, None])) @ np.eye(edges.n_states)[edges.target]
+
+    def rates_into(self, passage: Passage, targets: Array) -> Array:
+        """Each state's rate into the internal `targets`, up to a factor, shape (rows, states)."""
+        copies, states = np.divmod(targets, self.model.n_states)
+        origins, ends = np.transpose(self.moves)
+        rates = self._rates(passage)[copies, :, np.arange(len(targets))]
+        return (rates * (ends == states[:, None])) @ np.eye(self.model.n_states)[origins]
 
     def out_of(self, states: Array, passage: Passage) -> tuple[Passage, Array, Array]:
         every = np.ones(len(passage.edges.target), bool), np.ones(len(passage.coefficients), bool)

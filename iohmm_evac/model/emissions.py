@@ -6,11 +6,11 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Observations', 'Emission', 'OrdinalEmission', 'set_cuts', 'JointEmission']
+__all__ = ['Observations', 'Emission', 'is_meant_by', 'is_shared', 'OrdinalEmission', 'set_cuts', 'JointEmission']
 
 # %% ../../nbs/model/emissions.ipynb #efd397ba
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from scipy import special
 
 from .._typing import Array
 from ..common.errors import InputError
-from ..data.design_matrix import Coding
+from ..data.design_matrix import Coding, read_terms
 from ..data.panel import DataSummary, Panel
 from ..data.scaling import Scaling, Unit, typical
 from ..families.circular import wrap
@@ -61,7 +61,7 @@ class Emission(Component):
             raise InputError(f"the levels of '{self.name}' are unknown. Give a coding.")
         predictors = self.family.for_levels(len(self.levels))
         self.size = len(predictors)
-        super().__init__(output.inputs, predictors * model.n_states, coding, offset)
+        super().__init__(output.terms, predictors * model.n_states, coding, offset)
 
     # Parameters
 
@@ -86,7 +86,9 @@ class Emission(Component):
                 if self.levels and self.model.fixed.get(intercept.name(self.model.states)) == 0:
                     continue
                 if predictor.has_inputs and has_reference:
-                    yield from self.slopes(intercept, "slope")
+                    yield from self.slopes(intercept, "slope", self.output.inputs)
+                if predictor.is_scale:
+                    yield from self.slopes(intercept, "scale_slope", self.output.scale_inputs)
                 has_reference = True
 
     @property
@@ -124,9 +126,19 @@ class Emission(Component):
     def stepping_together(self) -> list[Array]:
         return list(self._rows_by_state) if self.family.coupled else []
 
+    @cached_property
+    def _unused(self) -> Array:
+        """The coefficients that are not part of the model, shape (predictors, width)."""
+        unused = np.ones((len(self.predictors), self.width), bool)
+        for row, p in zip(unused, self.predictors, strict=True):
+            terms = self.output.scale_inputs if p.is_scale else ()
+            terms = self.output.inputs if p.has_inputs else terms
+            row[self.columns_for(self.coding.products(terms))] = False
+            row[0] = not p.has_intercept
+        return unused
+
     def normalise(self, coefficients: Array) -> None:
-        coefficients[[not p.has_intercept for p in self.predictors], 0] = 0
-        coefficients[[not p.has_inputs for p in self.predictors], 1:] = 0
+        coefficients[self._unused] = 0
         angles = [p.circular for p in self.predictors]
         if any(angles):
             coefficients[angles, 0] = wrap(coefficients[angles, 0])
@@ -324,6 +336,18 @@ def _row_sums(weights: Array, total: Array, values: Array) -> Array:
 def in_every_state(pairs: tuple[tuple[int, int], ...], size: int, count: int) -> tuple[Array, ...]:
     """A family's pairs of predictors, repeated for `count` states of `size` predictors each."""
     return tuple((np.array(pairs).T[:, :, None] + size * np.arange(count)).reshape(2, -1))
+
+# %% ../../nbs/model/emissions.ipynb #2d49744c
+def is_meant_by(entry: str, p: Parameter) -> bool:
+    """Whether an entry of `shared` stands for this parameter."""
+    factors = sorted(factor.text for factor, _ in p.inputs)
+    terms = [[entry], *(sorted(f.text for f in term) for term in read_terms((entry,)))]
+    return (entry == p.symbol and not p.is_penalised) or factors in terms
+
+
+def is_shared(output: Output, p: Parameter) -> bool:
+    """Whether one of an output's parameters is the same in every state."""
+    return any(is_meant_by(entry, p) for entry in output.shared)
 
 # %% ../../nbs/model/emissions.ipynb #d36411c8
 def _negated(design: Array) -> Array:

@@ -70,7 +70,10 @@ class StateGraph:
     @cached_property
     def beginnings(self) -> Array:
         """Each internal state's row of the initial coefficients."""
-        return self.classes * (self.labels.max() + 1) + self.labels
+        count = self.labels.max() + 1
+        copies = np.arange(len(self.labels)) // len(self.template.labels)
+        by_copy = self.shapes[0][0] == self.copies * count
+        return (copies if by_copy else self.classes) * count + self.labels
 
     @property
     def of_emitters(self) -> Array:
@@ -93,7 +96,10 @@ class StateGraph:
     @cached_property
     def _is_identity(self) -> bool:
         rows, columns = self.jacobian.shape
-        return rows == columns and not (self.jacobian - sparse.eye_array(rows)).count_nonzero()
+        return (
+            rows <= columns
+            and not (self.jacobian - sparse.eye_array(rows, columns)).count_nonzero()
+        )
 
     @cached_property
     def _transposed(self) -> sparse.csr_array:
@@ -119,7 +125,7 @@ class StateGraph:
 
     def gather(self, parts: Sequence[tuple[int, Derivatives]]) -> tuple[Array, Array]:
         """J'g and J'HJ, from derivatives that each come with the number of their matrix."""
-        size = self.offsets[-1]
+        size = self.jacobian.shape[1] if self._is_identity else self.offsets[-1]
         entries = []
         g = np.zeros(size)
         h = np.zeros((size, size) if self._is_identity else (0, 0))
@@ -170,11 +176,13 @@ def _block(
     loadings: Loadings | None = None,
     nodes: Array | None = None,
     memory: Autoregression | None = None,
+    factors: Array | None = None,
 ) -> tuple[sparse.coo_array, tuple[int, int]]:
-    """The rows of J for one matrix, and its shape. Each copy has an owner, and a node."""
+    """The rows of J for one matrix, and its shape. Each copy has an owner, a node and factors."""
     copied = np.array([owner.of(np.arange(size))[rows] for owner in owners])
     places = np.arange(copied.size).reshape(copied.shape)
-    entries = [np.broadcast_arrays(multipliers, places, copied)]
+    by_copy = 1 if factors is None else factors[np.arange(len(owners))[:, None, None], copied]
+    entries = [np.broadcast_arrays(multipliers * by_copy, places, copied)]
     of_intercepts = np.broadcast_to(multipliers, copied.shape[1:])[:, :1]
     if loadings and nodes is not None:
         shifts = nodes[:, None, None] * loadings.shifts()[rows] * of_intercepts
@@ -194,11 +202,14 @@ def unfold(
     memories: Sequence[Autoregression],
     template: Template,
     n_nodes: int,
+    population: tuple[Array, Array],
 ) -> StateGraph:
-    """The graph with a copy of the template for each class and node."""
-    size = max(part.span.stop for part in (membership, *loadings, *memories, *by_class[-1]) if part)
-    nodes, log_weights = quadrature(n_nodes) if loadings else (np.zeros(1), np.zeros(1))
-    classes, node = np.divmod(np.arange(len(by_class) * len(nodes)), len(nodes))
+    """The graph with a copy of the template for each class, node and point of the `population`."""
+    factors, point_weights = population
+    size = factors.shape[1]
+    nodes, node_weights = quadrature(n_nodes) if loadings else (np.zeros(1), np.zeros(1))
+    classes, node, point = np.indices((len(by_class), len(nodes), len(factors))).reshape(3, -1)
+    log_weights = node_weights[node] + point_weights[point]
     shifting = {loading.target.key: loading for loading in loadings}
     remembered = {memory.target.key: memory for memory in memories}
     initial, moves, *outputs = zip(*by_class, strict=True)
@@ -207,19 +218,25 @@ def unfold(
         kinds += classes * len(nodes)
     if any(loading.output for loading in loadings):
         kinds += node
+    if any(np.ptp(factors[:, owners[0].span], axis=0).any() for owners in outputs):
+        kinds = kinds * len(factors) + point
     _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True)
 
     def block(
-        owners: Sequence[Component], copies: Array, rows: Array, multipliers: Array
+        owners: Sequence[Component], copies: Array, rows: Array | slice, multipliers: Array | float
     ) -> tuple[sparse.coo_array, tuple[int, int]]:
         chosen = [owners[c] for c in classes[copies]]
         key = owners[0].key
         shifts = shifting.get(key), nodes[node[copies]]
-        return _block(chosen, size, rows, multipliers, *shifts, remembered.get(key))
+        return _block(
+            chosen, size, rows, multipliers, *shifts, remembered.get(key), factors[point[copies]]
+        )
 
     depth = template.earlier.shape[1]
-    blocks = [_block(initial, size)]
-    blocks += [block(moves, np.arange(len(classes)), template.moves, template.multipliers)]
+    every = np.arange(len(classes))
+    differ = np.ptp(factors[:, initial[0].span], axis=0).any()
+    blocks = [block(initial, every, slice(None), 1.0) if differ else _block(initial, size)]
+    blocks += [block(moves, every, template.moves, template.multipliers)]
     blocks += [block(owners, examples, *owners[0].copied_rows(depth)) for owners in outputs]
     blocks += [_block([membership], size) if membership else (sparse.coo_array((0, size)), (0, 1))]
     jacobian = sparse.csr_array(sparse.vstack([rows for rows, _ in blocks]))
@@ -234,7 +251,7 @@ def unfold(
         labels=labels,
         classes=classes[copy],
         trait=nodes[node[copy]],
-        log_weights=np.where(begins[state], log_weights[node[copy]], NEVER),
+        log_weights=np.where(begins[state], log_weights[copy], NEVER),
         emitters=np.ravel_multi_index(recent, (len(examples), *[labels.max() + 1] * (depth + 1))),
         jacobian=jacobian,
         shapes=tuple(shape for _, shape in blocks),

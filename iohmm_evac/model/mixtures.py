@@ -50,7 +50,8 @@ class Membership(InitialState):
 # %% ../../nbs/model/mixtures.ipynb #9dbf2281
 def varying_positions(components: Sequence[Component], model: Model) -> set[int]:
     """The positions of the parameters that differ by class."""
-    named = {p.name(model.states): p for component in components for p in component.parameters()}
+    listed = (p for component in components for p in component.parameters())
+    named = {p.name(model.states): p for p in listed if not p.is_penalised}
     kinds = {name: "pi" if p.kind == "initial" else p.symbol for name, p in named.items()}
     for entry in model.classes.vary:
         if entry.startswith("loading"):

@@ -8,8 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['MAX_STATES', 'Move', 'MAX_COLUMNS', 'MAX_MEMORY', 'MAX_COMPONENTS', 'MAX_CLASSES', 'WITHOUT_ONE_MEAN', 'read_keys',
            'listed', 'read_names', 'read_inputs', 'read_values', 'read_flag', 'read_groups', 'read_states', 'read_move',
-           'read_moves', 'read_inputs_by_move', 'read_id', 'Output', 'further_keys', 'read_output', 'Classes',
-           'read_classes', 'Trait', 'read_trait', 'read_dwell', 'reads_dwell', 'check_dwell', 'read_exact']
+           'read_moves', 'read_inputs_by_move', 'read_id', 'Output', 'further_keys', 'read_ridge', 'read_output',
+           'Classes', 'read_classes', 'Trait', 'read_trait', 'read_dwell', 'reads_dwell', 'check_dwell', 'read_exact']
 
 # %% ../../nbs/model/model_file.ipynb #79dc2a6e
 import math
@@ -34,7 +34,7 @@ from ..families.family import Family
 from ..families.mixture import Mixture
 from ..families.multivariate import MultivariateGaussian
 from ..families.registry import FAMILIES
-from ..families.zero_inflation import ExtraZeros
+from ..families.zero_inflation import ExtraZeros, Truncated
 
 # %% ../../nbs/model/model_file.ipynb #f265dea9
 class Frozen(dict[Any, Any]):
@@ -174,17 +174,29 @@ class Output:
     family_name: str
     inputs: tuple[str, ...]
     columns: tuple[str, ...]  # of the table: its own name, unless it is multivariate
-    zeros: bool = False
+    zeros: bool | str = False  # or "hurdle"
     amount: str | None = None  # the column of trials or exposures
     levels: tuple[str, ...] = ()
     memory: int = 0  # the earlier rows whose departures it follows
     components: int = 1
+    scale_inputs: tuple[str, ...] = ()
+    shared: tuple[str, ...] = ()  # parameters and inputs that are the same in every state
+    ridge: float = 0.0
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.name, self.family_name, self.inputs))
 
     def __getitem__(self, index: int | slice) -> Any:
         return tuple(self)[index]
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """Those that act on its mean or on its scale."""
+        return tuple(dict.fromkeys((*self.inputs, *self.scale_inputs)))
+
+    @property
+    def is_angle(self) -> bool:
+        return self.family.predictors[0].circular
 
     @cached_property
     def mixture(self) -> Mixture | None:
@@ -194,6 +206,8 @@ class Output:
     def margin(self) -> Family:
         """The family of each of its columns, taken alone."""
         family = self.mixture or FAMILIES["gaussian" if len(self.columns) > 1 else self.family_name]
+        if self.zeros == "hurdle":
+            family = Truncated(family)
         return ExtraZeros(family) if self.zeros else family
 
     @cached_property
@@ -208,6 +222,9 @@ class Output:
             "levels": [*self.levels],
             "memory": self.memory,
             "components": self.components if self.mixture else 0,
+            "scale_inputs": [*self.scale_inputs],
+            "shared": [*self.shared],
+            "ridge": self.ridge,
         }
         if len(self.columns) > 1:
             more["columns"] = list(self.columns)
@@ -228,6 +245,9 @@ _OUTPUT_KEYS = (
     "columns",
     "memory",
     "components",
+    "scale_inputs",
+    "shared",
+    "ridge",
 )
 
 
@@ -237,6 +257,7 @@ def further_keys(family: Family) -> dict[str, bool]:
     keys |= {family.amount: family.amount == "trials"} if family.amount else {}
     keys |= {"levels": False} if isinstance(family, Ordinal) else {}
     keys |= {"memory": False} if isinstance(family, Gaussian) else {}
+    keys |= {"scale_inputs": False} if any(p.is_scale for p in family.predictors) else {}
     if family.admits_zeros or family.amount or isinstance(family, Gaussian):
         keys["components"] = False
     return keys | ({"columns": True} if isinstance(family, MultivariateGaussian) else {})
@@ -246,7 +267,7 @@ def _check_keys(table: Mapping[str, Any], what: str) -> None:
     name = table["family"]
     further = further_keys(FAMILIES[name])
     for key, value in table.items():
-        if key not in ("family", "inputs", *further) and value is not False:
+        if key not in ("family", "inputs", "shared", "ridge", *further) and value is not False:
             takers = listing(n for n, family in FAMILIES.items() if key in further_keys(family))
             raise InputError(f"{what}: a {name} output has no {key}. That key is for {takers}.")
     if lacking := [key for key, needed in further.items() if needed and key not in table]:
@@ -270,6 +291,21 @@ def _read_count(table: Mapping[str, Any], key: str, what: str, least: int, most:
     return int(count)
 
 
+def _read_zeros(table: Mapping[str, Any], what: str) -> bool | str:
+    if not isinstance(table.get("zeros"), str):
+        return read_flag(table, "zeros", what)
+    if table["zeros"] != "hurdle":
+        raise InputError(f'{what} zeros must be true, false or "hurdle", not {table["zeros"]!r}.')
+    return "hurdle" if FAMILIES[table["family"]].discrete else True  # a measurement's are alike
+
+
+def read_ridge(table: Mapping[str, Any], what: str) -> float:
+    ridge = as_number(f"{what} ridge", table.get("ridge", 0))
+    if ridge < 0:
+        raise InputError(f"{what} ridge cannot be negative.")
+    return ridge
+
+
 def read_output(name: str, entry: Any) -> Output:
     """An output from its table, or from the name of its family alone."""
     what = f"[emissions.{name}]"
@@ -284,18 +320,25 @@ def read_output(name: str, entry: Any) -> Output:
         require_type(f"{what} {key}", table[key] or None, str, "the name of a column")
     memory = _read_count(table, "memory", what, 0, MAX_MEMORY)
     components = _read_count(table, "components", what, 1, MAX_COMPONENTS)
-    if memory and components > 1:
-        raise InputError(f"{what}: memory together with components is not supported. Drop one.")
+    scale_inputs = read_inputs(table.get("scale_inputs", ()), f"{what} scale_inputs")
+    if (memory or scale_inputs) and components > 1:
+        other = "memory" if memory else "scale_inputs"
+        raise InputError(f"{what}: {other} together with components is not supported. Drop one.")
+    if read_ridge(table, what) and not (table.get("inputs") or scale_inputs):
+        raise InputError(f"{what}: a ridge acts on slopes, and this output has no inputs.")
     return Output(
         name,
         table["family"],
         read_inputs(table.get("inputs", ()), f"{what} inputs"),
         columns,
-        read_flag(table, "zeros", what),
+        _read_zeros(table, what),
         table.get(key),
         _read_levels(table["levels"], f"{what} levels") if "levels" in table else (),
         memory,
         components,
+        scale_inputs,
+        read_inputs(table.get("shared", ()), f"{what} shared"),
+        read_ridge(table, what),
     )
 
 # %% ../../nbs/model/model_file.ipynb #e14eccf4
@@ -333,7 +376,7 @@ def read_classes(value: Any) -> Classes:
     return classes if count > 1 else Classes()
 
 # %% ../../nbs/model/model_file.ipynb #ff700d3f
-WITHOUT_ONE_MEAN = ("categorical", "von_mises", "multivariate_gaussian")
+WITHOUT_ONE_MEAN = ("categorical", "von_mises", "wrapped_cauchy", "multivariate_gaussian")
 
 
 class Trait(NamedTuple):
@@ -409,12 +452,8 @@ def check_dwell(
         raise InputError("dwell can be an input only to moves, and only without a lag.")
 
 # %% ../../nbs/model/model_file.ipynb #adeff55f
-def read_exact(value: Any, states: Sequence[str], moves: Sequence[Move]) -> tuple[int, ...]:
+def read_exact(value: Any, states: Sequence[str]) -> tuple[int, ...]:
     names = read_names(value, "[transitions] exact")
     for name in names:
         require_choice("state in [transitions] exact:", name, states)
-        if exits := [states[j] for k, j in moves if states[k] == name]:
-            raise InputError(
-                f"[transitions] exact: '{name}' must be absorbing, but it leads to '{exits[0]}'."
-            )
     return tuple(sorted(map(states.index, names)))

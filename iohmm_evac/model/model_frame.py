@@ -6,9 +6,9 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['spline_values', 'learn_coding', 'learn_courses', 'days_since', 'from_neighbours', 'columns_to_read', 'timeline_of',
-           'completed_coding', 'recoded', 'make_panel', 'cluster_of', 'panel_to_decode', 'by_row', 'path_table',
-           'times', 'probability_columns']
+__all__ = ['spline_values', 'needs_knots', 'learn_coding', 'learn_courses', 'days_since', 'from_neighbours', 'columns_to_read',
+           'timeline_of', 'completed_coding', 'recoded', 'make_panel', 'cluster_of', 'panel_to_decode', 'by_row',
+           'path_table', 'times', 'probability_columns']
 
 # %% ../../nbs/model/model_frame.ipynb #1fcb1450
 from collections.abc import Callable, Mapping
@@ -24,7 +24,7 @@ from .._typing import Array
 from ..common.errors import InputError, require_type
 from ..common.warnings import collecting, warn
 from ..data.columns import Table, first, identifiers, is_text, numbers
-from ..data.design_matrix import Coding, place_knots, transformed
+from ..data.design_matrix import Coding, Factor, is_penalised, place_knots, transformed
 from ..data.panel import Origin, Panel, Sequences
 from ..data.readers import Data, Shard, read_table, rereadable
 from iohmm_evac.data.running_inputs import (
@@ -62,6 +62,8 @@ from iohmm_evac.model.validation import (
     lags_of,
     level_codes,
     ordered_levels,
+    random_codes,
+    random_levels,
     read_known,
     require_seen,
     reused,
@@ -97,6 +99,10 @@ def _table_inputs(model: Model, coding: Coding) -> list[str]:
     return [name for name in coding.columns(all_terms(model)) if name not in peer_terms(model)]
 
 
+def needs_knots(factor: Factor) -> bool:
+    return factor.basis in ("spline", "smooth") and not factor.period
+
+
 def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> Coding:
     """`read` gives a table with a column's values: at least the distinct ones, or all for knots."""
     categories = {
@@ -105,7 +111,9 @@ def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> 
     levels = {}
     knots: dict[str, tuple[float, ...]] = {}
     for name in _table_inputs(model, coding):
-        if name in categories and name not in model.reference:
+        if name in coding.groupings(all_terms(model)):
+            levels[name] = random_levels(read(name), name)
+        elif name in categories and name not in model.reference:
             levels[name] = categories[name]
         elif name in output_columns(model).keys() - categories.keys():
             if name in model.reference:
@@ -120,16 +128,22 @@ def learn_coding(read: Callable[[str], Table], model: Model, coding: Coding) -> 
                 levels[name] += tuple(n for n in categories.get(name, ()) if n not in levels[name])
     coding = replace(coding, levels=levels, categories=categories)
     check_terms(model, coding)
-    for factor in (f for f in coding.factors_in(all_terms(model)) if f.basis == "spline"):
+    for factor in filter(needs_knots, coding.factors_in(all_terms(model))):
         table = read(factor.column)
         values = transformed(factor, spline_values(table, factor.column, model))
-        if not knots.setdefault(factor.text, place_knots(values, factor.size)):
+        size = factor.size
+        if factor.basis == "smooth":  # whose knots divide the distinct values evenly
+            values = np.unique(values[~np.isnan(values)])
+            size = int(np.clip(len(values) - 1, 2, size))
+        if not knots.setdefault(factor.text, place_knots(values, size)):
             where = f"{table.source}, column '{factor.column}'"
-            raise InputError(f"{where}: {factor.text} needs over {factor.size} distinct values.")
+            raise InputError(f"{where}: {factor.text} needs over {size} distinct values.")
     return replace(coding, knots=knots)
 
 # %% ../../nbs/model/model_frame.ipynb #36c65940
-def _coded(table: Table, name: str, coding: Coding) -> Array:
+def _coded(table: Table, name: str, model: Model, coding: Coding) -> Array:
+    if name in coding.groupings(all_terms(model)):
+        return random_codes(table, name, coding.levels.get(name, ()))
     if name in coding.levels:
         return level_codes(table, name, coding.levels[name])
     return numbers(table, name, "If the column is text, give it a level under `reference`.")
@@ -157,13 +171,17 @@ def learn_courses(table: Table, timeline: Timeline, model: Model, coding: Coding
     sequence = timeline.offsets.searchsorted(rows, "right")
     steps = rows if timeline.intervals is None else np.cumsum(timeline.intervals[rows])
     sample = replace(table, frame=table.frame.iloc[timeline.positions[rows]])
-    left_out = {*output_columns(model), *chain(*model.exclusive)}
+    left_out = {
+        *output_columns(model),
+        *chain(*model.exclusive),
+        *coding.groupings(all_terms(model)),
+    }
     courses = {}
     timetables = {}
     columns = {}
     for name in (name for name in _table_inputs(model, coding) if name not in left_out):
         with collecting(), suppress(InputError):  # the whole column is read later
-            values = _coded(sample, name, coding)
+            values = _coded(sample, name, model, coding)
             columns[name] = values
             seen = ~np.isnan(values)
             numeric = name not in coding.levels
@@ -197,7 +215,7 @@ def _input(table: Table, name: str, model: Model, coding: Coding, timeline: Time
         return np.zeros(len(timeline.positions))
     if name == model.time and coding.first_time:
         return days_since(coding.first_time, timeline.index[name])
-    values = _coded(table, name, coding)[timeline.positions]
+    values = _coded(table, name, model, coding)[timeline.positions]
     if name == model.time and name not in coding.levels and timeline.index[name].dtype.kind in "if":
         return np.where(timeline.filled, timeline.index[name], values)
     if name in output_columns(model):
@@ -321,7 +339,7 @@ def _read(
     table = read_table(data, columns, keyed=bool(model.id or model.time))
     timeline = timeline_of(table, model, spelled.step)
     time = str(model.time)
-    as_levels = time in model.reference or time in spelled.levels
+    as_levels = time in (*model.reference, *spelled.levels, *spelled.groupings(all_terms(model)))
     as_number = time in spelled.columns(all_terms(model)) and not as_levels
     if as_number and table.frame[time].dtype.kind == "m":  # in seconds, as the timeline has it
         seconds = table.frame[time].dt.total_seconds()
@@ -408,9 +426,16 @@ def _centres(data: Sequences, model: Model) -> dict[str, dict[str, float]]:
             total, *sums = sum(data.each(partial(_design_sums, emission)), np.zeros(1)).tolist()
             centres[emission.name] = {
                 column: round(column_sum / (total or 1), 10)
-                for column, column_sum in zip(emission.columns, sums, strict=True)
+                for column, column_sum, product in zip(
+                    emission.columns, sums, emission.products, strict=True
+                )
+                if not is_penalised(product)
             }
     return centres
+
+
+def _changes(name: str, panel: Panel) -> bool:
+    return bool(np.diff(panel.inputs[name])[~panel.opening[1:]].any())
 
 
 def completed_coding(data: Sequences, model: Model) -> Coding:
@@ -422,6 +447,11 @@ def completed_coding(data: Sequences, model: Model) -> Coding:
         unseen=find_unseen(data, model),
         weight_scale=float(f"{scale:.12g}"),  # so that the order of a sum does not show
         centres=_centres(data, model),
+        changing=tuple(
+            name
+            for name in data.coding.groupings(all_terms(model))
+            if any(data.each(partial(_changes, name)))
+        ),
         under_way=None,
         alone={},
     )
@@ -456,7 +486,7 @@ def _prepared(
         reading = model if weighted else model.replace(weights=None, frequency=None)
         panel = _from_table(data, reading, coding, cluster, forecasting)
     learned = coding or completed_coding(panel, model)
-    keys = "unseen", "weight_scale", "centres", "under_way", "alone"
+    keys = "unseen", "weight_scale", "centres", "changing", "under_way", "alone"
     parts = {key: getattr(learned, key) for key in keys}
     panel = recoded(panel, replace(panel.coding, **parts))
     checked = model.outputs, model.exclusive, model.stationary, *model.fixed

@@ -6,16 +6,17 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_PARAMETERS', 'Components', 'name_parameters', 'Shares', 'find_shares', 'find_ties', 'spread_over_ties', 'Layout',
-           'FitParameters', 'renamed', 'renamed_vary', 'relabel', 'exchanged']
+__all__ = ['MAX_PARAMETERS', 'Ties', 'Components', 'name_parameters', 'Shares', 'find_shares', 'find_ties', 'shared_ties',
+           'spread_over_ties', 'Layout', 'FitParameters', 'renamed', 'renamed_vary', 'relabel', 'exchanged']
 
 # %% ../../nbs/model/parameters.ipynb #55d3c34b
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from numbers import Real
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,20 +25,29 @@ from scipy import special
 
 from .._typing import Array
 from ..common.errors import InputError, listing, require_choice, require_type
-from ..data.design_matrix import Coding
+from ..data.design_matrix import Coding, Levels, is_penalised
 from ..data.panel import Panel
 from ..families.discrete import Ordinal, cuts_from
 from ..families.family import NEVER
 from .component import Component, Parameter, inverse_link, link_value
 from .continuous_time import Rates
-from .emissions import Emission, JointEmission, OrdinalEmission, set_cuts
+from iohmm_evac.model.emissions import (
+    Emission,
+    JointEmission,
+    OrdinalEmission,
+    is_meant_by,
+    is_shared,
+    set_cuts,
+)
 from .graph import Coefficients, FirstStays, StateGraph, most_nodes, unfold
 from .initial import InitialState, StationaryStart
 from .memory import Autoregression, RememberingEmission, remembering
 from .mixtures import Loadings, Membership, find_shared_copies, for_each_class
 from .model_file import Output
+from .penalties import Deviations, PenalisedTerm, population, sd_of
 from iohmm_evac.model.specification import (
     Model,
+    all_terms,
     coding_for,
     is_continuous,
     memory_depth,
@@ -80,6 +90,11 @@ class Components:
         self.loadings = [self._add(Loadings, target) for target in shifted]
         self.memories = [self._add(Autoregression, e) for e in self.emissions if e.output.memory]
         self.membership = self._add(Membership, coding) if model.classes.names else None
+        self.groupings = coding.groupings(all_terms(model))
+        self._narrowed: dict[Levels, tuple[Components, Array]] = {}
+        for target in self.by_class[0] if self.size <= MAX_PARAMETERS else ():
+            if any(map(is_penalised, target.products)):
+                self._add(Deviations, target)
         if self.membership and self.size <= MAX_PARAMETERS:
             self.by_class = for_each_class(self.by_class[0], model, self.size)
             for versions in zip(*self.by_class, strict=True):
@@ -105,7 +120,21 @@ class Components:
         if self.memories:
             template = remembering(template, memory_depth(self.model))
         parts = self.by_class, self.membership, self.loadings, self.memories
-        return unfold(*parts, template, self.n_nodes)
+        states = len(template.labels) * len(self.by_class) * (self.n_nodes if self.loadings else 1)
+        return unfold(
+            *parts, template, self.n_nodes, population(self.model, self.components, states)
+        )
+
+    def narrowed(self, levels: Levels) -> tuple[Components, Array]:
+        """The model with only these levels, and where its entries lie in this one's vector."""
+        if levels not in self._narrowed:
+            narrow = Components(self.model, self.coding.showing(levels))
+            places = [
+                whole.of(np.arange(self.size))[:, whole.columns_for(part.products)]
+                for whole, part in zip(self.components, narrow.components, strict=True)
+            ]
+            self._narrowed[levels] = narrow, np.concatenate(places, axis=None)
+        return self._narrowed[levels]
 
     def log_stationary(self, coefficients: Array, design: Array) -> Array:
         """log P(first internal state) under a stationary start, from the graph's moves."""
@@ -121,7 +150,7 @@ class Components:
     def log_first(self, coefficients: Coefficients, initial: Array, membership: Array) -> Array:
         """log P(first internal state) at these two designs, shape (states, their columns)."""
         logs = self.initial.log_probabilities(coefficients.initial, initial)
-        if len(logs) < len(self.graph.labels):
+        if len(logs) < len(self.graph.labels) or self.graph.copies > 1:
             logs = logs[self.graph.beginnings] + self.graph.log_weights[:, None]
         if self.membership:
             by_class = self.membership.log_probabilities(coefficients.membership, membership)
@@ -220,6 +249,9 @@ def find_shares(named: Mapping[str, Parameter], fixed: Mapping[str, float]) -> I
         yield Shares(tuple(names), np.array([named[name].position for name in names]), given)
 
 # %% ../../nbs/model/parameters.ipynb #0ec80926
+Ties: TypeAlias = Sequence[tuple[str, ...]]
+
+
 def _whole(share: Parameter) -> frozenset[int]:
     return frozenset((share.position, *(share.rivals or ())))
 
@@ -246,31 +278,58 @@ def _check_companions(
         raise InputError(f"tied: {listing(names)} can be tied only {how} tied too.")
 
 
-def find_ties(model: Model, named: Mapping[str, Parameter]) -> list[Array]:
-    """The positions of each group of tied parameters, with its leader first."""
+def find_ties(model: Model, named: Mapping[str, Parameter], shared: Ties = ()) -> list[Array]:
+    """The positions of each group of tied or `shared` parameters, with its leader first."""
     # Shares that are fixed at 0 are as good as tied.
     group_of = {p.position: -1 for n, p in named.items() if p.rivals and model.fixed.get(n) == 0}
-    for names in model.tied:
+    tied = *model.tied, *shared
+    for names in tied:
+        key = "tied" if names in model.tied else "shared"
         if len(names) < 2:
             raise InputError("each list in tied must name at least two parameters.")
         for name in names:
             require_choice("parameter in tied:", name, named)
             if name in model.fixed:
-                raise InputError(f"'{name}' is tied and fixed. Fix each of its group, or none.")
+                raise InputError(f"'{name}' is {key} and fixed. Fix each of its group, or none.")
+            if named[name].position in group_of and key == "shared":
+                raise InputError(f"'{name}' is shared and tied. Put its whole group in tied.")
             if named[name].position in group_of:
                 raise InputError(f"'{name}' is in two lists of tied. Join them into one.")
             group_of[named[name].position] = named[names[0]].position
-    for names in model.tied:
+    for names in tied:
         members = [named[name] for name in names]
         _check_kinds(names, members)
         _check_companions(names, members, group_of)
-    return [np.sort([named[name].position for name in names]) for names in model.tied]
+    return [np.sort([named[name].position for name in names]) for names in tied]
+
+# %% ../../nbs/model/parameters.ipynb #023807e7
+def shared_ties(model: Model, emissions: Sequence[Emission]) -> Ties:
+    """The ties that the outputs' `shared` stand for."""
+    ties: dict[str, dict[str, None]] = {}
+    for emission in (emission for emission in emissions if emission.output.shared):
+        listed = list(emission.parameters())
+        listed += [sd_of(p, emission.coding) for p in listed if p.is_penalised]
+        for entry in emission.output.shared:
+            if not any(is_meant_by(entry, p) for p in listed):
+                symbols = (p.symbol for p in listed if not p.is_penalised)
+                options = dict.fromkeys([*symbols, *emission.terms])
+                require_choice(f"parameter or input in [{emission.key}] shared:", entry, options)
+        for p in emission.shown():
+            members = [p] if is_shared(emission.output, p) else []
+            if p.is_penalised and (
+                members or is_shared(emission.output, sd_of(p, emission.coding))
+            ):
+                members.append(sd_of(p, emission.coding))
+            for member in members:
+                tie = ties.setdefault(member._replace(states=()).name(model.states), {})
+                tie[member.name(model.states)] = None
+    return [(*names,) for names in ties.values() if len(names) > 1 and names.keys() - model.fixed]
 
 # %% ../../nbs/model/parameters.ipynb #35b1284f
-def spread_over_ties(model: Model, values: Mapping[str, float]) -> dict[str, float]:
+def spread_over_ties(tied: Ties, values: Mapping[str, float]) -> dict[str, float]:
     """Named values, with each also given to the parameters that are tied to it."""
     spread = dict(values)
-    for names in model.tied:
+    for names in tied:
         if given := [values[name] for name in names if name in values]:
             if not np.allclose(given, given[0], rtol=1e-9):
                 raise InputError(
@@ -285,11 +344,18 @@ class Layout(Components):
 
     def __init__(self, model: Model, coding: Coding) -> None:
         super().__init__(model, coding)
-        self.named = name_parameters(self.components, model.states)
+        self.every = name_parameters(self.components, model.states)
+        self.named = {name: p for name, p in self.every.items() if not p.is_penalised}
+        for name in (*model.fixed, *model.start):
+            require_choice("parameter", name, self.named)
+        for name in chain(*model.tied):
+            require_choice("parameter in tied:", name, self.named)
+        shared = shared_ties(model, self.every_emission)
+        self.tied = *model.tied, *shared
         self.links = np.array([parameter.link for parameter in self.named.values()])
         self.positions = np.array([parameter.position for parameter in self.named.values()])
         self.shares = list(find_shares(self.named, model.fixed))
-        self.ties = find_ties(model, self.named)
+        self.ties = find_ties(model, self.every, shared)
         self.shared_copies = find_shared_copies(self.by_class)
         self.shares += [  # those of the later classes that are shared copies
             shares._replace(positions=shares.positions + copy - leader)
@@ -298,11 +364,30 @@ class Layout(Components):
         ]
         self.assign(np.zeros(self.size), model.start)  # refuses unknown names and bad values
         self.free = np.zeros(self.size, bool)
-        self.free[[p.position for name, p in self.named.items() if name not in model.fixed]] = True
+        self.free[[p.position for name, p in self.every.items() if name not in model.fixed]] = True
+        for name, term in self.penalised.items():
+            self.free[term.sd] = False
+            self.free[term.members] = model.fixed.get(name) != 0
         for shares in self.shares:
             self.free[np.setdiff1d(shares.positions, shares.open[1:])] = False
         for positions in self.ties:
             self.free[positions[1:]] = False
+
+    @cached_property
+    def penalised(self) -> dict[str, PenalisedTerm]:
+        """Each penalised term, by the name of its standard deviation."""
+        members: dict[str, list[Parameter]] = {}
+        for p in self.every.values():
+            if p.is_penalised:
+                members.setdefault(sd_of(p, self.coding).name(self.model.states), []).append(p)
+        return {
+            name: PenalisedTerm(
+                self.named[name].position,
+                np.array([p.position for p in coefficients]),
+                "".join(f.column for f, _ in coefficients[0].inputs if f.basis == "random"),
+            )
+            for name, coefficients in members.items()
+        }
 
     @cached_property
     def in_chain(self) -> Array:
@@ -330,7 +415,7 @@ class Layout(Components):
     def assign(self, vector: Array, values: Mapping[str, float]) -> Array:
         """A copy of `vector` with named values set, then the model's fixed ones."""
         vector = vector.copy()
-        values = spread_over_ties(self.model, {**values, **self.model.fixed})
+        values = spread_over_ties(self.tied, {**values, **self.model.fixed})
         for component in self.components:
             if isinstance(component, InitialState):
                 component.normalise(component.of(vector))
@@ -338,12 +423,14 @@ class Layout(Components):
             vector[leader] += (vector[followers] - vector[leader]).sum() / (1 + len(followers))
             vector[followers] = vector[leader]
         for name, value in values.items():
-            require_choice("parameter", name, self.named)
-            parameter = self.named[name]
+            require_choice("parameter", name, self.every if name in self.every else self.named)
+            parameter = self.every[name]
             linked = link_value(parameter, name, value)
             if parameter.rivals is None:
                 vector[parameter.position] = linked
-        set_cuts(vector, self.named, values)
+        set_cuts(vector, self.every, values)
+        for term in self.penalised.values():
+            vector[term.members] *= vector[term.sd] > NEVER / 2
         for shares in self.shares:
             vector[shares.positions] = shares.logits(vector, values)
         vector[self.shared_copies[0]] = vector[self.shared_copies[1]]
@@ -433,7 +520,7 @@ class FitParameters:
         values : dict
             Numbers by name. Those left out are 0 on their link scale.
         coding : Coding, optional
-            A fit's own, if the model has text inputs, categories or splines.
+            A fit's own, if the model has text inputs, categories, splines or smooths.
 
         Returns
         -------
@@ -455,14 +542,19 @@ class FitParameters:
         layout = Layout(model, coding or Coding())
         return cls(layout, layout.assign(np.zeros(layout.size), values))
 
-    def to_dict(self) -> dict[str, float]:
-        """Every parameter by name, on its natural scale."""
+    def shown(self) -> dict[str, float]:
+        """The parameters of a table of estimates, by name and on their natural scale."""
         natural = inverse_link(self.layout.links, self.layout.link_values(self.vector))
         values = dict(zip(self.layout.named, natural.tolist(), strict=True))
         return values | dict(self.model.fixed)
 
+    def to_dict(self) -> dict[str, float]:
+        """Every parameter by name, on its natural scale. Any penalised coefficients come last."""
+        hidden = ((n, p) for n, p in self.layout.every.items() if n not in self.layout.named)
+        return self.shown() | {name: float(self.vector[p.position]) for name, p in hidden}
+
     def __repr__(self) -> str:
-        return f"FitParameters({self.to_dict()})"
+        return f"FitParameters({self.shown()})"
 
     @property
     def model(self) -> Model:
@@ -504,6 +596,19 @@ class FitParameters:
 def require_parameters(what: str, value: object) -> None:
     """Refuse an argument that is not a `FitParameters`."""
     require_type(what, value, FitParameters, "a FitParameters, like fit.parameters")
+
+
+def with_new_levels(parameters: FitParameters, rng: np.random.Generator) -> FitParameters:
+    """The same parameters, with each level's random effects drawn afresh."""
+    layout = parameters.layout
+    if not layout.groupings:
+        return parameters
+    vector = parameters.vector.copy()
+    for term in (term for term in layout.penalised.values() if term.grouping):
+        vector[term.members] = rng.normal(0, np.exp(vector[term.sd]), len(term.members))
+    for positions in layout.ties:
+        vector[positions] = vector[positions[0]]
+    return FitParameters(layout, layout.assign(vector, {}))
 
 
 def _square(parameters: FitParameters, symbol: str) -> Array:
@@ -583,9 +688,7 @@ def relabel(parameters: FitParameters, permutation: ArrayLike) -> FitParameters:
     rows = _reordered_rows(parameters, source, layout.model)
     for i, (before, now) in enumerate(zip(old.components, layout.components, strict=True)):
         # The moves' terms are listed in the order of the moves, which has changed.
-        had = [sorted(product) for product in old.coding.products(before.terms)]
-        columns = [1 + had.index(sorted(product)) for product in old.coding.products(now.terms)]
-        rows[i] = rows[i][:, [0, *columns]]
+        rows[i] = rows[i][:, before.columns_for(now.products)]
     return FitParameters(layout, layout.assign(np.concatenate(rows, axis=None), {}))
 
 

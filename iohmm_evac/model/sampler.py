@@ -20,12 +20,13 @@ from .._typing import Array
 from ..common.errors import InputError
 from ..data.panel import Panel
 from ..families.family import choose
-from .continuous_time import entries_are_labelled, entry_rows
+from .continuous_time import Rates, entries_are_labelled, entry_rows
 from .emissions import Emission
 from .graph import Coefficients
 from .parameters import FitParameters, Layout
 from .peers import Together
-from .specification import peer_terms
+from .specification import exact_ends, peer_terms
+from .transitions import Passage
 from .validation import relabelled, require_defined
 
 # %% ../../nbs/model/sampler.ipynb #ff44380c
@@ -107,53 +108,16 @@ def draw_lagged(
         "cannot be simulated. Try a term that grows more slowly, such as a log."
     )
 
-# %% ../../nbs/model/sampler.ipynb #57226453
-def _step_by_step(
-    layout: Layout,
-    coefficients: Coefficients,
-    panel: Panel,
-    path: Array,
-    uniform: Array,
-    rng: Generator,
-) -> None:
-    """Redraw a panel's lagged outputs in place, and `path` too if it depends on them."""
-    lengths = panel.lengths
-    lagged = fed_back(layout, panel)
-    graph = layout.graph
-    follows = moves_follow_outputs(layout)
-    count = len(graph.template.labels)
-    for step in range(lengths.max()):
-        rows = panel.offsets[:-1][lengths > step] + step
-        if follows and step:
-            for copy in np.unique(path[rows] // count):
-                some = rows[path[rows] // count == copy]
-                onward = _onward(layout, coefficients, panel, some, copy, uniform)
-                path[some] = copy * count + onward[np.arange(len(some)), path[some - 1] % count]
-        states = graph.emitters[path[rows]]
-        for i in lagged:
-            emission = layout.emissions[i]
-            drawn = draw_lagged(emission, coefficients.emissions[i], panel, rows, states, rng)
-            for name, values in drawn.items():
-                counted = ~np.isnan(panel.outputs[name][rows])
-                feed_back(panel, name, rows[counted], values[counted])
-    for component in layout.components:
-        require_defined(replace(panel, source="a draw from the model"), component)
-
 # %% ../../nbs/model/sampler.ipynb #2da4e7e3
-def _entry_times(
-    layout: Layout, coefficients: Coefficients, panel: Panel, path: Array, rows: Array, u: Array
-) -> Array:
+def _entry_times(moves: Rates, passage: Passage, origins: Array, twins: Array, u: Array) -> Array:
     """The time into each row's interval at which F reaches `u`, shape (rows,)."""
-    passage = layout.passage(coefficients, panel, rows)
-    edges = layout.graph.edges
-    taken = (edges.origin[:, None] == path[rows - 1]) & (edges.target[:, None] == path[rows])
 
     def entered_by(times: Array) -> Array:
-        p = layout.transitions.probabilities(passage._replace(spans=times[None]))
-        return (p * taken).sum(axis=0)
+        p = moves.until_entry(passage._replace(spans=times[None]), origins)
+        return p[np.arange(len(twins)), twins]
 
-    low = np.zeros(len(rows))
-    high = np.asarray(panel.intervals)[rows]
+    low = np.zeros(len(twins))
+    high = np.asarray(passage.spans)[0]
     wanted = u * entered_by(high)
     for _ in range(30):
         middle = (low + high) / 2
@@ -162,26 +126,46 @@ def _entry_times(
         high = np.where(early, high, middle)
     return high
 
-# %% ../../nbs/model/sampler.ipynb #f0927134
-def with_entries(
+
+def _draw_until_entry(
     layout: Layout,
     coefficients: Coefficients,
-    real: Panel,
-    sample: Panel,
+    panel: Panel,
     path: Array,
-    rng: np.random.Generator,
-) -> Panel:
-    """The sample, with each entry into an exact state dated, and nothing observed after it."""
-    model = layout.model
-    states = layout.graph.labels[path]
-    inside = np.isin(states, model.exact) & (real.steps < real.observed_lengths[real.sequence])
-    entry = inside & (real.opening | ~np.roll(inside, 1))
-    intervals = np.array(real.intervals)
-    rows = np.flatnonzero(entry & ~real.opening)
+    rows: Array,
+    rng: Generator,
+) -> tuple[Array, Array]:
+    """Redraw `path` and the panel's intervals in `rows`, in place.
+
+    Returns the rows that stand just before a return, and the internal states that they return to.
+    """
+    moves = layout.transitions
+    assert isinstance(moves, Rates) and panel.intervals is not None
+    count = layout.model.n_states
+    origins = path[rows - 1]
+    reached = moves.until_entry(layout.passage(coefficients, panel, rows), origins)
+    ends = choose(reached, rng.random(len(rows)))
+    path[rows] = origins // count * count + np.append(range(count), layout.model.exact)[ends]
+    rows, origins, twins = (values[ends >= count] for values in (rows, origins, ends))
     if len(rows):
-        u = rng.random(len(rows))
-        intervals[rows] = _entry_times(layout, coefficients, sample, path, rows, u)
-    sample = replace(sample.hide(inside & ~entry), intervals=intervals)
+        passage = layout.passage(coefficients, panel, rows)
+        panel.intervals[rows] = _entry_times(moves, passage, origins, twins, rng.random(len(rows)))
+    rows = rows[path[rows] == origins]
+    returned = path[rows]
+    if len(rows):
+        passage = layout.passage(coefficients, panel, rows)
+        before = moves.until_entry(passage, returned)[:, :count]
+        last = before * moves.rates_into(passage, returned)
+        path[rows] += choose(last, rng.random(len(rows))) - returned % count
+    return rows, returned
+
+# %% ../../nbs/model/sampler.ipynb #f0927134
+def with_entries(layout: Layout, real: Panel, sample: Panel, states: Array) -> Panel:
+    """The sample, with each exact entry recorded, and nothing observed after one that is final."""
+    model = layout.model
+    inside = np.isin(states, model.exact) & (real.steps < real.observed_lengths[real.sequence])
+    entry = inside & (real.opening | (states != np.roll(states, 1)))
+    sample = sample.hide(inside & ~entry & np.isin(states, exact_ends(model)))
     labelled = entries_are_labelled(model, layout.coding)
     dated = entry_rows(real, model, layout.coding)[0]
     for name, values in sample.outputs.items():
@@ -193,6 +177,50 @@ def with_entries(
         return sample
     cells = np.where(entry, np.array(model.states)[states], np.asarray(sample.known, object))
     return replace(sample, known=pd.Categorical(cells))
+
+# %% ../../nbs/model/sampler.ipynb #57226453
+def _step_by_step(
+    layout: Layout,
+    coefficients: Coefficients,
+    panel: Panel,
+    path: Array,
+    uniform: Array,
+    rng: Generator,
+) -> None:
+    """Redraw a panel's lagged outputs and exact entries in place, and `path` with them."""
+    lengths = panel.lengths
+    lagged = fed_back(layout, panel)
+    graph = layout.graph
+    follows = moves_follow_outputs(layout)
+    count = len(graph.template.labels)
+    observed = panel.steps < panel.observed_lengths[panel.sequence]
+    undrawn = ~panel.opening
+    for step in range(lengths.max()):
+        rows = panel.offsets[:-1][lengths > step] + step
+        moving = rows[undrawn[rows]]
+        if layout.model.exact and observed[moving].any():
+            seen = moving[observed[moving]]
+            before, returned = _draw_until_entry(layout, coefficients, panel, path, seen, rng)
+            has_room = np.append(observed & undrawn, False)[before + 1]
+            entries = before[has_room] + 1
+            path[entries] = returned[has_room]
+            np.asarray(panel.intervals)[entries] *= 1e-6
+            undrawn[entries] = False
+            moving = moving[~observed[moving]]
+        if follows or layout.model.exact:
+            for copy in np.unique(path[moving] // count):
+                some = moving[path[moving] // count == copy]
+                onward = _onward(layout, coefficients, panel, some, copy, uniform)
+                path[some] = copy * count + onward[np.arange(len(some)), path[some - 1] % count]
+        states = graph.emitters[path[rows]]
+        for i in lagged:
+            emission = layout.emissions[i]
+            drawn = draw_lagged(emission, coefficients.emissions[i], panel, rows, states, rng)
+            for name, values in drawn.items():
+                counted = ~np.isnan(panel.outputs[name][rows])
+                feed_back(panel, name, rows[counted], values[counted])
+    for component in layout.components:
+        require_defined(replace(panel, source="a draw from the model"), component)
 
 # %% ../../nbs/model/sampler.ipynb #4565ce4a
 def sample_with_path(
@@ -210,15 +238,16 @@ def sample_with_path(
         path = _walk(layout, coefficients, panel, uniform)
     outputs = {name: values.copy() for name, values in panel.outputs.items()}
     inputs = {name: u.copy() if name in outputs else u for name, u in panel.inputs.items()}
-    sample = replace(panel, inputs=inputs, outputs=outputs)
-    if lagged:
+    intervals = np.array(panel.intervals) if layout.model.exact else panel.intervals
+    sample = replace(panel, inputs=inputs, outputs=outputs, intervals=intervals)
+    if lagged or layout.model.exact:
         _step_by_step(layout, coefficients, sample, path, uniform, rng)
     states = layout.graph.labels[path]
     emitters = layout.graph.emitters[path]
     if panel.known is not None:
         sample = replace(sample, known=relabelled(panel.known, layout.model.states, states))
     if layout.model.exact:
-        sample = with_entries(layout, coefficients, panel, sample, path, rng)
+        sample = with_entries(layout, panel, sample, states)
     for i, emission in enumerate(layout.emissions):
         if i in lagged:
             continue

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'peers_term', 'peer_terms',
-           'memory_depth', 'is_continuous', 'coding_for', 'require_model']
+           'memory_depth', 'exact_ends', 'is_continuous', 'coding_for', 'require_model']
 
 # %% ../../nbs/model/specification.ipynb #e48c3efe
 import os
@@ -15,6 +15,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,12 @@ import numpy as np
 from .._typing import Array
 from iohmm_evac.common.errors import (
     InputError,
-    as_number,
     as_path,
     reading,
     require_choice,
     require_type,
 )
-from ..data.design_matrix import Coding
+from ..data.design_matrix import Coding, Factor, read_terms
 from ..data.time_grid import read_step
 from iohmm_evac.model.model_file import (
     Classes,
@@ -50,6 +50,7 @@ from iohmm_evac.model.model_file import (
     read_moves,
     read_names,
     read_output,
+    read_ridge,
     read_states,
     read_trait,
     read_values,
@@ -216,7 +217,7 @@ class Model:
             initial_inputs=read_inputs(initial.get("inputs", ()), "[initial] inputs"),
             moves=moves,
             transition_inputs=read_inputs(transitions.get("inputs", ()), "[transitions] inputs"),
-            ridge=as_number("[transitions] ridge", transitions.get("ridge", 0)),
+            ridge=read_ridge(transitions, "[transitions]"),
             outputs=tuple(
                 read_output(*output) for output in read_keys(emissions, "[emissions]").items()
             ),
@@ -229,7 +230,7 @@ class Model:
             inputs_by_move=read_inputs_by_move(transitions.get("inputs_by_move"), names, moves),
             dwell=read_dwell(transitions.get("dwell"), names),
             clock=transitions.get("clock", "discrete"),
-            exact=read_exact(transitions.get("exact", ()), names, moves),
+            exact=read_exact(transitions.get("exact", ()), names),
             classes=read_classes(classes),
         )
         vars(self).update(random=read_trait(random, names, moves, self.outputs))
@@ -237,6 +238,7 @@ class Model:
         _check_chain(self)
         _check_pairings(self)
         _check_peers(self)
+        _check_penalised(self)
 
     @property
     def n_states(self) -> int:
@@ -365,7 +367,7 @@ def opening_terms(model: Model) -> tuple[str, ...]:
 
 def all_terms(model: Model) -> tuple[str, ...]:
     """The terms of the moves, of the first row and of each output."""
-    of_outputs = (term for output in model.outputs for term in output.inputs)
+    of_outputs = (term for output in model.outputs for term in output.terms)
     return (*move_terms(model), *opening_terms(model), *of_outputs)
 
 
@@ -388,6 +390,11 @@ def peer_terms(model: Model) -> dict[str, tuple[int, ...]]:
 def memory_depth(model: Model) -> int:
     """The most earlier rows that any output remembers."""
     return max((output.memory for output in model.outputs), default=0)
+
+
+def exact_ends(model: Model) -> tuple[int, ...]:
+    """The exact states that cannot be left, and so end a sequence."""
+    return tuple(k for k in model.exact if model.mask[k].sum() == 1)
 
 
 def is_continuous(model: Model) -> bool:
@@ -433,8 +440,6 @@ def _check_columns(model: Model) -> None:
 def _check_chain(model: Model) -> None:
     if not model.initial_states:
         raise InputError("[initial] allowed must list at least one state.")
-    if model.ridge < 0:
-        raise InputError("[transitions] ridge cannot be negative.")
     if model.known and any("|" in name for name in model.states):
         raise InputError("with known states, a state's name cannot contain '|'.")
     reaches = np.linalg.matrix_power(model.mask, model.n_states)
@@ -502,3 +507,27 @@ def _check_peers(model: Model) -> None:
     }
     if used := [name for name, is_used in others.items() if is_used]:
         raise InputError(f"peers together with {used[0]} are not supported. Drop one.")
+
+# %% ../../nbs/model/specification.ipynb #25eb3a1f
+def _check_penalised(model: Model) -> None:
+    def penalised(texts: Sequence[str]) -> list[list[Factor]]:
+        terms = read_terms(tuple(texts))
+        return [[f for f in term if f.basis in ("smooth", "random")] for term in terms]
+
+    contrasts = model.initial_inputs if len(model.initial_states) > 2 else ()
+    for factor in chain(*penalised([*contrasts, *model.classes.inputs])):
+        raise InputError(
+            f"'{factor.text}' is not supported for the classes, or for more than two first states. "
+            "Use a spline or a text input there."
+        )
+    for factors in penalised(all_terms(model)):
+        if len(factors) > 1:
+            raise InputError(
+                f"the product of {factors[0].text} and {factors[1].text} is not supported. "
+                "For levels within levels, make a column that joins the two."
+            )
+        if model.weights and factors and factors[0].basis == "random":
+            raise InputError(
+                f"{factors[0].text} together with weights is not supported. "
+                "Use [random], which gives each sequence an effect, or a cluster."
+            )

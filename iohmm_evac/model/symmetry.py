@@ -154,8 +154,8 @@ def with_components(parameters: FitParameters, like: FitParameters | None = None
     layout = parameters.layout
     model = parameters.model
     vector = parameters.vector.copy()
-    stated = [*model.fixed, *model.start, *(name for names in model.tied for name in names)]
-    named = {(layout.named[name].output, layout.named[name].states) for name in stated}
+    stated = [*model.fixed, *model.start, *(name for names in layout.tied for name in names)]
+    named = {(layout.every[name].output, layout.every[name].states) for name in stated}
     named |= {(p.output, p.states) for p in layout.named.values() if p.group}
     for emission, k in product(layout.emissions, range(model.n_states)):
         mixture = emission.output.mixture

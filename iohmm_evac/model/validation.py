@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_LEVELS', 'find_literal', 'check_terms', 'lags_of', 'lags_exist', 'past_lengths', 'lacking', 'require_defined',
-           'valid_amounts', 'require_amounts', 'check_values', 'read_known', 'relabelled', 'find_levels',
-           'ordered_levels', 'level_codes', 'find_unseen', 'require_seen', 'reused']
+__all__ = ['MAX_LEVELS', 'MAX_RANDOM_LEVELS', 'find_literal', 'check_terms', 'lags_of', 'lags_exist', 'past_lengths', 'lacking',
+           'require_defined', 'valid_amounts', 'require_amounts', 'check_values', 'read_known', 'relabelled',
+           'find_levels', 'random_levels', 'random_codes', 'ordered_levels', 'level_codes', 'find_unseen',
+           'require_seen', 'reused']
 
 # %% ../../nbs/model/validation.ipynb #e1790c93
 import os
@@ -92,6 +93,7 @@ def find_literal(data: Data, model: Model, others: Sequence[str]) -> tuple[str, 
 # %% ../../nbs/model/validation.ipynb #9613a734
 def check_terms(model: Model, coding: Coding) -> None:
     """Refuse a term that reads an output's own row, a row before the first, or text as numbers."""
+    groupings = coding.groupings(all_terms(model))
     for factor in coding.factors_in(all_terms(model)):
         text = factor.text
         name = factor.column
@@ -99,7 +101,12 @@ def check_terms(model: Model, coding: Coding) -> None:
             raise InputError(f"'{text}': the known states cannot be an input. Use a copy of them.")
         if name in output_columns(model) and not factor.lag:
             raise InputError(f"'{text}': '{name}' is an output, so only its lag can be an input.")
-        if name in coding.levels and (factor.powers or factor.basis):
+        if name in groupings and (factor.basis != "random" or factor.powers or factor.lag):
+            raise InputError(
+                f"'{text}': '{name}' holds the levels of a random effect, and can be used only as "
+                f"random({name}). For any other use, copy the column."
+            )
+        if name in coding.levels and name not in groupings and (factor.powers or factor.basis):
             raise InputError(f"'{text}' needs numbers, and '{name}' is text or has levels.")
     if lagged := [f.text for f in coding.factors_in(opening_terms(model)) if f.lag]:
         table = "[initial]" if any(lagged[0] in t for t in model.initial_inputs) else "[classes]"
@@ -108,7 +115,7 @@ def check_terms(model: Model, coding: Coding) -> None:
 # %% ../../nbs/model/validation.ipynb #21ea8efc
 def lags_of(output: Output, coding: Coding) -> frozenset[tuple[str, int]]:
     """The earlier cells that an output needs, each as a column and a lag."""
-    return frozenset((f.column, f.lag) for f in coding.factors_in(output.inputs) if f.lag)
+    return frozenset((f.column, f.lag) for f in coding.factors_in(output.terms) if f.lag)
 
 
 def lags_exist(panel: Panel, output: Output, rows: Array) -> Array:
@@ -142,7 +149,7 @@ def lacking(panel: Panel, model: Model, name: str, forecasting: bool = False) ->
     needed |= panel.opening & (name in coding.columns(opening_terms(model)))
     ahead = forecasting and panel.steps >= past_lengths(panel)[panel.sequence]
     for column, output in output_columns(model).items():
-        if any(f.column == name and not f.lag for f in coding.factors_in(output.inputs)):
+        if any(f.column == name and not f.lag for f in coding.factors_in(output.terms)):
             counts = lags_exist(panel, output, np.arange(panel.n_rows))
             needed |= ahead | (counts & ~np.isnan(panel.outputs[column]))
     if forecasting and name in output_columns(model):
@@ -256,6 +263,7 @@ def relabelled(known: pd.Categorical, states: Sequence[str], path: Array) -> pd.
 
 # %% ../../nbs/model/validation.ipynb #eff4895b
 MAX_LEVELS = 200
+MAX_RANDOM_LEVELS = 1_000
 
 
 def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[str, ...]:
@@ -275,6 +283,28 @@ def find_levels(table: Table, name: str, reference: str | None = None) -> tuple[
     return tuple(sorted(levels, key=lambda level: level != reference))
 
 # %% ../../nbs/model/validation.ipynb #d7f67861
+def random_levels(table: Table, name: str) -> tuple[str, ...]:
+    """The levels of a random effect."""
+    levels = labels(table, name, labels_like_missing(table, name))[1]
+    where = f"{table.source}, column '{name}'"
+    if len(levels) > MAX_RANDOM_LEVELS:
+        raise InputError(
+            f"{where}: {len(levels):,} levels are over the limit of {MAX_RANDOM_LEVELS:,} for "
+            f"random({name}). For an effect of each of many sequences, use [random]."
+        )
+    if len(levels) < 2:
+        raise InputError(f"{where}: it is constant, and random({name}) needs at least two levels.")
+    if twins := lookalikes(levels):
+        raise InputError(f"{where}: {twins}")
+    return tuple(levels)
+
+
+def random_codes(table: Table, name: str, known: Sequence[str]) -> Array:
+    """A random effect's column as positions in `known`: -1 if new, and NaN where missing."""
+    codes, levels = labels(table, name, [*known, *labels_like_missing(table, name)])
+    return np.append(pd.Index(known).get_indexer(pd.Index(levels)), np.nan)[codes]
+
+
 def ordered_levels(table: Table, name: str) -> tuple[str, ...]:
     """The levels of an ordinal output whose model does not list them."""
     levels = find_levels(table, name)
@@ -334,7 +364,8 @@ def find_unseen(data: Sequences, model: Model) -> dict[str, dict[str, tuple[str,
     left_alone = _with_fixed_slopes(model, components)
     for component in components:
         for factor in data.coding.factors_in(component.terms):
-            if (levels := data.coding.levels.get(factor.column)) and factor.text not in left_alone:
+            levels = data.coding.levels.get(factor.column)
+            if levels and factor.text not in left_alone and factor.basis != "random":
                 met = set(chain(*data.each(partial(_levels_met, component, factor))))
                 if 1 < len(met) < len(levels):
                     absent = tuple(level for code, level in enumerate(levels) if code not in met)
@@ -396,6 +427,8 @@ def _other_inputs(panel: Panel, model: Model, forecasting: bool) -> str:
             return f"has no input '{factor.text}'"
         if factor.text != factor.column and factor.text not in panel.origin.terms:
             return f"was made without the term '{factor.text}'"
+        if factor.basis != "random" and f"random({factor.column})" in panel.origin.terms:
+            return f"holds '{factor.column}' as the levels of a random effect"
         if lacking(panel, model, factor.column, forecasting).any():
             return f"lacks values of '{factor.column}' that this model needs"
     return ""

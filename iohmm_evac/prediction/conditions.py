@@ -6,14 +6,15 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['At', 'read_at', 'hold', 'met_levels', 'inputs_at', 'courses_of', 'inputs_after', 'piece_of_time', 'Conditions',
-           'copy_probabilities', 'mean_probabilities', 'longest_stay', 'read_horizon', 'conditions_at',
-           'warn_if_beyond', 'warn_if_run_beyond', 'warn_of_inputs', 'extrapolations', 'softened',
-           'warn_if_boundary_decides', 'lost_slopes']
+__all__ = ['At', 'read_at', 'hold', 'met_levels', 'grid_of', 'inputs_at', 'courses_of', 'inputs_after', 'piece_of_time',
+           'Conditions', 'copy_probabilities', 'mean_probabilities', 'longest_stay', 'read_horizon', 'conditions_at',
+           'averaged', 'changing_levels', 'warn_if_beyond', 'warn_if_run_beyond', 'warn_of_inputs', 'extrapolations',
+           'softened', 'warn_if_boundary_decides', 'lost_slopes']
 
 # %% ../../nbs/prediction/conditions.ipynb #2f22c23b
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,14 +24,16 @@ from .._typing import Array
 from ..common.errors import InputError, as_number, listing, require_choice, require_type
 from ..common.warnings import Doubt, warn
 from ..data.columns import first
-from ..data.design_matrix import DWELL, transformed
+from ..data.design_matrix import DWELL, EVERY, transformed
 from ..data.panel import Panel
 from ..data.running_inputs import Course
 from ..estimation.degeneracy import Cause
 from ..estimation.results import Fit
 from ..likelihood.posterior import Given, state_probabilities
+from ..model.component import Component
 from ..model.graph import add_up
-from ..model.parameters import FitParameters
+from ..model.parameters import FitParameters, Layout
+from ..model.penalties import MOST_COPIES
 from ..model.specification import all_terms, id_columns, is_continuous, move_terms
 from ..model.transitions import Passage
 from .interventions import input_value
@@ -60,12 +63,27 @@ def hold(fit: Fit, inputs: Mapping[str, Array], name: str, value: float) -> dict
     return {**inputs, **held}
 
 
-def met_levels(fit: Fit, name: str) -> list[int]:
-    """The codes of a text input's levels that the moves met, in every term made from it."""
+def met_levels(fit: Fit, name: str, component: Component | None = None) -> list[int]:
+    """The codes of a text input's levels that a component met. By default that is the moves."""
     coding = fit.parameters.coding
-    factors = coding.factors_in(move_terms(fit.model))
+    component = component or fit.parameters.layout.transitions
+    factors = coding.factors_in(component.terms)
     texts = [factor.text for factor in factors if factor.column == name] or [name]
-    return sorted(set.intersection(*(set(coding.seen("transitions", text)) for text in texts)))
+    return sorted(set.intersection(*(set(coding.seen(component.key, text)) for text in texts)))
+
+
+def grid_of(
+    fit: Fit, panel: Panel, component: Component, over: str, points: int
+) -> list[float | str]:
+    """The values of one of a component's inputs at which to draw a curve."""
+    if levels := panel.coding.levels.get(over):
+        return [levels[code] for code in met_levels(fit, over, component)]
+    rows = np.flatnonzero(component.informed_by(panel))
+    if not len(rows):
+        raise InputError(f"{panel.source}: no row informs {component.title}, so there is no curve.")
+    factors = panel.coding.factors_in(component.terms)
+    values = np.unique([panel.read(factor, rows) for factor in factors if factor.column == over])
+    return (values if len(values) <= 2 else np.linspace(values[0], values[-1], points)).tolist()
 
 
 def inputs_at(fit: Fit, at: At) -> dict[str, Array]:
@@ -238,13 +256,59 @@ def conditions_at(
     chooser = layout.chooser.design_at(inputs, len(settings))
     return inputs, Conditions(design, chooser, ages, group, read_horizon(fit, horizon))
 
+# %% ../../nbs/prediction/conditions.ipynb #73d447fc
+def averaged(
+    fit: Fit, purpose: str, at: At = None, kept: Collection[str] = (), points: int = MOST_COPIES
+) -> Fit:
+    """The fit for a question about the moves, the outputs or whole paths.
+
+    The groupings in `kept` are left as they are, with each level's own effect.
+    """
+    old = fit.parameters.layout
+    at = read_at(at)
+    codes = {
+        name: int(input_value(fit.model, old.coding, name, at[name])) if name in at else EVERY
+        for name in old.groupings
+        if name not in kept
+    }
+    if not codes:
+        return fit
+    coding = old.coding.showing(tuple((name, (code,)) for name, code in codes.items()))
+    layout = Layout(fit.model, replace(coding, averaging=purpose, points=points))
+    sources = np.zeros(layout.size, np.int64)
+    for whole, part in zip(old.components, layout.components, strict=True):
+        products = [tuple((factor, max(i, 0)) for factor, i in p) for p in part.products]
+        part.of(sources)[:] = whole.of(np.arange(old.size))[:, whole.columns_for(products)]
+    is_sd = np.zeros(layout.size, bool)
+    for term in layout.penalised.values():
+        if codes.get(term.grouping) == EVERY:
+            sources[term.members] = sources[term.sd]
+            is_sd[term.members] = True
+    for array in (sources, is_sd):
+        array[layout.shared_copies[0]] = array[layout.shared_copies[1]]
+    vector = fit.parameters.vector[sources]
+    vector[is_sd] = np.exp(vector[is_sd])
+    rates = np.where(is_sd, vector, 1)[:, None]
+    root, flat = (rates * m[sources] for m in (fit.uncertainty.root, fit.uncertainty.flat))
+    uncertainty = replace(fit.uncertainty, root=root, flat=flat, joint_root=root[:, :0])
+    return replace(fit, parameters=FitParameters(layout, vector), uncertainty=uncertainty)
+
+
+def changing_levels(fit: Fit, at: At) -> list[str]:
+    """The moves' groupings that change within a sequence, so that no level lasts for a stay."""
+    coding = fit.parameters.coding
+    groupings = coding.groupings(move_terms(fit.model))
+    return [name for name in groupings if name in coding.changing and name not in read_at(at)]
+
 # %% ../../nbs/prediction/conditions.ipynb #21f6b74b
 def _outside(
     fit: Fit, inputs: Mapping[str, Array], margin: float
 ) -> Iterator[tuple[str, float, str]]:
     """Each input that leaves its range, the share of its values that do, and the fact in words."""
     factors = fit.parameters.coding.factors_in(all_terms(fit.model))
-    bounded = {factor.column for factor in factors if factor.basis != "cycle"}
+    bounded = {
+        factor.column for factor in factors if not factor.period and factor.basis != "random"
+    }
     for name, values in inputs.items():
         if name in bounded:
             low, _, high = fit.data_summary.ranges[name]
@@ -310,7 +374,8 @@ def warn_if_boundary_decides(
 
     Pass those probabilities as `as_fitted` if they are at hand.
     """
-    names = fit.uncertainty.lacking(Cause.BOUNDARY)
+    layout = fit.parameters.layout
+    names = [n for n in fit.uncertainty.lacking(Cause.BOUNDARY) if n not in layout.penalised]
     if not names:
         return
     if as_fitted is None:

@@ -10,7 +10,7 @@ __all__ = ['in_steps', 'sums_of_states', 'Question', 'pose', 'WhatIf', 'with_int
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #99ae77b4
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ from iohmm_evac.model.specification import (
 )
 from ..model.validation import require_amounts, require_seen
 from ..parallel.executor import using_threads
-from .conditions import extrapolations, lost_slopes
+from .conditions import averaged, extrapolations, lost_slopes
 from .follow_up import FollowUp, follow, followed_shares
 from .forecasts import run_ahead
 from .interventions import change_inputs
@@ -309,16 +309,31 @@ def with_interval(difference: Estimate, level: float) -> dict[str, Array]:
     return {"difference": difference.value, "ci_lower": lower, "ci_upper": upper}
 
 
+def _in_its_own_way(
+    fit: Fit, question: Question, seed: int, progress: bool
+) -> tuple[Array, Estimate]:
+    if peer_terms(fit.model):
+        return _with_peers(fit, question, seed)
+    if moves_follow_outputs(fit.parameters.layout):
+        return _by_simulation(fit, question, seed)
+    return _exactly(fit, question, progress)
+
+# %% ../../nbs/prediction/counterfactuals.ipynb #2faf4a32
 def shares_and_change(
     fit: Fit, question: Question, seed: int = 0, progress: bool = False
 ) -> tuple[Array, Estimate]:
     """The shares of the two panels and their difference, in whichever way the model needs."""
+    layout = fit.parameters.layout
+    kept = layout.groupings if peer_terms(fit.model) else layout.coding.changing
+    rough = averaged(fit, "paths", kept=kept, points=32)
     with using_threads(None):
-        if peer_terms(fit.model):
-            return _with_peers(fit, question, seed)
-        if moves_follow_outputs(fit.parameters.layout):
-            return _by_simulation(fit, question, seed)
-        return _exactly(fit, question, progress)
+        shares, change = _in_its_own_way(rough, question, seed, progress)
+        if rough is fit:
+            return shares, change
+        certain = replace(fit.uncertainty, root=fit.uncertainty.root[:, :0])
+        fine = averaged(replace(fit, uncertainty=certain), "paths", kept=kept)
+        shares, precise = _in_its_own_way(fine, question, seed, progress)
+    return shares, change._replace(value=precise.value)
 
 
 def answer(

@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['lost_moves', 'explained', 'transition_probabilities', 'marginal_effects']
+__all__ = ['lost_moves', 'explained', 'transition_probabilities', 'marginal_effects', 'random_effects']
 
 # %% ../../nbs/prediction/effects.ipynb #2bf7be9e
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from ..estimation.degeneracy import Cause
 from ..estimation.estimands import Estimand, read_level
 from ..estimation.results import Fit, require_fit, warn_of_ridge
 from ..likelihood.posterior import state_probabilities
+from ..model.component import Component
 from ..model.model_frame import make_panel
 from ..model.parameters import FitParameters
 from ..model.peers import with_peers
@@ -34,6 +35,7 @@ from ..model.specification import is_continuous, move_terms
 from iohmm_evac.prediction.conditions import (
     At,
     Conditions,
+    averaged,
     conditions_at,
     copy_probabilities,
     courses_of,
@@ -46,6 +48,7 @@ from iohmm_evac.prediction.conditions import (
     warn_if_run_beyond,
     warn_of_inputs,
 )
+from .outputs import labels_of, state_means, without_lost
 
 # %% ../../nbs/prediction/effects.ipynb #980f6356
 def _matters(fit: Fit, name: str, design: Array) -> bool:
@@ -156,7 +159,8 @@ def transition_probabilities(
         From `fit` or `load_fit`.
     at : dict, optional
         Values by input. The others are at their means or reference levels, and `dwell` is 1. Any
-        trait is averaged over, and so are classes, unless a "class" is named.
+        trait is averaged over. So are classes and random effects, unless a "class" or a level is
+        named.
     horizon : float, optional
         Under a continuous clock, the time that passes, in which an age or an hour runs on. The
         default is 1.
@@ -179,6 +183,7 @@ def transition_probabilities(
     require_fit(fit)
     level = read_level(level)
     at = read_at(at)
+    fit = averaged(fit, "paths" if is_continuous(fit.model) else "moves", at)
     inputs, given = conditions_at(fit, [at], horizon)
     warn_of_inputs(fit, inputs, at)
     if given.horizon and courses_of(fit):
@@ -191,15 +196,15 @@ def transition_probabilities(
 
 # %% ../../nbs/prediction/effects.ipynb #a408f3a8
 def _contrasts(
-    fit: Fit, panel: Panel
+    fit: Fit, panel: Panel, component: Component, terms: Sequence[str]
 ) -> Iterator[tuple[str, Mapping[str, Array], Mapping[str, Array], float]]:
     """Each effect's name, its inputs before and after, and the distance between them."""
     inputs = panel.inputs
-    terms = move_terms(fit.model)
-    for name in panel.coding.columns(terms):
+    groupings = panel.coding.groupings(terms)
+    for name in (name for name in panel.coding.columns(terms) if name not in groupings):
         low, _, high = fit.data_summary.ranges[name]
         if name in panel.coding.levels:
-            reference, *others = met_levels(fit, name)
+            reference, *others = met_levels(fit, name, component)
             for code in others:
                 label = f"{name}={panel.coding.levels[name][code]}"
                 yield label, hold(fit, inputs, name, reference), hold(fit, inputs, name, code), 1
@@ -270,8 +275,64 @@ def _average_effect(
     return _as_estimand("an average effect", change, "identity")
 
 # %% ../../nbs/prediction/effects.ipynb #775a7bfa
+def _effects_on_moves(fit: Fit, panel: Panel, level: float) -> pd.DataFrame:
+    rows = np.flatnonzero(panel.steps)
+    if not len(rows):
+        raise InputError(f"{panel.source}: no sequence has a second row, so there is no move.")
+    ages, older = _age_shares(fit, panel, rows)
+    fit = averaged(fit, "paths" if is_continuous(fit.model) else "moves")
+    moves = fit.parameters.layout.transitions
+    tables = {}
+    for name, low, high, distance in _contrasts(fit, panel, moves, moves.terms):
+        before, after = (_Side(replace(panel, inputs=inputs), ages) for inputs in (low, high))
+        effect = _average_effect(panel, rows, before, after, distance)
+        lost = _lost_effects(fit, name if name in panel.inputs else name.partition("=")[0])
+        tables[name] = _effect_table(fit, effect, lost, level)
+    if fit.model.dwell:
+        effect = _average_effect(panel, rows, _Side(panel, ages), _Side(panel, older), 1)
+        tables[DWELL] = _effect_table(fit, effect, _lost_effects(fit, DWELL), level)
+    table = pd.concat(tables, names=["input"]).reset_index("input")
+    return explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
+
+# %% ../../nbs/prediction/effects.ipynb #10a0002d
+def _change_in_means(
+    number: int, panel: Panel, sides: Sequence[Mapping[str, Array]], parameters: FitParameters
+) -> Array:
+    """From one side's inputs to the other's, shape (labels, states, 1)."""
+    layout = parameters.layout
+    rows = np.flatnonzero(layout.emissions[number].informed_by(panel))
+    weights = panel.row_weights
+    first_rows = panel.offsets[panel.sequence]
+    total = np.zeros(1)
+    for some in np.array_split(rows, 1 + len(rows) * len(layout.graph.labels) // 2_000_000):
+        of_classes = layout.chooser.design(panel, first_rows[some])
+        given = Conditions(of_classes, of_classes, np.ones(1))  # only the classes' design is read
+        before, after = (
+            np.array(
+                [*state_means(parameters, number, replace(panel, inputs=u), some, given).values()]
+            )
+            for u in sides
+        )
+        change = np.angle(after / before) if np.iscomplexobj(after) else after - before
+        total = total + change @ weights[some, None]
+    return total / weights[rows].sum()
+
+
+def _effects_on_outputs(fit: Fit, panel: Panel, level: float) -> Iterator[pd.DataFrame]:
+    fit = averaged(fit, "outputs")
+    for number, emission in enumerate(fit.parameters.layout.emissions):
+        keys = pd.MultiIndex.from_product([labels_of(emission), fit.model.states])
+        for name, *sides, distance in _contrasts(fit, panel, emission, emission.output.inputs):
+            function = partial(_change_in_means, number, panel, sides)
+            change = without_lost(fit, emission, fit.estimate(Estimand("an effect", function)))
+            table = keys.to_frame(False, ["output", "state"]).assign(input=name)
+            yield table.assign(
+                **{k: v.ravel() / distance for k, v in change.columns(level).items()}
+            )
+
+
 def marginal_effects(fit: Fit, data: Data | Panel, *, level: float = 0.95) -> pd.DataFrame:
-    """The average effect of each input on the probability of each move, with intervals.
+    """The average effect of each input on each move's probability and each output's mean.
 
     Parameters
     ----------
@@ -287,7 +348,8 @@ def marginal_effects(fit: Fit, data: Data | Panel, *, level: float = 0.95) -> pd
     DataFrame
         `input`, `from`, `to`, `estimate`, `se`, `ci_lower` and `ci_upper`. An estimate is the
         change in the probability per step: for one unit of a number, from 0 to 1 for an indicator,
-        or from the reference to a level.
+        or from the reference to a level. If outputs have inputs, further rows give the change in
+        the mean of an `output` in a `state`. Random effects are averaged over.
 
     Examples
     --------
@@ -298,21 +360,65 @@ def marginal_effects(fit: Fit, data: Data | Panel, *, level: float = 0.95) -> pd
     """
     require_fit(fit)
     level = read_level(level)
-    if not move_terms(fit.model):
-        raise InputError("the model has no transition inputs, so there are no effects to report.")
+    layout = fit.parameters.layout
+    on_moves = {*layout.coding.columns(move_terms(fit.model))} - {
+        *layout.groupings
+    } or fit.model.dwell
+    of_outputs = [term for output in fit.model.outputs for term in output.inputs]
+    if not (on_moves or {*layout.coding.columns(of_outputs)} - {*layout.groupings}):
+        raise InputError("no input acts on a move or an output, so there are no effects to report.")
     panel = with_peers(fit.parameters, make_panel(data, fit.model, fit.parameters.coding))
-    rows = np.flatnonzero(panel.steps)
-    if not len(rows):
-        raise InputError(f"{panel.source}: no sequence has a second row, so there is no move.")
-    ages, older = _age_shares(fit, panel, rows)
-    tables = {}
-    for name, low, high, distance in _contrasts(fit, panel):
-        before, after = (_Side(replace(panel, inputs=inputs), ages) for inputs in (low, high))
-        effect = _average_effect(panel, rows, before, after, distance)
-        lost = _lost_effects(fit, name if name in panel.inputs else name.partition("=")[0])
-        tables[name] = _effect_table(fit, effect, lost, level)
-    if fit.model.dwell:
-        effect = _average_effect(panel, rows, _Side(panel, ages), _Side(panel, older), 1)
-        tables[DWELL] = _effect_table(fit, effect, _lost_effects(fit, DWELL), level)
-    table = pd.concat(tables, names=["input"]).reset_index("input")
-    return explained(fit, table[table["from"] != table["to"]].reset_index(drop=True))
+    tables = [_effects_on_moves(fit, panel, level)] if on_moves else []
+    table = pd.concat([*tables, *_effects_on_outputs(fit, panel, level)], ignore_index=True)
+    places = [name for name in ("input", "from", "to", "output", "state") if name in table]
+    table[places] = table[places].fillna("")
+    return table[[*places, "estimate", "se", "ci_lower", "ci_upper"]]
+
+# %% ../../nbs/prediction/effects.ipynb #f96e6dac
+def random_effects(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
+    """The value of each level of each random effect, with intervals.
+
+    Parameters
+    ----------
+    fit : Fit
+        Of a model with a term such as "random(animal)".
+    level : float
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    DataFrame
+        The `term`, the move or output that it `acts_on`, the `level`, and `estimate`, `se`,
+        `ci_lower` and `ci_upper`. An estimate is added to the population's intercept or slope.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> storm = ie.simulate(households=200)
+    >>> calls = {"comm": {"family": "poisson", "inputs": ["random(county)"]}}
+    >>> fit = ie.fit(storm.data, ie.Model(2, id="household_id", time="t", emissions=calls))
+    >>> table = ie.random_effects(fit)
+    """
+    require_fit(fit)
+    level = read_level(level)
+    layout = fit.parameters.layout
+    if not layout.groupings:
+        raise InputError('the model has no term such as "random(g)". For a trait, use decode.')
+    rows = []
+    positions = []
+    for name, term in layout.penalised.items():
+        sd = layout.named[name]
+        output = sd.output if sd.level is None else f"{sd.output}={sd.level}"
+        states = "->".join(fit.model.states[k] for k in sd.states)
+        place = f"{output} in {states}" if output else states
+        if not output and len(sd.states) == 1:
+            place = f"beginning in {states}"
+        place = f"the scale of {place}" if sd.symbol == "scale_sd" else place
+        if term.grouping:
+            rows += [(sd.column, place, code) for code in layout.coding.levels[term.grouping]]
+            positions += term.members.tolist()
+    variances = (fit.uncertainty.root[positions] ** 2).sum(axis=1)
+    estimate = fit.uncertainty.around(fit.parameters.vector[positions], variances)
+    return pd.DataFrame(rows, columns=["term", "acts_on", "level"]).assign(
+        **estimate.columns(level)
+    )

@@ -36,7 +36,7 @@ from ..model.model_frame import by_row, panel_to_decode, probability_columns
 from ..model.parameters import FitParameters
 from ..model.peers import with_peers
 from ..model.sampler import draw_lagged, fed_back, feed_back, moves_follow_outputs
-from ..model.specification import all_terms, memory_depth
+from ..model.specification import all_terms, exact_ends, memory_depth
 from iohmm_evac.model.validation import (
     lags_exist,
     past_lengths,
@@ -69,7 +69,7 @@ def expected_outputs(
     expected: dict[str, Array] = {}
     model = parameters.model
     exist = lags_exist(panel, emission.output, rows)
-    ended = model.exact if entries_are_labelled(model, parameters.coding) else ()
+    ended = exact_ends(model) if entries_are_labelled(model, parameters.coding) else ()
     for name, family, eta in emission.margins(_coefficients(parameters, emission), panel, rows):
         silent = [*ended, *(k for column, k in unseen if column == name)]
         weights = shares * ~np.isin(np.arange(len(shares)) % model.n_states, silent)[:, None]
@@ -334,7 +334,10 @@ def forecast(
     rows, estimate, expected = _predictions(fit, panel, intervals, simulations, seed, progress)
     shares = estimate.value
     warn_of_ridge(fit, "and the forecast rests on that")
-    silent = [*fit.model.exact, *(k for _, k in _unseen(fit))]  # states with no output to expect
+    silent = [
+        *exact_ends(fit.model),
+        *(k for _, k in _unseen(fit)),
+    ]  # states with no output to expect
     going = np.delete(shares, silent, axis=1).any(axis=1)
     if gaps := [name for name, values in expected.items() if np.isnan(values[going]).any()]:
         message = f"in some rows {listing(gaps)} lacks its lags, and has no expected value."

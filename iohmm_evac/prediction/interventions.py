@@ -59,6 +59,10 @@ def _require_changeable(
         )
     if peers := [name for name in names if name in peer_terms(model)]:
         raise InputError(f"'{peers[0]}' follows from the others' states, so it cannot be changed.")
+    if averaged := [name for name in names if name in panel.coding.groupings(all_terms(model))]:
+        raise InputError(
+            f"'{averaged[0]}' holds the levels of a random effect, so it cannot be changed."
+        )
     if amounts := [name for name in names if name in panel.amounts and name not in panel.inputs]:
         raise InputError(
             f"'{amounts[0]}' holds trials or exposures, which do not act on the states."

@@ -28,17 +28,19 @@ from ..model.graph import add_up
 from ..model.model_frame import panel_to_decode
 from ..model.parameters import FitParameters, Layout
 from ..model.peers import with_peers
-from ..model.sampler import sample_with_path
+from ..model.sampler import moves_follow_outputs, sample_with_path
 from ..model.specification import is_continuous, move_terms, output_columns
 from iohmm_evac.prediction.conditions import (
     At,
     Conditions,
+    averaged,
+    changing_levels,
     conditions_at,
     copy_probabilities,
     courses_of,
+    grid_of,
     inputs_after,
     longest_stay,
-    met_levels,
     piece_of_time,
     read_at,
     warn_if_run_beyond,
@@ -84,6 +86,7 @@ def rates(fit: Fit, at: At = None, *, level: float = 0.95) -> pd.DataFrame:
     if not is_continuous(model):
         raise InputError("rates need a continuous clock. This fit has transition probabilities.")
     at = read_at(at)
+    fit = averaged(fit, "moves", at)
     inputs, given = conditions_at(fit, [at])
     warn_of_inputs(fit, inputs, at)
 
@@ -246,6 +249,12 @@ def sojourn(fit: Fit, at: At = None, *, level: float = 0.95) -> pd.DataFrame:
     require_fit(fit)
     level = read_level(level)
     at = read_at(at)
+    if changing := changing_levels(fit, at):
+        raise InputError(
+            f"random({changing[0]}) changes within a sequence, so a mean stay over its levels is "
+            "not supported. Pick a level with `at`."
+        )
+    fit = averaged(fit, "paths" if moves_follow_outputs(fit.parameters.layout) else "moves", at)
     inputs, given = conditions_at(fit, [at])
     if fit.model.dwell and DWELL in at:
         raise InputError(
@@ -294,8 +303,8 @@ def _long_run(
         p /= p.sum(axis=3, keepdims=True)
     initial = layout.graph.coefficients(parameters.vector).initial
     logs = layout.initial.log_probabilities(initial, layout.initial.design_at(inputs, p.shape[1]))
-    by_class = np.exp(logs).reshape(len(layout.by_class), -1, p.shape[1])
-    first = by_class[layout.graph.classes[:: len(labels)]] * given.of_copies(parameters)[:, None]
+    rows = layout.graph.beginnings.reshape(len(p), -1)[:, : parameters.model.n_states]
+    first = np.exp(logs)[rows] * given.of_copies(parameters)[:, None]
     return add_up(np.einsum("cki,cikj->ji", first, p[:, :, : first.shape[1]]), labels)
 
 
@@ -312,15 +321,7 @@ def _mean_moves(parameters: FitParameters, given: Conditions) -> Array:
 def _grid(fit: Fit, panel: Panel, over: str, points: int) -> list[float | str]:
     if over == DWELL and fit.model.dwell:
         return list(range(1, min(panel.coding.longest_stay, longest_stay(fit)) + 1))
-    if levels := panel.coding.levels.get(over):
-        return [levels[code] for code in met_levels(fit, over)]
-    moves = fit.parameters.layout.transitions
-    rows = np.flatnonzero(moves.informed_by(panel))
-    if not len(rows):
-        raise InputError(f"{panel.source}: no sequence has a second row, so there is no move.")
-    factors = panel.coding.factors_in(moves.terms)
-    values = np.unique([panel.read(factor, rows) for factor in factors if factor.column == over])
-    return (values if len(values) <= 2 else np.linspace(values[0], values[-1], points)).tolist()
+    return grid_of(fit, panel, fit.parameters.layout.transitions, over, points)
 
 # %% ../../nbs/prediction/sojourn.ipynb #3972cca9
 def curves(
@@ -354,7 +355,8 @@ def curves(
     DataFrame
         The input's value under its own name, `kind`, `from`, `to`, `estimate`, `se`, `ci_lower` and
         `ci_upper`. `kind` is "move" or "share", and a share's state is in `to`. Under a continuous
-        clock, a probability is that over one unit of time.
+        clock, a probability is that over one unit of time. There are no shares if a random effect
+        that changes within a sequence is averaged over.
 
     Examples
     --------
@@ -379,6 +381,8 @@ def curves(
         raise InputError(f"'{over}' runs along the curves, so it cannot also be held at a value.")
     panel = with_peers(fit.parameters, panel_to_decode(data, model, coding, forecasting=True))
     grid = _grid(fit, panel, over, points)
+    has_long_run = not set(changing_levels(fit, at)) - {over}
+    fit = averaged(fit, "paths", at, kept=[over])
     inputs, given = conditions_at(fit, [at | {over: value} for value in grid])
     initial = coding.columns(model.initial_inputs)  # these are used: they can decide the long run
     warn_of_inputs(fit, inputs, [name for name in at if name not in initial])
@@ -410,4 +414,4 @@ def curves(
         table[name] = np.append(values, share_columns[name])
     table.insert(0, f"{over}_" if over in table else over, grid * len(rows))
     explained(fit, table[table["kind"] == "move"])
-    return table
+    return table if has_long_run else table[table["kind"] == "move"]

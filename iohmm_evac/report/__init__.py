@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from iohmm_evac.report.diagnostic_plots import plot_residuals as plot_residuals
     from iohmm_evac.report.diagnostic_plots import plot_sensitivity as plot_sensitivity
     from iohmm_evac.report.diagnostic_plots import plot_specification as plot_specification
+    from iohmm_evac.report.estimates import table as table
     from iohmm_evac.report.prediction_plots import plot_curves as plot_curves
     from iohmm_evac.report.prediction_plots import plot_effects as plot_effects
+    from iohmm_evac.report.prediction_plots import plot_outputs as plot_outputs
     from iohmm_evac.report.prediction_plots import plot_sequence as plot_sequence
     from iohmm_evac.report.prediction_plots import plot_whatif as plot_whatif
     from iohmm_evac.report.recovery_plots import plot_parameter_recovery as plot_parameter_recovery
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "diagnostic_plots": "plot_claims plot_coverage plot_ll_trace plot_residuals plot_sensitivity plot_specification",
-    "prediction_plots": "plot_curves plot_effects plot_sequence plot_whatif",
+    "estimates": "table",
+    "prediction_plots": "plot_curves plot_effects plot_outputs plot_sequence plot_whatif",
     "recovery_plots": "plot_parameter_recovery plot_state_recovery_confusion",
     "style": "save_figure",
     "tables": "write_table",

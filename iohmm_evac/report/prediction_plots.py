@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['plot_effects', 'plot_curves', 'plot_sequence', 'plot_whatif']
+__all__ = ['plot_effects', 'plot_curves', 'plot_outputs', 'plot_sequence', 'plot_whatif']
 
 # %% ../../nbs/report/prediction_plots.ipynb #048f238e
 import numpy as np
@@ -15,17 +15,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from .._typing import Array
 from ..common.errors import InputError, listing, require_type
 from ..common.warnings import warn
 from ..data.columns import require_table
 from ..data.panel import Panel
 from ..data.readers import Data
+from ..estimation.estimands import USUAL_LEVEL
 from ..estimation.results import Fit, require_fit
+from ..families.circular import wrap
 from ..likelihood.posterior import state_probabilities, viterbi_states
-from ..model.model_frame import panel_to_decode
+from ..model.model_file import Output
+from ..model.model_frame import make_panel, panel_to_decode
 from ..model.peers import with_peers
-from ..model.specification import id_columns
+from ..model.specification import id_columns, output_columns
+from ..prediction.conditions import At
 from ..prediction.counterfactuals import WhatIf
+from ..prediction.outputs import output_curves, shares_of_bins
 from .style import grid, literal, panels, state_colours, time_axis
 
 # %% ../../nbs/report/prediction_plots.ipynb #7713bfc8
@@ -42,7 +48,7 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     Returns
     -------
     Figure
-        Effects get a panel for each move.
+        Effects get a panel for each move, and for each output in each state.
 
     Examples
     --------
@@ -53,27 +59,39 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     >>> figure = report.plot_effects(ie.marginal_effects(fit, storm.data))
     """
     form = "the result of ie.marginal_effects or ie.transition_probabilities"
-    require_table("table", table, ["from", "to", "estimate", "ci_lower", "ci_upper"], form)
+    require_table("table", table, ["estimate", "ci_lower", "ci_upper"], form)
+    if not {"output", "state"} <= set(table):
+        require_table("table", table, ["from", "to"], form)
     if table.empty:
         raise InputError("the table has no row to draw.")
-    moves = table["from"].map(literal) + " → " + table["to"].map(literal)
+    table = table.reset_index(drop=True)
+    names = table.reindex(columns=["from", "to", "output", "state"]).fillna("").map(literal)
+    of_moves = names["from"] != ""
+    titles = (names["from"] + " → " + names["to"]).where(
+        of_moves, names["output"] + " in " + names["state"]
+    )
     effects = "input" in table
-    rows = table.assign(row=table["input"].map(literal) if effects else moves)
-    groups = list(rows.groupby(moves, sort=False)) if effects else [("", rows)]
-    fig, axes = grid(fig, len(groups), (2.3, 1 + 0.24 * len(groups[0][1])), sharey=True)
+    rows = table.assign(row=table["input"].map(literal) if effects else titles)
+    groups = list(rows.groupby(titles, sort=False)) if effects else [("", rows)]
+    alike = len({tuple(group["row"]) for _, group in groups}) == 1
+    inches = 2.3 if alike else 2.9, 1 + 0.24 * max(len(group) for _, group in groups)
+    fig, axes = grid(fig, len(groups), inches, sharey=alike)
     for ax, (title, group) in zip(axes, groups, strict=True):
         places = np.arange(len(group))
         ax.axvline(0, color="grey", linewidth=0.6)
         ax.hlines(places, group["ci_lower"], group["ci_upper"], color="black", linewidth=1)
         fills = np.where(group["ci_lower"].isna(), "white", "black")
         ax.scatter(group["estimate"], places, s=18, c=fills, edgecolors="black", zorder=3)
-        ax.update_datalim([(-1e-4, 0), (1e-4, 0)])  # so that a negligible effect looks it
+        if of_moves[group.index].all():
+            ax.update_datalim([(-1e-4, 0), (1e-4, 0)])  # so that a negligible effect looks it
         ax.set(yticks=places, yticklabels=group["row"], ylim=(len(group) - 0.4, -0.6), title=title)
         ax.locator_params(axis="x", nbins=3 if effects else 6)
     measure = "Average change in probability" if effects else "Probability"
     key = " (hollow: no interval)" if table["ci_lower"].isna().any() else ""
     span = f"after a time of {table['horizon'].iloc[0]:g}" if "horizon" in table else "per step"
-    fig.supxlabel(f"{measure} {span}{key}", fontsize=10)
+    measure = f"{measure} {span}" if of_moves.any() else "Average change in the mean"
+    measure += ", or in the mean" if of_moves.any() and not of_moves.all() else ""
+    fig.supxlabel(measure + key, fontsize=10)
     return fig
 
 # %% ../../nbs/report/prediction_plots.ipynb #0a00c1d5
@@ -104,7 +122,7 @@ def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     Returns
     -------
     Figure
-        A panel for each state that can be left, and one for the long run.
+        A panel for each state that can be left, and one for the long run if all can be.
 
     Examples
     --------
@@ -116,10 +134,12 @@ def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     """
     columns = ["kind", "from", "to", "estimate", "ci_lower", "ci_upper"]
     require_table("table", table, columns, "the result of ie.curves")
+    states = list(pd.concat([table["to"][table["kind"] == "share"], table["to"]]).unique())
     table = table[table["from"] != table["to"]].fillna({"from": ""})
+    if set(states) - set(table["from"]) and (table["kind"] == "move").any():
+        table = table[table["kind"] == "move"]
     if table.empty:
         raise InputError("the table has no row to draw.")
-    states = list(pd.concat([table["to"][table["kind"] == "share"], table["to"]]).unique())
     colours = dict(zip(states, state_colours(len(states)), strict=True))
     groups = list(table.groupby("from", sort=False))
     fig, axes = grid(fig, len(groups), (2.5, 2.5), 0.2)
@@ -133,6 +153,146 @@ def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
         ax.set_ylim(0, None if origin else 1.02)
     handles = [Line2D([], [], color=colour) for colour in colours.values()]
     fig.legend(handles, map(literal, states), loc="outside right center", frameon=False)
+    return fig
+
+# %% ../../nbs/report/prediction_plots.ipynb #ffac3f1c
+def _bin_edges(values: Array, output: Output) -> Array:
+    if output.is_angle:
+        return np.linspace(-np.pi + 1e-9, np.pi, 25)
+    low, high = np.quantile(values, [0.01, 0.99])
+    spare = (high - low) / 2 or np.inf
+    low = max(low - spare, values.min())
+    high = min(high + spare, values.max())
+    if output.family.discrete:
+        width = (high - low) // 40 + 1
+        return np.arange(low - 1, high + width, width)
+    return np.linspace(low, high, int(np.clip(np.sqrt(len(values)), 10, 40)) + 1)
+
+
+def _draw_distribution(ax: Axes, fit: Fit, panel: Panel, posterior: Array, name: str) -> None:
+    output = output_columns(fit.model)[name]
+    discrete = output.family.discrete
+    seen = ~np.isnan(panel.outputs[name]) & (panel.row_weights > 0)
+    weights = panel.row_weights[seen] / panel.row_weights[seen].sum()
+    values = wrap(panel.outputs[name][seen]) if output.is_angle else panel.outputs[name][seen]
+    drawn = values > 0 if output.zeros and not discrete else np.ones(len(values), bool)
+    if not drawn.any():
+        raise InputError(f"{panel.source}, column '{name}': there is no value to draw.")
+    levels = panel.coding.categories.get(name, ())
+    edges = np.arange(-1.0, len(levels)) if levels else _bin_edges(values[drawn], output)
+    bars = edges + 0.5 * discrete
+    heights = np.histogram(values[drawn], bars, weights=weights[drawn])[0]
+    ax.bar(
+        bars[:-1],
+        heights / np.diff(bars),
+        np.diff(bars),
+        align="edge",
+        color="0.88",
+        edgecolor="white",
+    )
+    fine = edges if discrete else np.linspace(edges[0], edges[-1], 201)
+    densities = shares_of_bins(fit.parameters, panel, posterior, name, fine) / np.diff(fine)
+    middles = (fine[1:] + fine[:-1] + discrete) / 2
+    marks = "o" if discrete else ""
+    line = "" if levels or len(middles) < 3 else "-"
+    for density, colour in zip(densities, state_colours(len(densities)), strict=True):
+        ax.plot(middles, density, marks + line, color=colour, markersize=3 if line else 6)
+    ax.plot(
+        middles,
+        densities.sum(axis=0),
+        "--" if line else "_",
+        color="black",
+        linewidth=1,
+        markersize=16,
+    )
+    ax.set(xlabel=literal(name), ylabel="Share" if discrete else "Density")
+    ax.set_ylim(0, min(ax.get_ylim()[1], 2 * (heights / np.diff(bars)).max()))
+    if levels:
+        ax.set_xticks(middles, [literal(level) for level in levels])
+    elif output.is_angle:
+        ax.set_xticks([-np.pi, 0, np.pi], [r"$-\pi$", "0", r"$\pi$"])
+    elif discrete:
+        ax.locator_params(axis="x", integer=True)
+    if not drawn.all():
+        ax.set_title(f"{weights[~drawn].sum():.1%} are 0, and not shown", fontsize=9)
+
+
+def _draw_means(fig: Figure | None, table: pd.DataFrame, fit: Fit) -> Figure:
+    groups = list(table.groupby("output", sort=False))
+    fig, axes = grid(fig, len(groups), (3, 2.7), 0.2)
+    colours = state_colours(fit.model.n_states)
+    for ax, (name, group) in zip(axes, groups, strict=True):
+        for i, (_, rows) in enumerate(group.groupby("state", sort=False)):
+            _draw_curve(ax, rows, colours[i], 0.5 * ((i + 0.5) / len(colours) - 0.5))
+        measure = "Mean of" if name in output_columns(fit.model) else "Probability that"
+        ax.set(xlabel=literal(table.columns[0]), ylabel=f"{measure} {literal(name)}")
+    return fig
+
+
+def plot_outputs(
+    fit: Fit,
+    data: Data | Panel,
+    over: str | None = None,
+    fig: Figure | None = None,
+    *,
+    at: At = None,
+    points: int = 50,
+    level: float = 0.95,
+) -> Figure:
+    """Draw each state's distribution over the data's histogram, or its mean against an input.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `fit` or `load_fit`.
+    data : DataFrame, path or Panel
+        A table with a row per sequence and step, and the columns that the model names.
+    over : str, optional
+        An input of the outputs. With it, the figure shows `output_curves`, with their bands.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+    at : dict, optional
+        With `over`, the values of the other inputs.
+    points : int
+        With `over`, the points on each curve.
+    level : float
+        With `over`, the confidence level of the bands.
+
+    Returns
+    -------
+    Figure
+        A panel for each output.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_outputs(fit, storm.data)
+    """
+    require_fit(fit)
+    model = fit.model
+    labels = [literal(state) for state in model.states]
+    handles = [Line2D([], [], color=colour) for colour in state_colours(model.n_states)]
+    if over is not None:
+        fig = _draw_means(
+            fig, output_curves(fit, data, over, at=at, points=points, level=level), fit
+        )
+    elif at or (points, level) != (50, USUAL_LEVEL):
+        raise InputError("at, points and level apply to the curves over an input. Give `over` too.")
+    elif not model.outputs:
+        raise InputError("the model has known states and no output, so there is none to draw.")
+    else:
+        panel = with_peers(fit.parameters, make_panel(data, model, fit.parameters.coding))
+        readout = fit.parameters.layout.graph.of_emitters
+        posterior = state_probabilities(fit.parameters, panel, "smoothed", readout)
+        fig, axes = grid(fig, len(panel.outputs), (3, 2.7), 0.2)
+        for ax, name in zip(axes, panel.outputs, strict=True):
+            _draw_distribution(ax, fit, panel, posterior, name)
+        labels.append("All states")
+        handles.append(Line2D([], [], color="black", linestyle="--", linewidth=1))
+    fig.legend(handles, labels, loc="outside right center", frameon=False)
     return fig
 
 # %% ../../nbs/report/prediction_plots.ipynb #72ceaa46

@@ -11,6 +11,8 @@ __all__ = ['to_markdown', 'to_latex', 'check_table_path', 'write_table']
 # %% ../../nbs/report/tables.ipynb #f643c1c8
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -19,23 +21,53 @@ from ..common.display import readable
 from ..common.errors import InputError, as_path, listing, require_type
 from ..common.files import PathLike, new_file, write_data
 from ..common.warnings import warn
+from ..estimation.degeneracy import Cause
 
-# %% ../../nbs/report/tables.ipynb #c587bf24
+# %% ../../nbs/report/tables.ipynb #f7989b66
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    cells = readable(table)
+    if "p_value" in table and table["p_value"].dtype.kind == "f":
+        cells["p_value"] = cells["p_value"].mask(table["p_value"] < 0.001, "<0.001")
+    if {"estimate", "se"} <= set(table) and table["estimate"].dtype.kind == "f":
+        at_edge = table["note"].eq(Cause.BOUNDARY.value) if "note" in table else "from" in table
+        vanishes = at_edge & table["se"].isna() & (table["estimate"].abs() < 1e-4)
+        cells["estimate"] = cells["estimate"].mask(vanishes, "0")
+    return cells
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with one row of headings, where it had a heading above each group of columns."""
+    if table.columns.nlevels == 1:
+        return table
+    return table.set_axis([": ".join(filter(None, map(str, name))) for name in table], axis=1)
+
+
 def _grid(table: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
     """The header and rows as text, and whether each column is numeric."""
-    rows = [[str(name) for name in table.columns], *readable(table).to_numpy().tolist()]
-    return rows, [dtype.kind in "iuf" for dtype in table.dtypes]
+    rows = [[str(name) for name in table.columns], *_cells(table).to_numpy().tolist()]
+    is_typeset = "note" in table.attrs  # so all but its first column are numbers, as text
+    return rows, [
+        dtype.kind in "iuf" or (is_typeset and i > 0) for i, dtype in enumerate(table.dtypes)
+    ]
+
+# %% ../../nbs/report/tables.ipynb #c587bf24
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~^@#!])", r"\\\1", text)
 
 
 def to_markdown(table: pd.DataFrame) -> str:
-    """A pipe table."""
-    rows, numeric = _grid(table)
-    rows = [[re.sub(r"([\\`*_\[\]<>|$&~^@#!])", r"\\\1", cell) for cell in row] for row in rows]
+    """A pipe table, and any note."""
+    rows, numeric = _grid(_flat(table))
+    rows = [[_escaped(cell) for cell in row] for row in rows]
+    note = table.attrs.get("note", "")
+    for row in (row for row in rows if note and row[0] and not any(row[1:])):
+        row[0] = f"**{row[0]}**"
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rule = [
         "-" * w + ":" if right else ":" + "-" * w for w, right in zip(widths, numeric, strict=True)
     ]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], rule, *rows[1:]])
+    lines = [f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]]]
+    return "\n".join([*lines, *(["", _escaped(note)] if note else []), ""])
 
 # %% ../../nbs/report/tables.ipynb #83b51bda
 # ruff: disable[RUF001]
@@ -70,18 +102,41 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 }
 
 
+def _in_latex(text: str, number: bool = False) -> str:
+    if number and (power := re.fullmatch(r"(\(?)(-?[0-9.]+)e([-+][0-9]+)(\)?)", text)):
+        return rf"{power[1]}${power[2]} \times 10^{{{int(power[3])}}}${power[4]}"
+    escaped = unicodedata.normalize("NFC", text).translate(str.maketrans(_LATEX))
+    if number and text.startswith("-"):
+        return "$-$" + escaped[1:]
+    return "{}" + escaped if text.startswith(("[", "*")) else escaped  # or \\ would take it
+
+
+def _group_headings(names: Iterable[object]) -> str:
+    """A row in which each name spans the columns that have it, and the rules beneath."""
+    cells = []
+    rules = ""
+    last = 0
+    for name, columns in groupby(names):
+        first = last + 1
+        last += len(list(columns))
+        cells.append(rf"\multicolumn{{{last - first + 1}}}{{c}}{{{_in_latex(str(name))}}}")
+        rules += rf"\cmidrule(lr){{{first}-{last}}}" if name else ""
+    return " & ".join(cells) + rf" \\ {rules}"
+
+
 def to_latex(table: pd.DataFrame) -> str:
-    """A `tabular` with the rules of the booktabs package."""
-    rows, numeric = _grid(table)
-
-    def cell(text: str, number: bool) -> str:
-        escaped = unicodedata.normalize("NFC", text).translate(str.maketrans(_LATEX))
-        if number and text.startswith("-"):
-            return "$-$" + escaped[1:]
-        return "{}" + escaped if text.startswith(("[", "*")) else escaped  # or \\ would take it
-
-    lines = [" & ".join(map(cell, row, numeric)) + r" \\" for row in rows]
-    if unknown := sorted(set(_UNKNOWN.findall("".join(lines)))):
+    """A `tabular` with the rules of the booktabs package, and any note beneath it."""
+    rows, numeric = _grid(table.set_axis(table.columns.get_level_values(-1), axis=1))
+    note = table.attrs.get("note", "")
+    lines = [" & ".join(map(_in_latex, row, numeric)) + r" \\" for row in rows]
+    for i, row in enumerate(rows):
+        if note and row[0] and not any(row[1:]):
+            title = rf"\multicolumn{{{len(row)}}}{{l}}{{\emph{{{_in_latex(row[0])}}}}} \\"
+            lines[i] = title if i == 1 else rf"\addlinespace {title}"
+    if table.columns.nlevels > 1:
+        lines[0] = f"{_group_headings(table.columns.get_level_values(0))}\n{lines[0]}"
+    ending = [rf"\par\smallskip{{\footnotesize\noindent {_in_latex(note)}\par}}"] if note else []
+    if unknown := sorted(set(_UNKNOWN.findall("".join(lines + ending)))):
         warn(
             "latex_characters",
             f"plain pdfLaTeX does not know {listing(map(repr, unknown))}. "
@@ -89,7 +144,7 @@ def to_latex(table: pd.DataFrame) -> str:
         )
     alignment = "".join("r" if right else "l" for right in numeric)
     top = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", lines[0], r"\midrule"]
-    return "\n".join([*top, *lines[1:], r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join([*top, *lines[1:], r"\bottomrule", r"\end{tabular}", *ending, ""])
 
 # %% ../../nbs/report/tables.ipynb #9e7c88ee
 def check_table_path(path: PathLike) -> None:
@@ -123,4 +178,9 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         with new_file(path) as temporary:
             temporary.write_text(render(table), encoding="utf-8")
     else:
-        write_data(table, path)
+        note = (
+            [pd.DataFrame({_flat(table).columns[0]: [table.attrs["note"]]})]
+            if "note" in table.attrs
+            else []
+        )
+        write_data(pd.concat([_flat(table), *note]) if note else _flat(table), path)

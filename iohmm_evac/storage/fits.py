@@ -187,6 +187,7 @@ def _manifest(fit: Fit) -> dict[str, Any]:
     return {
         "format_version": LATEST_FORMAT,
         **{key: getattr(fit, key) for key in (*headline, "iterations", "starts_at_best")},
+        **({"edf": dict(fit.edf), "shrinkage": fit._shrinkage} if fit._shrinkage else {}),
         "interval_df": fit.uncertainty.df,
         "warnings": [str(doubt) for doubt in fit.warnings],
         "warning_subjects": [doubt.subjects for doubt in fit.warnings],
@@ -220,7 +221,7 @@ def save_fit(fit: Fit, path: PathLike) -> None:
     """
     require_fit(fit)
     check_room_for_fit(path, fit.model)
-    summary = fit.summary()
+    summary = fit._tables["parameters"]
     coefficients = pd.DataFrame(fit.uncertainty.root).add_prefix("root_")
     coefficients.insert(0, "value", fit.parameters.vector)
     with (
@@ -264,6 +265,7 @@ def _read_coding(manifest: Mapping[str, Any], model: Model) -> Coding:
         weight_scale=stored.get("weight_scale", 1.0),
         centres=stored.get("centres", {}),
         alone=stored.get("alone", {}),
+        changing=tuple(stored.get("changing", ())),
         first_time=stored.get("first_time", ""),
         under_way=stored.get("under_way", 0.0) if model.dwell else None,
         courses={name: Course(*fields) for name, fields in stored.get("courses", {}).items()},
@@ -359,7 +361,8 @@ def load_fit(path: PathLike) -> Fit:
         unchanged = "model" in manifest and Model(**manifest["model"]) == model
         check_files(folder, manifest, FIT.files[1:] if unchanged else FIT.files)
         layout = Layout(model, _read_coding(manifest, model))
-        uninformed = int(layout.free.sum()) - manifest["n_parameters"]
+        shrinkage = manifest.get("shrinkage", 0.0)
+        uninformed = round(layout.free.sum() - shrinkage - manifest["n_parameters"])
         expected = {  # some of each table's columns, and its number of rows
             "posterior_states": (["state", "label"], data.n_rows),
             "trace": (["start", "iteration", "log_likelihood"], None),
@@ -377,7 +380,7 @@ def load_fit(path: PathLike) -> Fit:
         tables["parameters"] = table
         coefficients = _read_table(folder / "coefficients.parquet", ["value"], layout.size)
         parameters = FitParameters(layout, coefficients.pop("value").to_numpy())
-        values = parameters.to_dict()
+        values = parameters.shown()
         lacks_interval = table[["se", "ci_lower", "ci_upper"]].isna().any(axis=1)
         if (
             table["name"].tolist() != list(values)
@@ -405,6 +408,8 @@ def load_fit(path: PathLike) -> Fit:
                 joint_root=np.reshape(manifest.get("jackknife", []), (-1, layout.size)).T,
             ),
             _tables=tables,
+            edf=manifest.get("edf", {}),
+            _shrinkage=shrinkage,
             _uninformed=uninformed,
             _paths=paths,
         )
@@ -414,7 +419,7 @@ def load_fit(path: PathLike) -> Fit:
 def beside_fit(path: PathLike, estimates: Mapping[str, float]) -> Iterator[None]:
     """Keep the fit at `path` in place during the block. Refuses if it has other `estimates`."""
     with holding(path):
-        if load_fit(path).parameters.to_dict() != estimates:
+        if load_fit(path).parameters.shown() != estimates:
             raise InputError(
                 f"the fit in {path} was replaced while this ran, so the result, which belongs "
                 "to the earlier fit, was not saved there."

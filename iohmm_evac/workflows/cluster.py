@@ -52,6 +52,7 @@ from iohmm_evac.model.model_frame import (
     learn_coding,
     learn_courses,
     make_panel,
+    needs_knots,
     panel_to_decode,
     recoded,
     spline_values,
@@ -314,7 +315,8 @@ def survey(plan: Plan, shard: Shard) -> Survey:
     _, model, cluster, columns, coding, learn = plan
     keys = list(dict.fromkeys([*id_columns(model), *filter(None, [cluster])]))
     levelled = {*model.reference, *(o.name for o in model.outputs if o.family.has_levels)}
-    curved = {f.column for f in coding.factors_in(all_terms(model)) if f.basis == "spline"}
+    levelled |= {*coding.groupings(all_terms(model))}
+    curved = {f.column for f in coding.factors_in(all_terms(model)) if needs_knots(f)}
     names = {*coding.columns(all_terms(model)), *levelled} & {*columns} if learn else set()
     wanted = {columns[0], *keys, model.time, model.known, model.weights, model.frequency, *names}
     table = read_table(shard, [n for n in columns if n in wanted], bool(model.id or model.time))

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['joined', 'decode', 'score']
+__all__ = ['users_table', 'joined', 'decode', 'score']
 
 # %% ../../nbs/workflows/decode.ipynb #8c648bdf
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -60,12 +61,12 @@ from ..storage.fits import check_room_for_parts, in_order
 from .cluster import Folder, Place, ready_to_use, write_parts
 
 # %% ../../nbs/workflows/decode.ipynb #b324e73c
-def _users_table(data: Data, panel: Panel, model: Model) -> pd.DataFrame:
+def users_table(data: Data, model: Model, used: Sequence[str]) -> pd.DataFrame:
     """The user's whole table, indexed as the panel numbers its rows."""
     if isinstance(data, pd.DataFrame):
         return data.set_axis(pd.RangeIndex(1, len(data) + 1))
     keys = [name for name in (*id_columns(model), model.time, model.known) if name]
-    header = read_header(data, [*keys, *panel.inputs, *panel.outputs])
+    header = read_header(data, [*keys, *used])
     names = [name for name in header if name.strip() or header.count(name) == 1]
     table = read_cells(data, names, keyed=True)
     return pd.DataFrame({name: carried_column(table, name) for name in names})
@@ -73,7 +74,7 @@ def _users_table(data: Data, panel: Panel, model: Model) -> pd.DataFrame:
 
 def joined(data: Data, panel: Panel, model: Model, results: list[pd.DataFrame]) -> pd.DataFrame:
     """The user's table beside each of `results`, which begin with the panel's index."""
-    original = _users_table(data, panel, model)
+    original = users_table(data, model, [*panel.inputs, *panel.outputs])
     numbered = pd.Index(panel.source_rows)
     n_keys = len(panel.index.columns) + (0 if model.time else 1)
     tables = []

@@ -28,6 +28,7 @@ from iohmm_evac.common.errors import (
     require_type,
 )
 from ..common.warnings import warn
+from ..data.design_matrix import Coding
 from ..data.panel import Panel, Sequences
 from ..data.readers import Data, parquet_path
 from ..estimation.estimator import earlier_values, find_maxima, fit_panel
@@ -60,9 +61,11 @@ def resolve_model(model: ModelSource, data: Data | Panel) -> Model:
 
 
 def _mixture(model: Model) -> object:
-    """What it mixes over, which no fit without it can start: classes, a trait and components."""
+    """What it mixes over, which no fit without it can start: classes, a trait and the like."""
     components = {output.name: output.components for output in model.outputs if output.mixture}
-    return model.classes.names, set(model.classes.vary), bool(model.random), components
+    factors = Coding().factors_in([term for output in model.outputs for term in output.inputs])
+    penalised = {factor for factor in factors if factor.basis in ("smooth", "random")}
+    return model.classes.names, set(model.classes.vary), bool(model.random), components, penalised
 
 
 def count_starts(starts: int | None, effort: str) -> int:
@@ -102,7 +105,7 @@ def fit(
         A `Model`, or a model file. The path of a simulation bundle as `data` needs none.
     starts : int, optional
         The number of starting points, in place of the `effort`'s own. With `start_from` it is 1 by
-        default, unless that fit has other classes or no trait.
+        default, unless that fit differs in its classes, its trait or its outputs' penalised terms.
     start_from : Fit or FitParameters, optional
         Values for the first start, matched by name.
     max_iterations : int

@@ -55,7 +55,7 @@ from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import named_like, viterbi_states
 from ..model.component import inverse_link, link_derivatives, to_link
 from ..model.model_frame import cluster_of, make_panel
-from ..model.parameters import FitParameters, Layout, exchanged
+from ..model.parameters import FitParameters, Layout, exchanged, with_new_levels
 from ..model.peers import with_peers
 from ..model.sampler import sample_with_states
 from ..model.symmetry import preserves
@@ -154,7 +154,7 @@ def diagnose_recovery(fit: Fit, truth: Simulation | PathLike, *, level: float = 
     report = parameter_recovery(truth.parameters, align_fit_to_truth(fit, perm))
     labels = [truth.model.states[k] for k in perm]
     aligned = [parameter.name(labels) for parameter in fit.parameters.layout.named.values()]
-    ends = fit.summary(level=level).set_axis(aligned)[["ci_lower", "ci_upper"]]
+    ends = fit.summary(level=level)[: len(aligned)].set_axis(aligned)[["ci_lower", "ci_upper"]]
     intervals = {group: ends.loc[list(names)].to_numpy() for group, names in report.names.items()}
     oracle = viterbi_states(truth.parameters, panel)
     return Recovery(
@@ -178,12 +178,15 @@ def replication_settings(
 
 def free_values(truth: FitParameters, panel: Panel | None = None) -> dict[str, float]:
     """The true values that a study judges: all but the fixed, and those `panel` never shows."""
-    left_out = truth.layout.held
+    # A curve is not drawn afresh, so its sd is no true value.
+    left_out = truth.layout.held | {
+        n for n, term in truth.layout.penalised.items() if not term.grouping
+    }
     if panel and truth.model.known:
         likelihood = Likelihood(truth.layout, panel)
         at_truth = likelihood.evaluate(likelihood.coordinates.to_standard(truth))
         left_out |= set(never_observed(likelihood, at_truth))
-    return {name: value for name, value in truth.to_dict().items() if name not in left_out}
+    return {name: value for name, value in truth.shown().items() if name not in left_out}
 
 # %% ../../nbs/workflows/validate.ipynb #dcd997bd
 def aligned_tables(
@@ -195,8 +198,12 @@ def aligned_tables(
     run = search.best.run
     likelihood = search.screen.whole
     at_truth = likelihood.coordinates.to_standard(truth)
-    floor = likelihood.evaluate(at_truth).log_likelihood - likelihood.penalty.value(at_truth)
-    if run.objectives[-1] < floor - 0.01 * likelihood.mean_weight:
+    penalty = likelihood.penalty(run.x)
+    floor = likelihood.evaluate(at_truth).log_likelihood - penalty.value(at_truth)
+    if (
+        run.expectation.log_likelihood - penalty.value(run.x)
+        < floor - 0.01 * likelihood.mean_weight
+    ):
         raise ArithmeticError(BELOW_TRUTH)
     if run.stop_reason != "tolerance":
         raise ArithmeticError(f"EM stopped with {run.stop_reason}")
@@ -212,7 +219,7 @@ def aligned_tables(
     known = likelihood.information(x, with_scores="sandwich" in kinds)
     least = flattest(likelihood, x, known)[0]
     tables = (standard_errors(likelihood, estimate, kind, known).table for kind in kinds)
-    values = (np.array([*parameters.to_dict().values()]) for parameters in (estimate, truth))
+    values = (np.array([*parameters.shown().values()]) for parameters in (estimate, truth))
     turns = truth.layout.whole_turns(*values)
     placed = ("estimate", "ci_lower", "ci_upper")  # an angle is compared the short way round
     return [t.assign(min_eigenvalue=least, **{c: t[c] + turns for c in placed}) for t in tables]
@@ -239,16 +246,28 @@ def draw_storm(
     return make_panel(simulation.data, simulation.model, cluster=cluster), simulation.states.ravel()
 
 
+def _from_fit(panel: Panel, truth: FitParameters, rng: np.random.Generator) -> tuple[Panel, Array]:
+    return sample_with_states(truth, panel, rng)
+
+
+def _from_storm(
+    scenario: Scenario, cluster: str | None, _: FitParameters, rng: np.random.Generator
+) -> tuple[Panel, Array]:
+    return draw_storm(scenario, cluster, rng)
+
+
 def _replication(
-    draw: Callable[[np.random.Generator], tuple[Panel, Array]],
+    draw: Callable[[FitParameters, np.random.Generator], tuple[Panel, Array]],
     truth: FitParameters,
     settings: Settings,
     names: list[str],
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     with using_threads(1):
-        panel, states = draw(rng)
-        seeded = replace(settings, seed=int(rng.integers(2**62)))
+        truth = with_new_levels(truth, rng)
+        panel, states = draw(truth, rng)
+        start = truth.to_dict() if settings.start_from else None
+        seeded = replace(settings, seed=int(rng.integers(2**62)), start_from=start)
         (table,) = aligned_tables(truth, panel, states, seeded, [settings.se])
     return as_record(table, names)
 
@@ -275,7 +294,8 @@ def validate(
     Parameters
     ----------
     source : Fit, str, path or Scenario
-        A fit, whose estimates become the truth, or a scenario of the simulator.
+        A fit, whose estimates become the truth, or a scenario of the simulator. Each replication
+        draws the levels of any random effects afresh.
     data : DataFrame, path or Panel, optional
         With a fit, the table on whose inputs it is simulated.
     households : int, optional
@@ -336,7 +356,7 @@ def validate(
         effort = "high" if source.settings.effort == "high" else "normal"
         panel = make_panel(data, truth.model, truth.coding, cluster=cluster).individuals
         panel = with_peers(truth, panel)
-        draw = partial(sample_with_states, truth, replace(panel))
+        draw = partial(_from_fit, replace(panel))
         identity = {"model": truth.model.to_dict(), "data": asdict(DataSummary.of(panel))}
     elif data is not None:
         raise InputError("a scenario brings its own data. Give data only with a fit.")
@@ -346,12 +366,12 @@ def validate(
         truth = scenario.parameters
         starts = 10
         effort = "normal"
-        draw = partial(draw_storm, scenario, cluster)
+        draw = partial(_from_storm, scenario, cluster)
         identity = {"scenario": recorded_tables(scenario)}
     if (kind := choose_kind(se, truth.model.weights is not None, cluster)) == "none":
         raise InputError("a study of intervals needs standard errors, so se cannot be 'none'.")
     settings = replace(replication_settings(truth, start, starts, effort), se=kind)
-    trial = draw(np.random.default_rng(0))[0]
+    trial = draw(truth, np.random.default_rng(0))[0]
     check_estimable(truth.layout, trial)
     for message in check_clusters(trial, kind):
         message.issue()

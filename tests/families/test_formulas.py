@@ -14,7 +14,7 @@ from iohmm_evac.families.discrete import Binomial
 from iohmm_evac.families.family import Family, Predictor
 from iohmm_evac.families.multivariate import MultivariateGaussian
 from iohmm_evac.families.registry import FAMILIES
-from iohmm_evac.families.zero_inflation import ExtraZeros
+from iohmm_evac.families.zero_inflation import ExtraZeros, Truncated
 
 
 class Case(NamedTuple):
@@ -40,6 +40,36 @@ def von_mises(mu, log_kappa, turn):
     return SimpleNamespace(
         logpdf=law.logpdf, cdf=lambda y: law.cdf(y) - law.cdf(-np.pi), mean=lambda: mean
     )
+
+
+def wrapped_cauchy(mu, logit, turn):
+    """SciPy's lives on 0 to 2 pi, about a mean of 0."""
+    mean = np.angle(np.exp(1j * (mu + 2 * np.arctan(turn))))
+    law = stats.wrapcauchy(special.expit(logit))
+
+    def unwrapped(y):
+        turns, rest = np.divmod(y - mean, 2 * np.pi)
+        return turns + law.cdf(rest)
+
+    return SimpleNamespace(
+        logpdf=lambda y: law.logpdf((y - mean) % (2 * np.pi)),
+        cdf=lambda y: unwrapped(y) - unwrapped(-np.pi),
+        mean=lambda: mean,
+    )
+
+
+def with_hurdle(name):
+    def reference(*eta):
+        law = CASES[name].reference(*eta[:-1])
+        zero = special.expit(eta[-1])
+        rest = (1 - zero) / law.sf(0)
+        return SimpleNamespace(
+            logpmf=lambda y: np.log(np.where(y == 0, zero, rest * law.pmf(y))),
+            cdf=lambda y: 1 - rest * law.sf(y),
+            mean=lambda: rest * law.mean(),
+        )
+
+    return Case(reference, ExtraZeros(Truncated(FAMILIES[name])), cautious=True)
 
 
 def with_zeros(name):
@@ -73,6 +103,11 @@ CASES = {
     # Below a precision of 2, many of a beta's draws are closer to 1 than a float can tell.
     "beta": Case(lambda a, b: stats.beta(*np.exp(b) * special.expit([a, -a])), centre=(0, 2)),
     "von_mises": Case(von_mises),
+    "wrapped_cauchy": Case(wrapped_cauchy),
+    "weibull": Case(lambda a, b: stats.weibull_min(np.exp(b), scale=np.exp(a))),
+    "weibull_with_zeros": with_zeros("weibull"),
+    "poisson_with_hurdle": with_hurdle("poisson"),
+    "negative_binomial_with_hurdle": with_hurdle("negative_binomial"),
     "gamma_with_zeros": with_zeros("gamma"),
     "lognormal_with_zeros": with_zeros("lognormal"),
     "negative_binomial_with_zeros": with_zeros("negative_binomial"),
