@@ -7,7 +7,16 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import checking, cluster, peers, preparing, profiles, richer, scaling
+from benchmarks import (
+    checking,
+    cluster,
+    peers,
+    preparing,
+    profiles,
+    random_effects,
+    richer,
+    scaling,
+)
 from iohmm_evac.common.files import write_toml
 from iohmm_evac.parallel.executor import core_count
 
@@ -23,6 +32,7 @@ BENCHMARKS = {
     "states": lambda _: scaling.by_states(),
     "parameters": scaling.by_parameters,
     "richer": richer.compare,
+    "random_effects": lambda _: random_effects.compare(),
     "checking": lambda _: checking.compare(),
     "preparing": preparing.compare,
 }

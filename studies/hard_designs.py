@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.random import Generator
 
 import iohmm_evac as ie
+from iohmm_evac.model.parameters import with_new_levels
 from iohmm_evac.model.sampler import sample_panel
 
 Values = dict[str, float]
@@ -357,6 +358,76 @@ def irregular_visits(ordered: bool, rng: Generator) -> Case:
     )
 
 
+def _sampled(rng: Generator, table: pd.DataFrame, values: Values, **keys: Any) -> Case:
+    """A case whose random effects are drawn too, and are part of its truth."""
+    model = ie.Model(id="id", time="t", **keys)
+    table = table.assign(group=table["id"] // 2)
+    chosen = ie.FitParameters.from_values(model, values, ie.make_panel(table, model).coding)
+    return drawn_case(rng, table, model, with_new_levels(chosen, rng).to_dict())
+
+
+def groups_on_moves(rng: Generator) -> Case:
+    moves = _moves(permutations(range(3), 2))
+    values = _any_move(rng, 3, -2) | _shuffled_means(rng, 3, 2)
+    values |= {f"sd[{move},random(group)]": 1.0 for move in moves}
+    keys = {"transitions": {"inputs": ["random(group)"]}, "emissions": {"y": "gaussian"}}
+    return _sampled(rng, _grid(rng, 30, 80), values, states=3, **keys)
+
+
+def groups_on_an_output(shared: bool, sd: float, rng: Generator) -> Case:
+    """The groups differ by more than the states if they share an effect, and else by less."""
+    values = _any_move(rng, 3, -2) | _shuffled_means(rng, 3, 3)
+    values |= _by_state("sd[y,{},random(group)]", [sd] * 3)
+    emissions = _regression("gaussian", "random(group)")
+    emissions["y"]["shared"] = ["random(group)"] if shared else []
+    return _sampled(rng, _grid(rng, 30, 80), values, states=3, emissions=emissions)
+
+
+def random_slopes(rng: Generator) -> Case:
+    """Mice that attend to the stimulus in one state, and hardly in the other."""
+    values = _any_move(rng, 2, -3) | _by_state("slope[y,{},x]", [0.3, 3])
+    values |= _by_state("sd[y,{},x:random(group)]", [0.2, 0.8])
+    values |= _by_state("sd[y,{},random(group)]", [0.5, 0.5])
+    emissions = _regression("bernoulli", "x", "random(group)", "x:random(group)")
+    return _sampled(rng, _grid(rng, 24, 200), values, states=2, emissions=emissions)
+
+
+def smooth_on_an_output(rng: Generator) -> Case:
+    """Each state's mean swings with the hour, by more than the states differ."""
+    values = _any_move(rng, 3, -2.5) | _shuffled_means(rng, 3, 3)
+    common = rng.normal(0, 4, 8)
+    for state in ("S1", "S2", "S3"):
+        bends = common + rng.normal(0, 0.7, 8)
+        values |= {f"slope[y,{state},smooth(t, 24).{i}]": b for i, b in enumerate(bends, 1)}
+        values[f"sd[y,{state},smooth(t, 24)]"] = 4.0
+    emissions = _regression("gaussian", "smooth(t, 24)")
+    return _sampled(rng, _grid(rng, 16, 120), values, states=3, emissions=emissions)
+
+
+def weibull_and_cauchy(rng: Generator) -> Case:
+    values = _any_move(rng, 3) | _by_state("scale[y,{}]", [0.3, 1, 3])
+    values |= _by_state("shape[y,{}]", rng.uniform(1.2, 3, 3))
+    values |= _by_state("rho[turn,{}]", rng.permutation([0.1, 0.5, 0.8]))
+    values |= _by_state("mu[turn,{}]", rng.permutation([0, 0, np.pi]))
+    emissions = {"y": "weibull", "turn": "wrapped_cauchy"}
+    table = _grid(rng, 4, 400).assign(turn=0.0)
+    return _case(rng, table, values, states=3, emissions=emissions)
+
+
+def hurdle_counts(rng: Generator) -> Case:
+    values = _any_move(rng, 3) | _by_state("mu[y,{}]", rng.permutation([1, 5, 15]))
+    values |= _by_state("zero[y,{}]", [0.7, 0.3, 0.1]) | _by_state("dispersion[y,{}]", [0.2] * 3)
+    y = {"family": "negative_binomial", "zeros": "hurdle", "shared": ["dispersion"]}
+    return _case(rng, _grid(rng, 40, 50), values, states=3, emissions={"y": y})
+
+
+def changing_spread(rng: Generator) -> Case:
+    values = _any_move(rng, 3) | _shuffled_means(rng, 3, 2)
+    values |= _by_state("scale_slope[y,{},x]", rng.permutation([-0.5, 0, 0.5]))
+    y = {"family": "gaussian", "scale_inputs": ["x"]}
+    return _case(rng, _grid(rng, 30, 60), values, states=3, emissions={"y": y})
+
+
 DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Left to right, 4 states": partial(left_to_right, 4, 1.5),
     "Left to right, 6 states": partial(left_to_right, 6, 1.2),
@@ -398,4 +469,12 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "A state with a memory": state_with_a_memory,
     "Irregular visits, in order": partial(irregular_visits, True),
     "Irregular visits, with returns": partial(irregular_visits, False),
+    "Random effects on every move": groups_on_moves,
+    "Random effects on each state's mean": partial(groups_on_an_output, False, 0.7),
+    "Groups that differ more than the states": partial(groups_on_an_output, True, 5.0),
+    "Random slopes, Bernoulli": random_slopes,
+    "A smooth that outweighs the states": smooth_on_an_output,
+    "Weibull steps, wrapped Cauchy turns": weibull_and_cauchy,
+    "Hurdle counts, a shared dispersion": hurdle_counts,
+    "A spread that follows an input": changing_spread,
 }

@@ -29,13 +29,20 @@ DOUBTS = ("lone_start", "still_improving", "rival_maximum", "not_converged", "em
 Fitter = Callable[[list[Case], Generator], list[Outcome | None]]
 
 
+def height(fit: ie.Fit) -> float:
+    """What the search maximises: with penalised terms, that is the marginal likelihood."""
+    if not fit.edf:
+        return fit.log_likelihood
+    return float(fit.trace.groupby("start")["objective"].last().max())
+
+
 def _by_us(from_truth: bool, cases: list[Case], rng: Generator) -> list[Outcome | None]:
     starts = [truth if from_truth else None for _, _, truth in cases]
     fits = (
         ie.fit(table, model, start_from=start, se="none", threads=1)
         for (table, model, _), start in zip(cases, starts, strict=True)
     )
-    return [Outcome(fit.log_likelihood, fit.warnings) for fit in fits]
+    return [Outcome(height(fit), fit.warnings) for fit in fits]
 
 
 def _replication(fitter: Fitter, rng: Generator) -> dict[str, Any]:

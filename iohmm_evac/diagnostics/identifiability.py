@@ -96,6 +96,8 @@ def _smaller(layout: Layout, pair: tuple[int, int]) -> Model:
             terms = by_move.setdefault(f"{label[k]}->{label[j]}", set())
             terms.update(layout.transitions.terms_of((k, j)))
     moves: dict[str, Any] = {"allowed": sorted(by_move), "dwell": {}}
+    if not by_move:
+        moves["inputs"] = []
     if model.inputs_by_move:
         moves["inputs_by_move"] = {move: sorted(terms) for move, terms in by_move.items()}
     for k in model.dwell:

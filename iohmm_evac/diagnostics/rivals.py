@@ -148,7 +148,7 @@ def _from_score_tests(case: Case, names: list[str]) -> Iterator[Rival]:
                     words = check.in_words(case, suspects)
                     yield Rival(check.name, words, None, explanation.p_value, obstacle)
 
-
+# %% ../../nbs/diagnostics/rivals.ipynb #c762f5aa
 FEWEST_GROUPS = 8
 MOST_GROUPS = 100  # for a random effect. With more, clustering is as good, and far quicker.
 
@@ -185,6 +185,8 @@ def _from_groups(case: Case) -> Iterator[Rival]:
             if term not in terms[place]
         }
         places = [place for place in p_values if p_values[place] < SIGNIFICANCE]
+        if set(places) & set(model.moves) and len(model.moves) <= 12:
+            places = [place for place in p_values if place in (*places, *model.moves)]
         if (
             places
             and name not in {*model.inputs} - {*layout.groupings}
@@ -196,7 +198,7 @@ def _from_groups(case: Case) -> Iterator[Rival]:
             )
             yield Rival("groups", words, wider, min(p_values.values()))
 
-
+# %% ../../nbs/diagnostics/rivals.ipynb #2b4172d6
 def _untied(model: Model, coding: Coding) -> list[Rival]:
     rivals = []
     for tie in model.tied:

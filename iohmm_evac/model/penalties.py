@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SD', 'MOST_COPIES', 'MOST_AVERAGED_STATES', 'sd_of', 'Deviations', 'PenalisedTerm', 'normal_points', 'population',
-           'pooled_levels']
+__all__ = ['SD', 'MOST_COPIES', 'FEW_COPIES', 'MOST_AVERAGED_STATES', 'sd_of', 'Deviations', 'PenalisedTerm', 'normal_points',
+           'population', 'pooled_levels']
 
 # %% ../../nbs/model/penalties.ipynb #4459cc6d
 from collections.abc import Iterator, Sequence
@@ -80,6 +80,7 @@ class PenalisedTerm(NamedTuple):
 
 # %% ../../nbs/model/penalties.ipynb #b8b622a3
 MOST_COPIES = 256
+FEW_COPIES = 36  # enough for a standard error, or for an answer that is simulated anyway
 
 
 def normal_points(dimensions: int, room: int) -> tuple[Array, Array]:

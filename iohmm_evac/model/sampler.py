@@ -31,12 +31,23 @@ from .validation import relabelled, require_defined
 
 # %% ../../nbs/model/sampler.ipynb #ff44380c
 def _onward(
-    layout: Layout, coefficients: Coefficients, panel: Panel, rows: Array, copy: int, uniform: Array
+    layout: Layout,
+    coefficients: Coefficients,
+    panel: Panel,
+    rows: Array,
+    copies: Array,
+    uniform: Array,
 ) -> Array:
     """Where each of the template's states would lead in these rows, shape (rows, states)."""
     edges = layout.graph.template.edges
-    of_copy = np.split(coefficients.transitions, layout.graph.copies)[copy]
-    passage = layout.passage(coefficients, panel, rows)._replace(coefficients=of_copy, edges=edges)
+    by_copy = coefficients.transitions.reshape(layout.graph.copies, -1, layout.transitions.width)
+    passage = layout.passage(coefficients, panel, rows)._replace(
+        coefficients=by_copy[0], edges=edges
+    )
+    if len(by_copy) > 1:  # each row's own logits then serve as its design
+        logits = np.vecdot(by_copy[copies], passage.design.T[:, None]).T
+        design = np.vstack([np.ones(len(rows)), logits])
+        passage = passage._replace(coefficients=np.eye(len(logits), len(design), 1), design=design)
     p = np.exp(layout.transitions.probabilities(passage, logs=True))
     by_state = map(np.arange, edges.first, edges.first[1:])
     options = (out[np.argsort(edges.target[out])] for out in by_state)
@@ -51,10 +62,9 @@ def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Arr
     count = edges.n_states
     copies = first[panel.sequence] // edges.n_states
     targets = np.empty((panel.n_rows, count), np.min_scalar_type(count))
-    for copy in np.unique(copies):
-        in_copy = np.flatnonzero(copies == copy)
-        for rows in np.array_split(in_copy, 1 + len(in_copy) * len(edges.target) // 4_000_000):
-            targets[rows] = _onward(layout, coefficients, panel, rows, copy, uniform)
+    cells = len(edges.target) * (layout.transitions.width if layout.graph.copies > 1 else 1)
+    for rows in np.array_split(np.arange(panel.n_rows), 1 + panel.n_rows * cells // 4_000_000):
+        targets[rows] = _onward(layout, coefficients, panel, rows, copies[rows], uniform)
     targets[opening] = first[:, None] % count  # from any state, so one loop serves all sequences
     table = targets.ravel().data
     state = 0
@@ -207,11 +217,10 @@ def _step_by_step(
             np.asarray(panel.intervals)[entries] *= 1e-6
             undrawn[entries] = False
             moving = moving[~observed[moving]]
-        if follows or layout.model.exact:
-            for copy in np.unique(path[moving] // count):
-                some = moving[path[moving] // count == copy]
-                onward = _onward(layout, coefficients, panel, some, copy, uniform)
-                path[some] = copy * count + onward[np.arange(len(some)), path[some - 1] % count]
+        if len(moving) and (follows or layout.model.exact):
+            copies, before = np.divmod(path[moving - 1], count)
+            onward = _onward(layout, coefficients, panel, moving, copies, uniform)
+            path[moving] = copies * count + onward[np.arange(len(moving)), before]
         states = graph.emitters[path[rows]]
         for i in lagged:
             emission = layout.emissions[i]

@@ -30,6 +30,7 @@ from ..estimation.results import Fit
 from ..model.model_file import read_names
 from ..model.parameters import FitParameters
 from ..model.peers import Together
+from ..model.penalties import FEW_COPIES
 from ..model.sampler import fed_back, moves_follow_outputs
 from iohmm_evac.model.specification import (
     Model,
@@ -325,10 +326,10 @@ def shares_and_change(
     """The shares of the two panels and their difference, in whichever way the model needs."""
     layout = fit.parameters.layout
     kept = layout.groupings if peer_terms(fit.model) else layout.coding.changing
-    rough = averaged(fit, "paths", kept=kept, points=32)
+    rough = averaged(fit, "paths", kept=kept, points=FEW_COPIES)
     with using_threads(None):
         shares, change = _in_its_own_way(rough, question, seed, progress)
-        if rough is fit:
+        if rough is fit or moves_follow_outputs(layout):
             return shares, change
         certain = replace(fit.uncertainty, root=fit.uncertainty.root[:, :0])
         fine = averaged(replace(fit, uncertainty=certain), "paths", kept=kept)

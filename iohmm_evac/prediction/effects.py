@@ -31,6 +31,7 @@ from ..model.component import Component
 from ..model.model_frame import make_panel
 from ..model.parameters import FitParameters
 from ..model.peers import with_peers
+from ..model.penalties import FEW_COPIES
 from ..model.specification import is_continuous, move_terms
 from iohmm_evac.prediction.conditions import (
     At,
@@ -48,7 +49,7 @@ from iohmm_evac.prediction.conditions import (
     warn_if_run_beyond,
     warn_of_inputs,
 )
-from .outputs import labels_of, state_means, without_lost
+from .outputs import estimate_of, labels_of, state_means
 
 # %% ../../nbs/prediction/effects.ipynb #980f6356
 def _matters(fit: Fit, name: str, design: Array) -> bool:
@@ -296,11 +297,14 @@ def _effects_on_moves(fit: Fit, panel: Panel, level: float) -> pd.DataFrame:
 
 # %% ../../nbs/prediction/effects.ipynb #10a0002d
 def _change_in_means(
-    number: int, panel: Panel, sides: Sequence[Mapping[str, Array]], parameters: FitParameters
+    number: int,
+    panel: Panel,
+    rows: Array,
+    sides: Sequence[Mapping[str, Array]],
+    parameters: FitParameters,
 ) -> Array:
     """From one side's inputs to the other's, shape (labels, states, 1)."""
     layout = parameters.layout
-    rows = np.flatnonzero(layout.emissions[number].informed_by(panel))
     weights = panel.row_weights
     first_rows = panel.offsets[panel.sequence]
     total = np.zeros(1)
@@ -319,12 +323,16 @@ def _change_in_means(
 
 
 def _effects_on_outputs(fit: Fit, panel: Panel, level: float) -> Iterator[pd.DataFrame]:
-    fit = averaged(fit, "outputs")
+    fine = averaged(fit, "outputs").parameters
+    fit = averaged(fit, "outputs", points=FEW_COPIES)
     for number, emission in enumerate(fit.parameters.layout.emissions):
         keys = pd.MultiIndex.from_product([labels_of(emission), fit.model.states])
+        rows = np.flatnonzero(emission.informed_by(panel) & (panel.row_weights > 0))
+        few = np.random.default_rng(0).permutation(rows)[:1_000]
         for name, *sides, distance in _contrasts(fit, panel, emission, emission.output.inputs):
-            function = partial(_change_in_means, number, panel, sides)
-            change = without_lost(fit, emission, fit.estimate(Estimand("an effect", function)))
+            of_few = Estimand("an effect", partial(_change_in_means, number, panel, few, sides))
+            value = _change_in_means(number, panel, rows, sides, fine)
+            change = estimate_of(fit, emission, of_few)._replace(value=value)
             table = keys.to_frame(False, ["output", "state"]).assign(input=name)
             yield table.assign(
                 **{k: v.ravel() / distance for k, v in change.columns(level).items()}

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['state_means', 'labels_of', 'without_lost', 'output_curves', 'shares_of_bins']
+__all__ = ['state_means', 'labels_of', 'estimate_of', 'output_curves', 'shares_of_bins']
 
 # %% ../../nbs/prediction/outputs.ipynb #8a87b67a
 from dataclasses import replace
@@ -25,6 +25,7 @@ from ..estimation.results import Fit, require_fit, warn_of_ridge
 from ..model.emissions import Emission
 from ..model.model_frame import panel_to_decode
 from ..model.parameters import FitParameters
+from ..model.transitions import Transitions
 from iohmm_evac.prediction.conditions import (
     At,
     Conditions,
@@ -63,10 +64,16 @@ def labels_of(emission: Emission) -> list[str]:
     return [f"{emission.name}={level}" for level in emission.levels] or [*emission.output.columns]
 
 
-def without_lost(fit: Fit, emission: Emission, estimate: Estimate) -> Estimate:
-    """An estimate (labels, states, any), with no interval in a state whose mean is undetermined."""
+def estimate_of(fit: Fit, emission: Emission, estimand: Estimand) -> Estimate:
+    """Of one output's means (labels, states, any), with no interval where they are undetermined."""
+    layout = fit.parameters.layout
+    root = fit.uncertainty.root.copy()
+    for component in layout.components:  # the others need no nudge
+        if isinstance(component, Transitions | Emission) and component.key != emission.key:
+            root[component.span] = 0
+    estimate = replace(fit.uncertainty, root=root).estimate(estimand, fit.parameters)
     causes = Cause.EMPTY, Cause.UNSEEN, Cause.FLAT, Cause.SEPARATED, Cause.PENALISED
-    named = (fit.parameters.layout.named[name] for name in fit.uncertainty.lacking(*causes))
+    named = (layout.named[name] for name in fit.uncertainty.lacking(*causes))
     lost = [
         p.states[0] for p in named if p.output in emission.output.columns and p.predictor.has_inputs
     ]
@@ -93,9 +100,7 @@ def _curves_of(fit: Fit, number: int, panel: Panel, given: Conditions) -> Estima
         return np.unwrap(np.angle(fitted)) + np.angle(means(parameters) / fitted)
 
     function = directions if emission.output.is_angle else means
-    return without_lost(
-        fit, emission, fit.estimate(Estimand("the means", function, _link(emission)))
-    )
+    return estimate_of(fit, emission, Estimand("the means", function, _link(emission)))
 
 
 def output_curves(

@@ -28,6 +28,7 @@ from ..model.graph import add_up
 from ..model.model_frame import panel_to_decode
 from ..model.parameters import FitParameters, Layout
 from ..model.peers import with_peers
+from ..model.penalties import FEW_COPIES
 from ..model.sampler import moves_follow_outputs, sample_with_path
 from ..model.specification import is_continuous, move_terms, output_columns
 from iohmm_evac.prediction.conditions import (
@@ -124,6 +125,12 @@ def draws_outputs(fit: Fit, named: Collection[str], what: str) -> bool:
         )
         return False
     return True
+
+
+def _over_levels(fit: Fit, purpose: str, at: At, kept: Collection[str] = ()) -> Fit:
+    if moves_follow_outputs(fit.parameters.layout):
+        return averaged(fit, "paths", at, kept, FEW_COPIES)
+    return averaged(fit, purpose, at, kept)
 
 
 def _held_panel(layout: Layout, inputs: Mapping[str, Array], copies: int) -> Panel:
@@ -254,7 +261,7 @@ def sojourn(fit: Fit, at: At = None, *, level: float = 0.95) -> pd.DataFrame:
             f"random({changing[0]}) changes within a sequence, so a mean stay over its levels is "
             "not supported. Pick a level with `at`."
         )
-    fit = averaged(fit, "paths" if moves_follow_outputs(fit.parameters.layout) else "moves", at)
+    fit = _over_levels(fit, "moves", at)
     inputs, given = conditions_at(fit, [at])
     if fit.model.dwell and DWELL in at:
         raise InputError(
@@ -382,7 +389,7 @@ def curves(
     panel = with_peers(fit.parameters, panel_to_decode(data, model, coding, forecasting=True))
     grid = _grid(fit, panel, over, points)
     has_long_run = not set(changing_levels(fit, at)) - {over}
-    fit = averaged(fit, "paths", at, kept=[over])
+    fit = _over_levels(fit, "paths", at, kept=[over])
     inputs, given = conditions_at(fit, [at | {over: value} for value in grid])
     initial = coding.columns(model.initial_inputs)  # these are used: they can decide the long run
     warn_of_inputs(fit, inputs, [name for name in at if name not in initial])

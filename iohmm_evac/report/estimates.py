@@ -151,9 +151,8 @@ def entries(fit: Fit) -> list[Entry]:
     estimates = fit.summary().set_index("name")
     by_kind: dict[str, list[Entry]] = {"output": [], "move": [], "other": []}
     for name, p in layout.named.items():
-        lines = printed(
-            *estimates.loc[name, ["estimate", "se"]], fit.uncertainty.causes.get(name), p.link
-        )
+        value, se = estimates.loc[name, ["estimate", "se"]]
+        lines = printed(value, se, fit.uncertainty.causes.get(name), p.link)
         if name in smooths:
             p = p._replace(symbol=p.symbol.replace("sd", "edf"))
             lines = f"{fit.edf.get(p.name(model.states), np.nan):.1f}".replace("nan", "shared"), ""
@@ -180,7 +179,8 @@ def _sizes(fit: Fit) -> str:
         f", {len(coding.levels[n]):,} levels of {n}" for n in fit.parameters.layout.groupings
     )
     count = f"{fit.n_parameters:.1f} effective" if fit.n_parameters % 1 else fit.n_parameters
-    figures = f"log-likelihood {fit.log_likelihood:,.2f}, {count} parameters, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}"
+    figures = f"log-likelihood {fit.log_likelihood:,.2f}, {count} parameters, "
+    figures += f"AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}"
     figures = figures.replace(" -", " \N{MINUS SIGN}")
     return f"{data.n_observations:,} observed rows in {sequences}{levels}; {figures}{errors}."
 
