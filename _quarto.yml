@@ -175,6 +175,7 @@ website:
               - nbs/estimation/marginal_likelihood.ipynb
               - nbs/estimation/quadrature.ipynb
               - nbs/estimation/starting_values.ipynb
+              - nbs/estimation/penalised_search.ipynb
               - nbs/estimation/maxima.ipynb
               - nbs/estimation/split_merge.ipynb
               - nbs/estimation/multistart.ipynb

@@ -193,9 +193,10 @@ def _from_groups(case: Case) -> Iterator[Rival]:
             and codes.max() < MOST_GROUPS
         ):
             wider = with_terms(model, {place: [*terms[place], term] for place in places})
-            words = (
-                f"a random effect of '{name}' on {listing(place_name(model, p) for p in places)}"
-            )
+            names = [place_name(model, place) for place in places]
+            if len(model.moves) > 1 and set(model.moves) <= set(places):
+                names = ["the moves", *names[len(model.moves) :]]
+            words = f"a random effect of '{name}' on {listing(names)}"
             yield Rival("groups", words, wider, min(p_values.values()))
 
 # %% ../../nbs/diagnostics/rivals.ipynb #2b4172d6

@@ -6,20 +6,18 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['difference', 'Rank', 'rank_of', 'count_collapses', 'Maximum', 'Maxima', 'sample_of', 'StandIn', 'carry', 'Screen',
-           'race']
+__all__ = ['difference', 'Rank', 'rank_of', 'count_collapses', 'Maximum', 'Maxima', 'sample_of', 'carry', 'Screen', 'race']
 
 # %% ../../nbs/estimation/maxima.ipynb #4ad3a99a
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._typing import Array
-from ..data.design_matrix import Coding, Term
-from ..data.panel import Panel, Sequences
+from ..data.panel import Sequences
 from iohmm_evac.estimation.em import (
     Climb,
     climb,
@@ -28,15 +26,12 @@ from iohmm_evac.estimation.em import (
     slow_directions,
 )
 from .marginal_likelihood import maximise_marginal, with_first_sds
+from .penalised_search import StandIn, with_best_levels
 from .quadrature import with_nodes
-from .starting_values import THRESHOLDS, allowed_start, freed, other_labellings
+from .starting_values import THRESHOLDS, other_labellings
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
-from ..model.component import Component
-from ..model.emissions import Emission
-from ..model.model_file import reads_dwell
-from ..model.parameters import FitParameters, Layout, exchanged
-from ..model.specification import Model
+from ..model.parameters import Layout, exchanged
 from ..model.symmetry import best_classes, best_symmetry, preserves
 from ..parallel.executor import Threads
 
@@ -163,131 +158,6 @@ def sample_of(layout: Layout, data: Sequences, times: float, seed: int) -> Seque
     lacking = sample.each(lambda panel: [np.isnan(y).all() for y in panel.outputs.values()])
     return sample_of(layout, data, 2 * times, seed) if np.all(lacking, axis=0).any() else sample
 
-# %% ../../nbs/estimation/maxima.ipynb #c57ea191
-def _has_penalty(term: Term) -> bool:
-    return any(factor.basis in ("smooth", "random") for factor in term)
-
-
-def _plain_terms(coding: Coding, texts: Sequence[str]) -> list[str]:
-    terms = (term for term in coding.terms(texts) if not _has_penalty(term))
-    return [":".join(factor.text for factor in term) for term in terms]
-
-
-def _contributions(whole: Likelihood) -> dict[str, Array]:
-    """By output, the coefficients (stand-in inputs, width) of those terms in a single state."""
-    layout = whole.layout
-    outputs = [
-        o for o in layout.model.outputs if any(map(_has_penalty, layout.coding.terms(o.inputs)))
-    ]
-    if not outputs:
-        return {}
-    model = freed(layout.model, 1).replace(
-        emissions={o.name: replace(o, memory=0, shared=()).to_dict() for o in outputs}
-    )
-    single = Likelihood(Layout(model, layout.coding), whole.data)
-    x = with_first_sds(single, allowed_start(single, np.zeros(single.layout.size)))
-    x = climb(single, x, 0.1, 50, shrink=THRESHOLDS.ridge).x
-    vector = single.coordinates.to_user(x).vector
-    found = {}
-    for emission in single.layout.emissions:
-        kept = [False, *(_has_penalty(tuple(f for f, _ in p)) for p in emission.products)]
-        coefficients = (emission.of(vector) * kept)[[p.has_inputs for p in emission.predictors]]
-        found[emission.name] = coefficients[coefficients.any(axis=1)]
-    return found
-
-
-def _plain_model(layout: Layout, added: Mapping[str, list[str]]) -> Model:
-    """The model without its penalised terms, and with some inputs `added` to its outputs."""
-    model = layout.model
-    plain = partial(_plain_terms, layout.coding)
-    states = model.states
-    by_move = {(k, j): plain(layout.transitions.terms_of((k, j))) for k, j in model.moves}
-    counted = {k for (k, _), terms in by_move.items() if k in model.dwell and reads_dwell(terms)}
-    content = model.to_dict()
-    content["transitions"] = content.get("transitions", {}) | {
-        "inputs": [],
-        "inputs_by_move": {f"{states[k]}->{states[j]}": by_move[k, j] for k, j in by_move},
-        "dwell": {states[k]: model.dwell[k] for k in counted},
-    }
-    content["initial"] = content.get("initial", {}) | {"inputs": plain(model.initial_inputs)}
-    for output in model.outputs:
-        inputs = (*plain(output.inputs), *added.get(output.name, ()))
-        output = replace(output, inputs=inputs, scale_inputs=(*plain(output.scale_inputs),))
-        shared = [entry for entry in output.shared if not entry.endswith("sd") and plain([entry])]
-        output = replace(output, shared=(*shared,), ridge=output.ridge * bool(output.terms))
-        content["emissions"][output.name] = output.to_dict()
-    parts = {key: content.get(key) for key in ("initial", "transitions", "emissions")}
-    bare = model.replace(
-        **parts, fixed={}, start={}, tied=[], reference={}, exclusive=[], classes={}
-    )
-    kinds = {"pi", "alpha"}
-    for name, p in Layout(bare, layout.coding).named.items():
-        kinds |= {name, p.symbol}
-    vary = tuple(entry for entry in model.classes.vary if entry in kinds) or ("pi", "alpha")
-    bare = bare.replace(classes=model.classes._replace(vary=vary).to_dict())
-    named = Layout(bare, layout.coding).named
-    return bare.replace(
-        fixed={name: value for name, value in model.fixed.items() if name in named},
-        tied=[names for names in model.tied if set(names) <= named.keys()],
-    )
-
-
-class StandIn:
-    """A model without penalised terms, which finds the same states as one that has them."""
-
-    def __init__(self, whole: Likelihood) -> None:
-        self.whole = whole.layout
-        self.contributions = _contributions(whole)
-        self.added = {
-            name: [f"the penalised part {i} of output {number}" for i in range(len(rows))]
-            for number, (name, rows) in enumerate(self.contributions.items())
-        }
-        self.layout = Layout(_plain_model(self.whole, self.added), self.whole.coding)
-
-    def with_inputs(self, panel: Panel) -> Panel:
-        inputs = dict(panel.inputs)
-        for emission in (e for e in self.whole.emissions if e.name in self.added):
-            values = self.contributions[emission.name] @ Emission.design(emission, panel)
-            inputs |= zip(self.added[emission.name], values, strict=True)
-        return replace(panel, inputs=inputs)
-
-    def _maps(self) -> Iterator[tuple[Component, Component, Array]]:
-        """Each pair of components, and the matrix (plain width, whole width) that joins them."""
-        parts = [
-            [
-                *(c for components in layout.by_class for c in components),
-                *layout.loadings,
-                *layout.memories,
-                layout.chooser,
-            ]
-            for layout in (self.layout, self.whole)
-        ]
-        for plain, whole in zip(*parts, strict=True):
-            name = whole.name if isinstance(whole, Emission) else ""
-            added = [plain.columns.index(column) + 1 for column in self.added.get(name, ())]
-            common = [p for i, p in enumerate(plain.products, 1) if i not in added]
-            matrix = np.zeros((plain.width, whole.width))
-            matrix[plain.columns_for(common), whole.columns_for(common)] = 1
-            matrix[added] = self.contributions.get(name, 0)
-            yield plain, whole, matrix
-
-    def widened(self, parameters: FitParameters) -> FitParameters:
-        """The stand-in's parameters, as the whole model's."""
-        vector = np.zeros(self.whole.size)
-        for plain, whole, matrix in self._maps():
-            whole.of(vector)[:] = plain.of(parameters.vector) @ matrix
-        start = self.whole.model.start
-        sds = {name: start[name] for name in self.whole.penalised if name in start}
-        return FitParameters(self.whole, self.whole.assign(vector, sds))
-
-    def narrowed(self, parameters: FitParameters) -> FitParameters:
-        """The nearest that the stand-in comes to the whole model's parameters."""
-        vector = np.zeros(self.layout.size)
-        for plain, whole, matrix in self._maps():
-            inverse = matrix.T / np.maximum((matrix**2).sum(axis=1), 1e-300)
-            plain.of(vector)[:] = whole.of(parameters.vector) @ inverse
-        return FitParameters(self.layout, self.layout.assign(vector, {}))
-
 # %% ../../nbs/estimation/maxima.ipynb #72841610
 _Result = TypeVar("_Result")
 
@@ -377,6 +247,14 @@ class Screen:
         options |= {"to_beat": to_beat * self.whole.mean_weight, "tick": self.tick}
         return maximise_marginal(self.whole, x, self.tolerance, self.max_iterations, **options)
 
+    def _with_best_levels(self, run: Climb) -> Climb:
+        while np.abs((x := with_best_levels(self.whole, run.x)) - run.x).max() > 1e-6:
+            again = self.finish(x)
+            if not rank_of(self.whole, again).exceeds(rank_of(self.whole, run), 0.01):
+                break
+            run = again
+        return run
+
     def finish_from_sample(self, x: Standard, to_beat: float = -np.inf) -> Climb:
         """The same, from a maximum of the sample."""
         whole = self.whole
@@ -388,7 +266,7 @@ class Screen:
                 exchanged(estimate, order) for order in orders if preserves(part.layout, order)
             )
             runs = [self.finish(self.to_whole(part.coordinates.to_standard(s))) for s in starts]
-            return max(runs, key=partial(rank_of, whole))
+            return self._with_best_levels(max(runs, key=partial(rank_of, whole)))
         pairs = []
         if (ratio := whole.data.n_rows / part.data.n_rows) > THRESHOLDS.large_panel:
             tenth = sample_of(whole.layout, whole.data, self.size * ratio / 10, self.seed)

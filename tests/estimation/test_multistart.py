@@ -18,6 +18,7 @@ from iohmm_evac.estimation.starting_values import Starts
 from iohmm_evac.likelihood.likelihood import Likelihood
 from iohmm_evac.model.parameters import Layout
 from iohmm_evac.workflows.validate import aligned_tables
+from studies import search
 from studies.hard_designs import DESIGNS
 from studies.search import PANELS, TABLES, count_misses
 
@@ -36,7 +37,7 @@ def hard(design, seed=0):
 
 
 def height(table, model, **settings):
-    return ie.fit(table, model, se="none", **settings).log_likelihood
+    return search.height(ie.fit(table, model, se="none", **settings))
 
 
 def names(warnings):
