@@ -6,7 +6,7 @@ export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
 .PHONY: demo test test-full test-site export docs chapter studies search-study feature-study storm-study \
-	specification-study power-study claims-study bench
+	specification-study power-study claims-study penalty-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -60,6 +60,9 @@ power-study: .venv/dev.stamp
 
 claims-study: .venv/dev.stamp
 	$(BIN)/python -m studies.claims
+
+penalty-study: .venv/dev.stamp
+	$(BIN)/python -m studies.penalties
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

@@ -52,6 +52,7 @@ website:
           - nbs/guide/wages.ipynb
           - nbs/guide/command-line.qmd
           - nbs/guide/believing.qmd
+          - nbs/guide/planning.ipynb
           - nbs/guide/phones.ipynb
           - nbs/guide/files.qmd
           - nbs/guide/cluster.qmd
@@ -61,6 +62,7 @@ website:
           - nbs/guide/track.ipynb
       - section: When the plain model misleads
         contents:
+          - nbs/guide/groups.ipynb
           - nbs/guide/classes.ipynb
           - nbs/guide/trait.ipynb
           - nbs/guide/dwell.ipynb

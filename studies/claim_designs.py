@@ -49,12 +49,13 @@ class Design:
     noise: str = "normal"
     memory: float = 0
     skewed_second: bool = False
+    group_size: int = 1  # of the people who share a trait on the move
 
     def path(self, x: Array, rng: Generator) -> Array:
         """The states (steps, people), at inputs of the same shape."""
         count = self.states
         people = x.shape[1]
-        trait = self.move_trait * rng.normal(size=people)
+        trait = self.move_trait * rng.normal(size=people // self.group_size).repeat(self.group_size)
         z = np.empty(x.shape, int)
         z[0] = rng.integers(count, size=people)
         age = np.ones(people)
@@ -97,7 +98,9 @@ class Design:
         )
         table = table.assign(**{name: y.ravel() for name, (_, y) in outputs.items()})
         whatif = {"add": {"x": 1}} if self.people > 1 else None
-        return Analysis(table, model, ["beta[low->high,x]", "beta[high->low,x]"], whatif)
+        group = "village" if self.group_size > 1 else None
+        table["village"] = table["id"] // self.group_size
+        return Analysis(table, model, ["beta[low->high,x]", "beta[high->low,x]"], whatif, group)
 
     def truth(self) -> dict[str, float]:
         """The input is independent of the state, so every row is at risk alike."""
@@ -179,6 +182,7 @@ DESIGNS: dict[str, Design | Storm] = {
     "One series, skewed and autocorrelated": Design(1, 3_000, noise="skewed", memory=0.5),
     "The storm with peers": Storm(load_scenario(PEERS_ALONE, households=1_000)),
     "The storm with those who never leave": Storm(load_scenario(STAYERS, households=500)),
+    "Villages that differ": Design(people=600, move_trait=1.2, group_size=20),
 }
 PINGS = {
     "Pings": Pings(load_scenario("coast", households=1_000)),

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['sample']
+__all__ = ['on_rows', 'sample']
 
 # %% ../../nbs/workflows/sample.ipynb #24d50e6a
 from dataclasses import replace
@@ -40,16 +40,24 @@ def _blanks(parameters: FitParameters, table: pd.DataFrame) -> dict[str, Array]:
     return {n: np.resize(cells, len(table)) for n, cells in values.items() if n not in table}
 
 # %% ../../nbs/workflows/sample.ipynb #996a14de
-def _on_rows(
-    source: Fit | FitParameters, data: Data, rng: np.random.Generator
+def on_rows(
+    source: Fit | FitParameters,
+    data: Data | Panel,
+    rng: np.random.Generator,
+    cluster: str | None = None,
 ) -> tuple[FitParameters, Panel]:
     """The parameters under the coding of these rows, and their panel."""
     parameters = source.parameters if isinstance(source, Fit) else source
     old = parameters.layout
     model = old.model
-    levels = {name: random_levels(read_table(data, [name]), name) for name in old.groupings}
-    coding = replace(old.coding, levels={**old.coding.levels, **levels})
-    panel = make_panel(data, model, None if old.coding == coding_for(model, Coding()) else coding)
+    coding = None if old.coding == coding_for(model, Coding()) else old.coding
+    if coding and old.groupings and not isinstance(data, Panel):
+        data = rereadable(data)
+        levels = {name: random_levels(read_table(data, [name]), name) for name in old.groupings}
+        coding = replace(coding, levels={**coding.levels, **levels})
+    panel = make_panel(data, model, coding, cluster=cluster)
+    if coding == old.coding and (isinstance(source, Fit) or not old.groupings):
+        return parameters, panel
     layout = Layout(model, panel.coding)
     values = {n: v for n, v in parameters.to_dict().items() if v or n in layout.every}
     of_levels = {n for n in values if any(f.basis == "random" for f, _ in old.every[n].inputs)}
@@ -126,7 +134,7 @@ def sample(source: Fit | FitParameters, data: Data, *, seed: int = 0) -> pd.Data
     table = users_table(data, model, [*model.inputs, *output_columns(model)])
     blanks = _blanks(source.parameters if isinstance(source, Fit) else source, table)
     rng = np.random.default_rng([seed, 7])  # apart from any stream that made the inputs
-    parameters, real = _on_rows(source, table.assign(**blanks) if blanks else data, rng)
+    parameters, real = on_rows(source, table.assign(**blanks) if blanks else data, rng)
     drawn, states = sample_with_states(parameters, real, rng)
     columns = _drawn_columns(parameters, real, drawn)
     used = {

@@ -64,6 +64,7 @@ from ..parallel.replication import check_running, replicate
 from ..simulation.households import Simulation, simulate
 from ..simulation.scenario import Scenario, load_scenario, recorded_tables
 from ..storage.bundles import extend_study, load_simulation, study_log
+from .sample import on_rows
 
 # %% ../../nbs/workflows/validate.ipynb #77f29a73
 @dataclass(frozen=True, eq=False, repr=False)
@@ -273,7 +274,7 @@ def _replication(
 
 # %% ../../nbs/workflows/validate.ipynb #6718cf3f
 def validate(
-    source: Fit | Scenario | PathLike = "baseline",
+    source: Fit | FitParameters | Scenario | PathLike = "baseline",
     data: Data | Panel | None = None,
     *,
     households: int | None = None,
@@ -293,11 +294,11 @@ def validate(
 
     Parameters
     ----------
-    source : Fit, str, path or Scenario
-        A fit, whose estimates become the truth, or a scenario of the simulator. Each replication
-        draws the levels of any random effects afresh.
+    source : Fit, FitParameters, str, path or Scenario
+        The truth: a fit's estimates, chosen parameters, or a scenario of the simulator. Each
+        replication draws the levels of any random effects afresh.
     data : DataFrame, path or Panel, optional
-        With a fit, the table on whose inputs it is simulated.
+        With a fit or parameters, the table on whose inputs it is simulated.
     households : int, optional
         The number of households, in place of the scenario's own.
     feedback : float, optional
@@ -341,21 +342,23 @@ def validate(
     require_type("output", output, str | os.PathLike | None, 'a folder, like "study"')
     require_type("se", se, str | None, 'a name, like "sandwich"')
     identity: dict[str, Any]
-    if isinstance(source, Fit):
+    if isinstance(source, Fit | FitParameters):
         if data is None or households is not None or feedback is not None:
             raise InputError(
                 "to validate a fit, give its data, and neither households nor feedback."
             )
-        if se is None and cluster is None and source.settings.se != "none":
-            se = source.settings.se
+        used = Settings(se="none")
+        if isinstance(source, Fit):
+            warn_of_ridge(source, "and the study takes that for the truth")
+            used = source.settings
+        if se is None and cluster is None and used.se != "none":
+            se = used.se
         if cluster is None and se in (None, "sandwich"):
-            cluster = source.settings.cluster or cluster_of(data)
-        warn_of_ridge(source, "and the study takes that for the truth")
-        truth = source.parameters
-        starts = max(source.settings.starts, 10)
-        effort = "high" if source.settings.effort == "high" else "normal"
-        panel = make_panel(data, truth.model, truth.coding, cluster=cluster).individuals
-        panel = with_peers(truth, panel)
+            cluster = used.cluster or cluster_of(data)
+        starts = max(used.starts, 10)
+        effort = "high" if used.effort == "high" else "normal"
+        truth, panel = on_rows(source, data, np.random.default_rng(0), cluster)
+        panel = with_peers(truth, panel.individuals)
         draw = partial(_from_fit, replace(panel))
         identity = {"model": truth.model.to_dict(), "data": asdict(DataSummary.of(panel))}
     elif data is not None:
