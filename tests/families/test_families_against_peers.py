@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from _panels import by_name, drawn
 from hmmlearn.hmm import GaussianHMM
 from scipy import optimize, special, stats
+from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP, TruncatedLFPoisson
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.othermod.betareg import BetaModel
 
@@ -188,3 +189,70 @@ def test_with_every_state_known_the_moves_are_a_multinomial_logit(rng):
         total += theirs.llf
     assert fit.log_likelihood == pytest.approx(total) and fit.n_parameters == 14
     assert fit.posterior_states["label"].tolist() == table["z"].tolist()
+
+
+def test_weibull(rng):
+    y = 300 * rng.weibull(1.7, N)
+    shape, _, scale = stats.weibull_min.fit(y, floc=0)
+    fit, estimates, _ = one_state(y, "weibull")
+    np.testing.assert_allclose(np.exp(estimates), [scale, shape], rtol=1e-5)
+    assert fit.log_likelihood == pytest.approx(stats.weibull_min.logpdf(y, shape, 0, scale).sum())
+
+
+@pytest.mark.parametrize("mean", [0.5, np.pi - 0.001])
+def test_wrapped_cauchy(rng, mean):
+    def loss(p):
+        return -stats.wrapcauchy.logpdf((y - p[0]) % (2 * np.pi), special.expit(p[1])).sum()
+
+    y = np.angle(np.exp(1j * (mean + stats.wrapcauchy.rvs(0.6, size=N, random_state=rng))))
+    best = optimize.minimize(loss, [mean, 0.4], tol=1e-9)
+    fit, (mu, logit), _ = one_state(y, "wrapped_cauchy")
+    assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-6)
+    np.testing.assert_allclose([np.sin(mu - best.x[0]), logit], [0, best.x[1]], atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+@pytest.mark.parametrize("zeros", [0.02, 0.6])  # fewer than the count would have, and more
+def test_a_hurdle_is_a_coin_and_a_truncated_count(rng, family, zeros):
+    counts = rng.poisson(np.exp(Z / 3 + 0.5) * rng.gamma(3, 1 / 3, (60, N)))
+    y = counts[(counts > 0).argmax(axis=0), np.arange(N)] * (rng.random(N) > zeros)
+    peer = TruncatedLFPoisson if family == "poisson" else TruncatedLFNegativeBinomialP
+    peer, share = peer(y[y > 0], DESIGN[y > 0]), np.mean(y == 0)
+    theirs = peer.fit(peer.fit(disp=False, maxiter=500).params, **TIGHT)
+    fit, estimates, errors = one_state(y, family, zeros="hurdle", inputs=["x"])
+    coin = stats.bernoulli.logpmf(y == 0, share).sum()
+    assert fit.log_likelihood == pytest.approx(theirs.llf + coin, abs=1e-6)
+    np.testing.assert_allclose(
+        estimates[[0, 1, -1]], [*theirs.params[:2], special.logit(share)], 1e-4
+    )
+    np.testing.assert_allclose(errors[:2], theirs.bse[:2], rtol=2e-3)
+
+
+def test_inputs_to_the_scale(rng):
+    y = rng.beta(*np.exp(2 + 0.4 * Z) * special.expit([Z / 2, -Z / 2]))
+    theirs = BetaModel(y, DESIGN, DESIGN).fit(**TIGHT)
+    assert_agree(one_state(y, "beta", inputs=["x"], scale_inputs=["x"]), theirs)
+
+
+def test_a_ridge_on_an_output_is_ridge_regression(rng):
+    y, z = Z / 10 + rng.normal(size=N), (X - X.mean()) / X.std()
+    model = ie.Model(
+        1,
+        emissions={"y": {"family": "gaussian", "inputs": ["x"], "ridge": 500}},
+        fixed={"sigma[y,S1]": 1},
+    )
+    slope = ie.fit(pd.DataFrame({"y": y, "x": X}), model, se="none").parameters.to_dict()
+    assert slope["slope[y,S1,x]"] * X.std() == pytest.approx(z @ y / (N + 500 / y.var()), rel=1e-3)
+
+
+def test_what_the_states_share_is_one_regressions(rng):
+    y = 3 * (high := rng.random(N) < 0.4) + Z + rng.normal(size=N)
+    table = pd.DataFrame({"y": y, "x": X, "seen": np.where(high, "S2", "S1")})
+    output = {"family": "gaussian", "inputs": ["x"], "shared": ["sigma", "x"]}
+    fit = ie.fit(table, ie.Model(2, known="seen", emissions={"y": output}), tolerance=1e-11)
+    ours, theirs = by_name(fit), sm.OLS(y, np.c_[~high, high, X]).fit()
+    names = ["mu[y,S1]", "mu[y,S2]", "slope[y,S1,x]", "slope[y,S2,x]"]
+    np.testing.assert_allclose(ours["estimate"][names], theirs.params[[0, 1, 2, 2]], rtol=1e-5)
+    np.testing.assert_allclose(ours["se"][names], theirs.bse[[0, 1, 2, 2]], rtol=2e-3)
+    sigmas = ours["estimate"][["sigma[y,S1]", "sigma[y,S2]"]]
+    np.testing.assert_allclose(sigmas, np.sqrt(theirs.ssr / N), rtol=1e-6)

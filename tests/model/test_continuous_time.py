@@ -218,3 +218,66 @@ def test_densities_are_not_compared_with_probabilities(lives):
     undated = SURVIVAL.replace(transitions=SURVIVAL.to_dict()["transitions"] | {"exact": []})
     with pytest.raises(ie.InputError, match="nor their AIC"):
         ie.compare(ie.fit(lives, SURVIVAL), ie.fit(lives, undated))
+
+
+RELAPSE = ie.Model(
+    ["well", "ill", "dead"],
+    id="id",
+    time="t",
+    known="status",
+    initial={"allowed": ["well"]},
+    transitions={
+        "allowed": ["well->ill", "ill->well", "ill->dead"],
+        "inputs_by_move": {"well->ill": ["x"]},
+        "clock": "continuous",
+        "exact": ["well", "ill", "dead"],
+    },
+)
+
+
+def histories(people, seed):
+    """Every move of five years, and a last row for those who live through them."""
+    rng, rows = np.random.default_rng(seed), []
+    for person in range(people):
+        t, status, x = 0.0, "well", person % 2
+        while t < 5 and status != "dead":
+            rows.append((person, t, status, x))
+            t += rng.exponential(1 / (0.4 * 2**x if status == "well" else 1))
+            if t < 5:
+                status = "ill" if status == "well" else rng.choice(["well", "dead"], p=[0.7, 0.3])
+        rows.append((person, min(t, 5), status, x))
+    return pd.DataFrame(rows, columns=["id", "t", "status", "x"])
+
+
+def test_with_every_entry_dated_a_rate_is_events_over_time_at_risk():
+    table = histories(300, 0)
+    spells = table.join(table.groupby("id")[["t", "status"]].shift(-1).add_suffix("_next")).dropna()
+    at_risk = (spells["t_next"] - spells["t"]).groupby([spells["status"], spells["x"]]).sum()
+    events = spells.groupby(["status", "status_next", "x"]).size()
+    onset = np.log(events["well", "ill"] / at_risk["well"])
+    ours = ie.fit(table, RELAPSE, tolerance=1e-12).summary().set_index("name")
+    expected = {
+        "alpha[well->ill]": (onset[0], events["well", "ill", 0] ** -0.5),
+        "beta[well->ill,x]": (onset[1] - onset[0], (1 / events["well", "ill"]).sum() ** 0.5),
+    }
+    for target in ("well", "dead"):
+        count = events["ill", target].sum()
+        expected[f"alpha[ill->{target}]"] = np.log(count / at_risk["ill"].sum()), count**-0.5
+    found = ours.loc[list(expected), ["estimate", "se"]]
+    np.testing.assert_allclose(found, list(expected.values()), rtol=1e-4)
+
+
+def test_a_dated_onset_with_an_undated_recovery_is_drawn_and_recovered():
+    moves = RELAPSE.to_dict()["transitions"] | {"exact": ["ill", "dead"]}
+    model = RELAPSE.replace(transitions=moves)
+    values = {"alpha[well->ill]": -1, "beta[well->ill,x]": np.log(2)}
+    values |= {"alpha[ill->well]": -0.5, "alpha[ill->dead]": -1.5}
+    person, visit = np.divmod(np.arange(4_000 * 8), 8)
+    visits = pd.DataFrame({"id": person, "t": visit / 2, "x": person % 2})
+    table = ie.sample(ie.FitParameters.from_values(model, values), visits)
+    first_onsets = table.query("status == 'ill' and x == 0").groupby("id")["t"].min()
+    waiting = stats.truncexpon(3.5 * np.exp(-1), scale=np.exp(1))
+    assert stats.kstest(first_onsets, waiting.cdf).pvalue > 0.001
+    ours = ie.fit(table, model).summary().set_index("name").loc[list(values)]
+    assert (abs(ours["estimate"] - list(values.values())) < 3.5 * ours["se"]).all()
+    assert ours["se"].max() < 0.05

@@ -327,7 +327,6 @@ STATIONARY, CLOCK = {"initial": {"stationary": True}}, {"clock": "continuous"}
         ({"transitions": CLOCK, "gaps": "fill"}, "no gaps to fill"),
         ({"transitions": CLOCK, "time": None}, "needs the key 'time'"),
         ({"transitions": CLOCK, "step": "1h"}, "these are numbers"),
-        ({"transitions": CLOCK | {"exact": ["B"]}}, "must be absorbing"),
         ({"transitions": {"allowed": ["A->B"], "exact": ["B"]}}, "exact needs clock"),
         ({"transitions": {"clock": "real"}}, "clock 'real'"),
         ({"transitions": {"dwell": {"A": 5}}}, "no move out of it"),

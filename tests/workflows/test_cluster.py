@@ -40,7 +40,10 @@ def assert_same(ours, theirs):
     assert_frame_equal(ours.posterior_states, theirs.posterior_states, rtol=0, atol=1e-6)
     assert ours.parameters.coding == theirs.parameters.coding
     assert ours.data_summary == theirs.data_summary
-    assert (ours.warnings, ours.n_parameters) == (theirs.warnings, theirs.n_parameters)
+    assert (ours.warnings, ours.n_parameters) == (
+        theirs.warnings,
+        pytest.approx(theirs.n_parameters),
+    )
 
 
 def both(folder, model, scheduler, **options):
@@ -269,3 +272,12 @@ def test_a_folder_whose_key_is_in_the_files_too(scheduler, tmp_path):
     pl.from_pandas(table).write_parquet(tmp_path / "panel", partition_by="county")
     fit = both(tmp_path / "panel", SWITCH, scheduler, starts=1, cluster="county")
     assert_same(fit, ie.fit(table, SWITCH, starts=1, cluster="county"))
+
+
+def test_smooths_and_random_effects_whose_levels_span_the_files(scheduler, tmp_path):
+    table = switching(300, gap=3).assign(town=lambda rows: "t" + (rows["id"] % 20).astype(str))
+    table["y"] += np.random.default_rng(0).normal(0, 0.5, 20)[table["id"] % 20]
+    y = {"family": "gaussian", "inputs": ["random(town)"], "shared": ["random(town)"]}
+    model = SWITCH.replace(transitions={"inputs": ["smooth(x)"]}, emissions={"y": y})
+    fit = both(write(table, tmp_path / "panel"), model, scheduler)
+    assert 0.3 < fit.parameters.to_dict()["sd[y,off,random(town)]"] < 0.7
