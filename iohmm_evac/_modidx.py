@@ -1683,6 +1683,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                   'iohmm_evac/estimation/penalised_search.py'),
                                                         'iohmm_evac.estimation.penalised_search.StandIn.narrowed': ( 'estimation/penalised_search.html#standin.narrowed',
                                                                                                                      'iohmm_evac/estimation/penalised_search.py'),
+                                                        'iohmm_evac.estimation.penalised_search.StandIn.open_labellings': ( 'estimation/penalised_search.html#standin.open_labellings',
+                                                                                                                            'iohmm_evac/estimation/penalised_search.py'),
                                                         'iohmm_evac.estimation.penalised_search.StandIn.widened': ( 'estimation/penalised_search.html#standin.widened',
                                                                                                                     'iohmm_evac/estimation/penalised_search.py'),
                                                         'iohmm_evac.estimation.penalised_search.StandIn.with_inputs': ( 'estimation/penalised_search.html#standin.with_inputs',

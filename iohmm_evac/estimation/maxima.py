@@ -28,11 +28,11 @@ from iohmm_evac.estimation.em import (
 from .marginal_likelihood import maximise_marginal, with_first_sds
 from .penalised_search import StandIn, with_best_levels
 from .quadrature import with_nodes
-from .starting_values import THRESHOLDS, other_labellings
+from .starting_values import THRESHOLDS
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
 from ..model.parameters import Layout, exchanged
-from ..model.symmetry import best_classes, best_symmetry, preserves
+from ..model.symmetry import best_classes, best_symmetry
 from ..parallel.executor import Threads
 
 # %% ../../nbs/estimation/maxima.ipynb #927ca105
@@ -259,13 +259,11 @@ class Screen:
         """The same, from a maximum of the sample."""
         whole = self.whole
         part = self.sample
-        if self.stand_in:  # whose states may be alike where the whole model's terms differ
-            orders = [np.arange(whole.layout.model.n_states), *other_labellings(whole.layout)]
+        if self.stand_in:
             estimate = part.coordinates.to_user(x)
-            starts = (
-                exchanged(estimate, order) for order in orders if preserves(part.layout, order)
-            )
-            runs = [self.finish(self.to_whole(part.coordinates.to_standard(s))) for s in starts]
+            others = (exchanged(estimate, order) for order in self.stand_in.open_labellings())
+            starts = [x, *(self.settle(part.coordinates.to_standard(other)).x for other in others)]
+            runs = [self.finish(self.to_whole(start)) for start in starts]
             return self._with_best_levels(max(runs, key=partial(rank_of, whole)))
         pairs = []
         if (ratio := whole.data.n_rows / part.data.n_rows) > THRESHOLDS.large_panel:

@@ -23,7 +23,7 @@ from iohmm_evac.estimation.em import (
     climb,
 )
 from .marginal_likelihood import with_first_sds
-from .starting_values import THRESHOLDS, allowed_start, freed
+from .starting_values import THRESHOLDS, allowed_start, freed, other_labellings
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import row_log_likelihoods
@@ -33,6 +33,7 @@ from ..model.model_file import reads_dwell
 from ..model.parameters import FitParameters, Layout
 from ..model.penalties import PenalisedTerm
 from ..model.specification import Model
+from ..model.symmetry import preserves
 
 # %% ../../nbs/estimation/penalised_search.ipynb #024b534e
 def _has_penalty(term: Term) -> bool:
@@ -121,6 +122,20 @@ class StandIn:
             values = self.contributions[emission.name] @ Emission.design(emission, panel)
             inputs |= zip(self.added[emission.name], values, strict=True)
         return replace(panel, inputs=inputs)
+
+    def open_labellings(self) -> Iterator[Array]:
+        """The other orders of the states, between which the stand-in cannot be left to choose."""
+        mask = self.whole.model.mask
+        on_moves = {
+            (*p.states, p.column)
+            for p in map(self.whole.named.__getitem__, self.whole.penalised)
+            if len(p.states) == 2
+        }
+        for order in other_labellings(self.whole):
+            moved = {(order[k], order[j], term) for k, j, term in on_moves}
+            same_moves = np.array_equal(mask[np.ix_(order, order)], mask)
+            if preserves(self.layout, order) or (same_moves and moved != on_moves):
+                yield order
 
     def _maps(self) -> Iterator[tuple[Component, Component, Array]]:
         """Each pair of components, and the matrix (plain width, whole width) that joins them."""

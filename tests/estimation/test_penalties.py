@@ -224,6 +224,15 @@ def test_a_term_on_one_move_finds_its_own_move_whatever_the_order_of_the_means()
         assert values["mu[y,go]"] - values["mu[y,rest]"] == pytest.approx(mean, abs=1.5)
 
 
+def test_a_term_on_one_move_outweighs_a_weak_input_that_favours_the_other():
+    moves = {"rest->go": ["x", "random(animal)"], "go->rest": []}
+    model = HERD.replace(transitions={"inputs_by_move": moves})
+    drawn = model.replace(transitions={"inputs_by_move": moves | {"go->rest": ["x"]}})
+    table = herd(drawn, sd=1.5, **{"beta[rest->go,x]": 0, "beta[go->rest,x]": 0.7})
+    values = ie.fit(table, model).parameters.to_dict()
+    assert values["mu[y,go]"] - values["mu[y,rest]"] == pytest.approx(4, abs=1.5)
+
+
 def over_levels(function, *sds):
     """The mean of a function of independent normal effects, by Gauss and Hermite's rule."""
     z, weights = special.roots_hermitenorm(24)
