@@ -255,8 +255,8 @@ class Screen:
             run = again
         return run
 
-    def finish_from_sample(self, x: Standard, to_beat: float = -np.inf) -> Climb:
-        """The same, from a maximum of the sample."""
+    def finish_from_sample(self, x: Standard, to_beat: float = -np.inf) -> list[Climb]:
+        """The same from a maximum of the sample, in each labelling left open, the best first."""
         whole = self.whole
         part = self.sample
         if self.stand_in:
@@ -264,7 +264,8 @@ class Screen:
             others = (exchanged(estimate, order) for order in self.stand_in.open_labellings())
             starts = [x, *(self.settle(part.coordinates.to_standard(other)).x for other in others)]
             runs = [self.finish(self.to_whole(start)) for start in starts]
-            return self._with_best_levels(max(runs, key=partial(rank_of, whole)))
+            best, *lower = sorted(runs, key=partial(rank_of, whole), reverse=True)
+            return [self._with_best_levels(best), *lower]
         pairs = []
         if (ratio := whole.data.n_rows / part.data.n_rows) > THRESHOLDS.large_panel:
             tenth = sample_of(whole.layout, whole.data, self.size * ratio / 10, self.seed)
@@ -274,7 +275,7 @@ class Screen:
             iterations = min(iterations, self.max_iterations)
             x = climb(part, x, tolerance, iterations, shrink=THRESHOLDS.ridge).x
             pairs = scaled_up(slow_directions(part, x), part, whole)
-        return self.finish(whole.interior(carry(x, part, whole)), to_beat, secant_pairs=pairs)
+        return [self.finish(whole.interior(carry(x, part, whole)), to_beat, secant_pairs=pairs)]
 
 # %% ../../nbs/estimation/maxima.ipynb #7a433003
 def _leaders(ranks: dict[int, Rank], count: int) -> list[int]:

@@ -141,9 +141,11 @@ class Search:
         return self.best
 
     def _finish_from(self, maximum: Maximum, to_beat: float) -> None:
-        run = self.screen.finish_from_sample(maximum.first.x, to_beat)
+        run, *relabelled = self.screen.finish_from_sample(maximum.first.x, to_beat)
         abandoned = run.stop_reason == "abandoned"
         self.finished[maximum] = None if abandoned else Step(self.maxima.add(run), run)
+        for lower in relabelled:  # one may be close enough to deserve a warning
+            self.maxima.add(lower)
 
 # %% ../../nbs/estimation/multistart.ipynb #f4f9c2a9
 def _shortfall(search: Search, maximum: Maximum) -> float:

@@ -233,6 +233,14 @@ def test_a_term_on_one_move_outweighs_a_weak_input_that_favours_the_other():
     assert values["mu[y,go]"] - values["mu[y,rest]"] == pytest.approx(4, abs=1.5)
 
 
+def test_a_labelling_that_a_term_hardly_decides_is_a_rival_maximum():
+    model = HERD.replace(
+        transitions={"inputs": ["x"], "inputs_by_move": {"rest->go": ["x", "random(animal)"]}}
+    )
+    with pytest.warns(ie.FitWarning, match="rival_maximum"):
+        ie.fit(herd(model, **{"sd[rest->go,random(animal)]": 0.01}), model)
+
+
 def over_levels(function, *sds):
     """The mean of a function of independent normal effects, by Gauss and Hermite's rule."""
     z, weights = special.roots_hermitenorm(24)
