@@ -375,6 +375,8 @@ def _print_inputs(
         elif name != but:
             (value,) = inputs[name]
             levels = coding.levels.get(name)
+            low, _, high = fit.data_summary.ranges[name]
+            value = 0 if abs(value) < 1e-9 * (high - low) else value  # a centred input's mean
             print(name, "=", levels[int(value)] if levels else f"{value:.4g}")
     if "class" in at and "class" not in inputs:
         print("class =", at["class"])

@@ -12,7 +12,7 @@ __all__ = ['quoted', 'Statement', 'statement', 'counted', 'describe_states', 'Re
 
 # %% ../../nbs/diagnostics/assessment.ipynb #9833c55b
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -250,8 +250,9 @@ def pooled_coverage(study: Study) -> tuple[float, float]:
     return float(hits.mean()), float(hits.groupby(rows["replication"]).mean().sem())
 
 
-def of_coverage(study: Study) -> Iterator[Remark]:
+def of_coverage(study: Study, without_interval: Collection[str] = ()) -> Iterator[Remark]:
     table = study.table.dropna(subset="coverage")
+    table = table[~table["name"].isin(without_interval)]
     done = study.replications - len(study.failures)
     if study.verdicts and len(study.failures) > 0.05 * study.replications:
         text = (
@@ -259,7 +260,7 @@ def of_coverage(study: Study) -> Iterator[Remark]:
         )
         yield Remark("note", f"{text}, so the model is hard to estimate.")
     if done < fewest_replications(study.level) or table.empty:
-        text = f"Whether the intervals cover: {done} replications are too few to tell."
+        text = f"Whether the intervals cover: {done} finished replications are too few to tell."
         yield Remark("untested", text, "Check again with more replications.")
         return
     share, error = pooled_coverage(study)
@@ -369,7 +370,7 @@ class Assessment:
             *of_identifiability(self.identifiability),
             *of_the_rivals(self._mending),
             *of_the_tests(self.specification, self.residuals, self._mending),
-            *(of_coverage(self.study) if self.study else ()),
+            *(of_coverage(self.study, [*self.fit.uncertainty.causes]) if self.study else ()),
         ]
 
     def _said(self, kind: str) -> list[str]:
@@ -409,13 +410,15 @@ class Assessment:
     def _remedies(self) -> list[str]:
         """What the mended model has. An output's remedy may have replaced an earlier one."""
         taken = (trial.rival for trial in self._mending.taken)
-        others = (rival.words for rival in taken if rival.fault in (*CHECKS, "ties", "clustering"))
+        additive = *CHECKS, "groups", "ties", "clustering"
+        others = (rival.words for rival in taken if rival.fault in additive)
         return [*output_changes(self.fit.model, self.mended.model), *others]
 
     @property
     def next_steps(self) -> list[str]:
         steps = [*dict.fromkeys(remark.next_step for remark in self._remarks if remark.next_step)]
-        if self._remedies and not self._said("fault"):
+        is_tested = (self.claims["status"] != "untested").any()
+        if self._remedies and is_tested and not self._said("fault"):
             has = "; ".join(self._remedies)
             steps.insert(0, f"Keep the mended fit, with --mended. Its model also has: {has}.")
         return steps or ["Report the estimates, together with the limits above."]

@@ -49,11 +49,11 @@ class Arrow:
         order = np.argsort(labels, kind="stable")
         sizes = np.bincount(labels)[labels[order]]
         # Blocks of one size are stacked, shape (blocks, size), so that NumPy does them at once.
-        self.blocks = [inside[order][sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        self.stacks = [inside[order][sizes == size].reshape(-1, size) for size in np.unique(sizes)]
         self.border = np.flatnonzero(~in_levels)
         self.matrix = matrix.copy()
         corner = np.ix_(self.border, self.border)
-        for places in (corner, *((at[:, :, None], at[:, None]) for at in self.blocks)):
+        for places in (corner, *((at[:, :, None], at[:, None]) for at in self.stacks)):
             self.matrix[places] = _positive_part(matrix[places])
         self.matrix[corner] += _positive_part(-self._eliminated(weakest)[0])
 
@@ -61,7 +61,7 @@ class Arrow:
         """The complement; and for each stack, the blocks' inverses and those times the border."""
         complement = self.matrix[np.ix_(self.border, self.border)] + np.diag(strengths[self.border])
         stacks = []
-        for at in self.blocks:
+        for at in self.stacks:
             penalty = strengths[at][:, None] * np.eye(at.shape[1])
             inverses = np.linalg.inv(self.matrix[at[:, :, None], at[:, None]] + penalty)
             links = self.matrix[at[:, :, None], self.border]
@@ -77,12 +77,12 @@ class Arrow:
         root = directions[:, values >= FLAT] / np.sqrt(values[values >= FLAT])
         product, variances = np.zeros((2, len(vector)))
         rest = vector[self.border]
-        for at, (_, pulls) in zip(self.blocks, stacks, strict=True):
+        for at, (_, pulls) in zip(self.stacks, stacks, strict=True):
             rest = rest - np.tensordot(vector[at], pulls, 2)
         product[self.border] = root @ (rest @ root)
         variances[self.border] = (root**2).sum(axis=1)
         of_blocks = 0.0
-        for at, (inverses, pulls) in zip(self.blocks, stacks, strict=True):
+        for at, (inverses, pulls) in zip(self.stacks, stacks, strict=True):
             product[at] = np.vecdot(inverses, vector[at][:, None]) - pulls @ product[self.border]
             variances[at] = inverses.diagonal(axis1=1, axis2=2) + ((pulls @ root) ** 2).sum(axis=2)
             of_blocks -= np.linalg.slogdet(inverses)[1].sum()
@@ -120,9 +120,9 @@ class Laplace:
             self.of_sds[row, term.sd] = True
             self.members[row] |= np.isin(self.places, term.members)
         self.present = x[sds.astype(int)]
-        self.factors = likelihood.coordinates.factor[self.places]
+        self.units = likelihood.coordinates.factor[self.places]
         self.given = (likelihood.penalty(x).strengths - likelihood.ridge)[self.places]
-        precisions = self.members @ ((matrix.diagonal().clip(0) + 1) / self.factors**2)
+        precisions = self.members @ ((matrix.diagonal().clip(0) + 1) / self.units**2)
         self.halfway = np.log(self.members.sum(axis=1) / precisions) / 2
         self.highest = np.maximum(self.present, self.halfway) + 1
         by_level = [term.members for term in layout.penalised.values() if term.grouping]
@@ -133,7 +133,7 @@ class Laplace:
         self.target = gradient @ self.tangent + pull  # (I + S) times the maximum, whatever S is
 
     def strengths(self, log_sds: Array) -> Array:
-        logs = 2 * (np.log(self.factors) - log_sds @ self.members)
+        logs = 2 * (np.log(self.units) - log_sds @ self.members)
         chosen = np.exp(np.minimum(logs, np.log(STIFFEST)))
         return np.where(self.members.any(axis=0), chosen, self.given)
 

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['EDF', 'Settings', 'Paths', 'Fit', 'first_stay_can_be_under_way', 'unit_of_rates', 'require_fit', 'warn_of_ridge',
-           'require_same_data']
+__all__ = ['EDF', 'LINE', 'Settings', 'Paths', 'Fit', 'first_stay_can_be_under_way', 'unit_of_rates', 'require_fit',
+           'warn_of_ridge', 'require_same_data']
 
 # %% ../../nbs/estimation/results.ipynb #2affa031
 from collections.abc import Iterator, Mapping
@@ -62,6 +62,7 @@ class Paths(Protocol):
 
 
 EDF = "effective degrees of freedom"
+LINE = "only the straight line through the curve"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -245,6 +246,10 @@ class Fit:
             columns |= as_ratios(table, layout, "hazard_ratio")
         table = table.assign(**columns, note=table.pop("note"))
         if self.edf:
+            lines = [
+                n for n, p in layout.named.items() if any(f.basis == "smooth" for f, _ in p.inputs)
+            ]
+            table.loc[table["name"].isin(lines) & (table["note"] == ""), "note"] = LINE
             rows = {"name": list(self.edf), "estimate": list(self.edf.values())}
             table = pd.concat([table, pd.DataFrame(rows | {"note": EDF})], ignore_index=True)
         return table if fixed else table[~table["name"].isin(layout.held)].reset_index(drop=True)

@@ -12,6 +12,7 @@ __all__ = ['Factors', 'Posterior', 'smooth', 'BlockSums', 'by_rows', 'by_strips'
 # %% ../../nbs/likelihood/e_step.ipynb #34745a1e
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +75,10 @@ class Factors:
         self, task: Callable[[Factors, PackedBlock], Result]
     ) -> Callable[[PackedBlock], Result]:
         """The task as a function of a block alone, which is given that block's own factors."""
-        return lambda block: task(self.within(block.levels), block)
+        return partial(self._run, task)
+
+    def _run(self, task: Callable[[Factors, PackedBlock], Result], block: PackedBlock) -> Result:
+        return task(self.within(block.levels), block)
 
     def _log_densities(self, i: int, seen: Observations) -> Array:
         return self.layout.emissions[i].log_densities(self.coefficients.emissions[i], seen)
@@ -407,6 +411,10 @@ def _gathered(factors: Factors, parts: dict[str, Derivatives]) -> tuple[Array, A
     return g, h
 
 
+def _share(exact: bool, of_moves: Curvature, narrow: Factors, block: PackedBlock) -> ByLevels:
+    return ByLevels({block.levels: block_sums(narrow, exact, of_moves, block)})
+
+
 def expectation(
     factors: Factors,
     executor: Executor[PackedBlock],
@@ -419,11 +427,7 @@ def expectation(
     of_moves: Curvature = "exact" if exact else "step"
     if reuse or not to_step:
         of_moves = "none"
-
-    def share(narrow: Factors, block: PackedBlock) -> ByLevels:
-        return ByLevels({block.levels: block_sums(narrow, exact, of_moves, block)})
-
-    shares = executor.sum(factors.bound(share))
+    shares = executor.sum(factors.bound(partial(_share, exact, of_moves)))
     gradients = {}
     curvatures = {}
     moves = {}

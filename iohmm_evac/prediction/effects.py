@@ -398,6 +398,7 @@ def random_effects(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
     DataFrame
         The `term`, the move or output that it `acts_on`, the `level`, and `estimate`, `se`,
         `ci_lower` and `ci_upper`. An estimate is added to the population's intercept or slope.
+        Where the term's `sd` is 0, so is every estimate, and there is no interval.
 
     Examples
     --------
@@ -414,6 +415,7 @@ def random_effects(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
         raise InputError('the model has no term such as "random(g)". For a trait, use decode.')
     rows = []
     positions = []
+    vanished = []
     for name, term in layout.penalised.items():
         sd = layout.named[name]
         output = sd.output if sd.level is None else f"{sd.output}={sd.level}"
@@ -425,8 +427,10 @@ def random_effects(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
         if term.grouping:
             rows += [(sd.column, place, code) for code in layout.coding.levels[term.grouping]]
             positions += term.members.tolist()
+            vanished += [fit.parameters.shown()[name] == 0] * len(term.members)
     variances = (fit.uncertainty.root[positions] ** 2).sum(axis=1)
-    estimate = fit.uncertainty.around(fit.parameters.vector[positions], variances)
+    values = np.where(vanished, 0, fit.parameters.vector[positions])
+    estimate = fit.uncertainty.around(values, np.where(vanished, np.nan, variances))
     return pd.DataFrame(rows, columns=["term", "acts_on", "level"]).assign(
         **estimate.columns(level)
     )

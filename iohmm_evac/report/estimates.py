@@ -9,6 +9,7 @@ from __future__ import annotations
 __all__ = ['printed', 'Entry', 'entries', 'table']
 
 # %% ../../nbs/report/estimates.ipynb #8a4e24be
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -76,6 +77,9 @@ _HEADINGS = {
 }
 
 
+_OUTPUT = "Output "
+
+
 class Entry(NamedTuple):
     """Two lines of one column."""
 
@@ -115,16 +119,11 @@ def _place(p: Parameter, fit: Fit) -> tuple[str, str, str]:
         scale = "log rate" if is_continuous(model) else "log odds"
         what = f"Effect of {p.column}" if p.symbol == "beta" else _heading(p, fit)
         what = "Intercept" if p.symbol == "alpha" else what
-        return (
-            f"Moves, {scale}: {what[0].lower()}{what[1:]}",
-            f"From {states[0]}{within}",
-            states[1],
-        )
+        return f"Moves: {what} ({scale})", f"From {states[0]}{within}", states[1]
     section = "Classes" if p.kind == "class" else "First state"
     if p.output:
-        name = p.output if p.link != "correlation" else p.output.partition(":")[0]
-        family = output_columns(model)[name].family_name.replace("_", " ")
-        section = f"{name} ({family})"
+        section = p.output if p.link != "correlation" else p.output.partition(":")[0]
+        section = _OUTPUT + section
     return section, _heading(p, fit) + within, (states or model.states)[0]
 
 # %% ../../nbs/report/estimates.ipynb #d172f299
@@ -133,7 +132,7 @@ def _matrix(fit: Fit) -> Iterator[Entry]:
     with collecting():  # an entry says for itself that it has no standard error
         moves = rates(fit) if continuous else transition_probabilities(fit)
     section = (
-        f"Moves: rate per {unit_of_rates(fit)}" if continuous else "Moves: probability per step"
+        f"Moves: Rate per {unit_of_rates(fit)}" if continuous else "Moves: Probability per step"
     )
     for origin, target, value, se in moves[["from", "to", "estimate", "se"]].to_numpy():
         cause = Cause.NOT_REQUESTED if fit.settings.se == "none" else None
@@ -185,6 +184,18 @@ def _sizes(fit: Fit) -> str:
     return f"{data.n_observations:,} observed rows in {sequences}{levels}; {figures}{errors}."
 
 
+def _title(section: str, fits: Mapping[str, Fit]) -> str:
+    """An output's section names its family, or each fit's in turn if they differ."""
+    if not section.startswith(_OUTPUT):
+        return section
+    name = section.removeprefix(_OUTPUT)
+    outputs = (output_columns(fit.model).get(name) for fit in fits.values())
+    families = [output.family_name.replace("_", " ") for output in outputs if output]
+    text = "; ".join(families if len(set(families)) > 1 else families[:1])
+    people = "gaussian|weibull|cauchy|mises|poisson|bernoulli|student"
+    return f"{name} ({re.sub(people, lambda found: found[0].title(), text)})"
+
+
 def _note(fits: Mapping[str, Fit]) -> str:
     models = [fit.model for fit in fits.values()]
     sentences = []
@@ -194,15 +205,14 @@ def _note(fits: Mapping[str, Fit]) -> str:
         sentences.append("A move goes from the row's state to the column's.")
     if any(map(move_terms, models)):
         sentences.append("The first matrix is at mean inputs and reference levels.")
+    if any(m.random or m.classes.names for m in models) or any(
+        fit.parameters.layout.groupings for fit in fits.values()
+    ):
+        sentences.append("The first matrix is averaged over any classes and random effects.")
     if any(output.terms for model in models for output in model.outputs):
         sentences.append(
             "An output's parameters are at inputs of 0, and effects are on its link scale."
         )
-    if any(
-        fit.parameters.layout.groupings or fit.model.random or fit.model.classes.names
-        for fit in fits.values()
-    ):
-        sentences.append("That matrix is averaged over any classes and random effects.")
     sizes = [f"{name}: {_sizes(fit)}" if name else _sizes(fit) for name, fit in fits.items()]
     return " ".join(sentences + sizes)
 
@@ -247,7 +257,7 @@ def table(fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     for section in sorted(
         sections, key=lambda title: (title in ("First state", "Classes"), title.startswith("Moves"))
     ):
-        rows.append([section, *[""] * len(columns)])
+        rows.append([_title(section, fits), *[""] * len(columns)])
         for row, cells in sections[section].items():
             values, errors = zip(*(cells.get(column, ("", "")) for column in columns), strict=True)
             rows += [[row, *values], *([["", *errors]] if any(errors) else [])]

@@ -21,7 +21,7 @@ from ..common.warnings import warn
 from ..data.columns import require_table
 from ..data.panel import Panel
 from ..data.readers import Data
-from ..estimation.estimands import USUAL_LEVEL
+from ..estimation.estimands import USUAL_LEVEL, read_level
 from ..estimation.results import Fit, require_fit
 from ..families.circular import wrap
 from ..likelihood.posterior import state_probabilities, viterbi_states
@@ -29,7 +29,7 @@ from ..model.model_file import Output
 from ..model.model_frame import make_panel, panel_to_decode
 from ..model.peers import with_peers
 from ..model.specification import id_columns, output_columns
-from ..prediction.conditions import At
+from ..prediction.conditions import At, read_at
 from ..prediction.counterfactuals import WhatIf
 from ..prediction.outputs import output_curves, shares_of_bins
 from .style import grid, literal, panels, state_colours, time_axis
@@ -65,7 +65,8 @@ def plot_effects(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
     if table.empty:
         raise InputError("the table has no row to draw.")
     table = table.reset_index(drop=True)
-    names = table.reindex(columns=["from", "to", "output", "state"]).fillna("").map(literal)
+    names = table.reindex(columns=["from", "to", "output", "state"], fill_value="")
+    names = names.astype(object).fillna("").map(literal)
     of_moves = names["from"] != ""
     titles = (names["from"] + " → " + names["to"]).where(
         of_moves, names["output"] + " in " + names["state"]
@@ -147,7 +148,8 @@ def plot_curves(table: pd.DataFrame, fig: Figure | None = None) -> Figure:
         lines = list(group.groupby("to", sort=False))
         for i, (target, rows) in enumerate(lines):
             _draw_curve(ax, rows, colours[target], 0.5 * ((i + 0.5) / len(lines) - 0.5))
-        ax.set_title(f"Leaving {literal(origin)}" if origin else "In the long run", fontsize=10)
+        title = f"{origin} → {target}" if len(lines) == 1 else f"From {origin} to each state"
+        ax.set_title(literal(title) if origin else "In the long run", fontsize=10)
         ax.set_xlabel(literal(table.columns[0]))
         ax.set_ylabel("Probability per step" if origin else "Share")
         ax.set_ylim(0, None if origin else 1.02)
@@ -169,6 +171,12 @@ def _bin_edges(values: Array, output: Output) -> Array:
     return np.linspace(low, high, int(np.clip(np.sqrt(len(values)), 10, 40)) + 1)
 
 
+def _is_skewed(values: Array, output: Output) -> bool:
+    if output.family.discrete or output.is_angle or values.min() <= 0:
+        return False
+    return bool(np.quantile(values, 0.99) > 10 * np.median(values))
+
+
 def _draw_distribution(ax: Axes, fit: Fit, panel: Panel, posterior: Array, name: str) -> None:
     output = output_columns(fit.model)[name]
     discrete = output.family.discrete
@@ -178,35 +186,31 @@ def _draw_distribution(ax: Axes, fit: Fit, panel: Panel, posterior: Array, name:
     drawn = values > 0 if output.zeros and not discrete else np.ones(len(values), bool)
     if not drawn.any():
         raise InputError(f"{panel.source}, column '{name}': there is no value to draw.")
+    ax.set(xlabel=literal(name), ylabel="Share of all rows" if discrete else "Density")
+    if _is_skewed(values[drawn], output):
+        ax.set(xscale="log", ylabel="Density of the common log")
+    scale = ax.xaxis.get_transform()  # on which the bins are even
+    to_values = scale.inverted().transform
+    places = scale.transform(values[drawn])
     levels = panel.coding.categories.get(name, ())
-    edges = np.arange(-1.0, len(levels)) if levels else _bin_edges(values[drawn], output)
+    edges = np.arange(-1.0, len(levels)) if levels else _bin_edges(places, output)
+
     bars = edges + 0.5 * discrete
-    heights = np.histogram(values[drawn], bars, weights=weights[drawn])[0]
-    ax.bar(
-        bars[:-1],
-        heights / np.diff(bars),
-        np.diff(bars),
-        align="edge",
-        color="0.88",
-        edgecolor="white",
-    )
+    heights = np.histogram(places, bars, weights=weights[drawn])[0] / np.diff(bars)
+    ends = to_values(bars)
+    ax.bar(ends[:-1], heights, np.diff(ends), align="edge", color="0.88", edgecolor="white")
+
     fine = edges if discrete else np.linspace(edges[0], edges[-1], 201)
-    densities = shares_of_bins(fit.parameters, panel, posterior, name, fine) / np.diff(fine)
-    middles = (fine[1:] + fine[:-1] + discrete) / 2
+    shares = shares_of_bins(fit.parameters, panel, posterior, name, to_values(fine))
+    densities = shares / np.diff(fine)
+    middles = to_values((fine[1:] + fine[:-1] + discrete) / 2)
     marks = "o" if discrete else ""
     line = "" if levels or len(middles) < 3 else "-"
     for density, colour in zip(densities, state_colours(len(densities)), strict=True):
         ax.plot(middles, density, marks + line, color=colour, markersize=3 if line else 6)
-    ax.plot(
-        middles,
-        densities.sum(axis=0),
-        "--" if line else "_",
-        color="black",
-        linewidth=1,
-        markersize=16,
-    )
-    ax.set(xlabel=literal(name), ylabel="Share" if discrete else "Density")
-    ax.set_ylim(0, min(ax.get_ylim()[1], 2 * (heights / np.diff(bars)).max()))
+    ax.plot(middles, densities.sum(axis=0), "k--" if line else "k_", linewidth=1, markersize=16)
+
+    ax.set_ylim(0, min(ax.get_ylim()[1], 2 * heights.max()))
     if levels:
         ax.set_xticks(middles, [literal(level) for level in levels])
     elif output.is_angle:
@@ -279,7 +283,7 @@ def plot_outputs(
         fig = _draw_means(
             fig, output_curves(fit, data, over, at=at, points=points, level=level), fit
         )
-    elif at or (points, level) != (50, USUAL_LEVEL):
+    elif read_at(at) or not np.array_equal(points, 50) or read_level(level) != USUAL_LEVEL:
         raise InputError("at, points and level apply to the curves over an input. Give `over` too.")
     elif not model.outputs:
         raise InputError("the model has known states and no output, so there is none to draw.")

@@ -37,7 +37,7 @@ ALERT = "#D55E00"
 def state_colours(count: int) -> list[str]:
     """A colour for each state."""
     if count <= len(_OKABE_ITO):
-        return list(_OKABE_ITO[:count])
+        return list(_OKABE_ITO[count < 5 :][:count])
     return [to_hex(plt.get_cmap("viridis")(k / (count - 1))) for k in range(count)]
 
 

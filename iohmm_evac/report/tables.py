@@ -133,9 +133,11 @@ def to_latex(table: pd.DataFrame) -> str:
         if note and row[0] and not any(row[1:]):
             title = rf"\multicolumn{{{len(row)}}}{{l}}{{\emph{{{_in_latex(row[0])}}}}} \\"
             lines[i] = title if i == 1 else rf"\addlinespace {title}"
+        elif note and i and not row[0]:  # standard errors keep close to their estimates
+            lines[i - 1] += "[-0.5ex]"
     if table.columns.nlevels > 1:
         lines[0] = f"{_group_headings(table.columns.get_level_values(0))}\n{lines[0]}"
-    ending = [rf"\par\smallskip{{\footnotesize\noindent {_in_latex(note)}\par}}"] if note else []
+    ending = [rf"\par\smallskip{{\footnotesize\raggedright {_in_latex(note)}\par}}"] if note else []
     if unknown := sorted(set(_UNKNOWN.findall("".join(lines + ending)))):
         warn(
             "latex_characters",

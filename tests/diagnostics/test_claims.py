@@ -11,6 +11,7 @@ from scipy import signal
 
 import iohmm_evac as ie
 from iohmm_evac.diagnostics import mending
+from iohmm_evac.diagnostics.checks import start_for
 from iohmm_evac.diagnostics.claims import Claims
 from iohmm_evac.diagnostics.rivals import propose, refit
 from iohmm_evac.diagnostics.specification import open_case
@@ -148,7 +149,15 @@ def test_a_drift_takes_the_place_of_time_under_a_continuous_clock():
         rival.model for rival in propose(open_case(fitted(table, model), table, None), "time")
     ]
     (text,) = (str(drift.to_dict()) for drift in drifts)
-    assert "spline(t, 2)" in text and "lag" not in text
+    assert "smooth(t)" in text and "lag" not in text
+
+
+def test_a_rival_starts_afresh_where_an_empty_components_shape_drifted_to_zero():
+    model = ie.Model(1, emissions={"y": {"family": "weibull", "components": 2}})
+    old = ie.FitParameters.from_values(model, {"shape[y,S1]": 2})
+    drifted = np.arange(old.layout.size) == old.layout.named["shape[y,S1,2]"].position
+    old = ie.FitParameters(old.layout, np.where(drifted, -1e3, old.vector))
+    assert start_for(old, old.layout).to_dict()["shape[y,S1,2]"] == pytest.approx(3)
 
 
 def test_a_tie_is_set_free():
@@ -162,7 +171,8 @@ def test_a_tie_is_set_free():
 @pytest.mark.parametrize("by", ["group", "id"])
 def test_sequences_that_repeat_each_other_are_clustered(by):
     """Four copies say no more than one, so the standard error should double."""
-    table = pd.concat(faulty(people=60).assign(run=run) for run in range(4))
+    people = 120  # too many for a random effect, which would change the slope's meaning
+    table = pd.concat(faulty(people=people).assign(run=run) for run in range(4))
     if by == "id":
         found = judged(table, MODEL.replace(id=["id", "run"]))
     else:
@@ -181,9 +191,13 @@ def test_a_what_if_is_mended_by_peers():
     assert set(found.table["status"]) == {"shifts"} and found.fit.model.group == "county"
 
 
-def test_groups_that_only_differ_leave_a_what_if_untested():
-    table = faulty("groups differ", people=900)
-    found = judged(table, claims=["whatif[on]"], group="county", whatif={"add": {"x": 0.3}})
+def test_groups_that_only_differ_are_not_taken_for_peers():
+    table = faulty("groups differ", people=900).assign(w=1)
+    question = {"claims": ["whatif[on]"], "group": "county", "whatif": {"add": {"x": 0.3}}}
+    mended = judged(table, **question).fit
+    assert mended.parameters.layout.groupings == ("county",) and not mended.model.group
+
+    found = judged(table, MODEL.replace(weights="w"), **question)  # which rules out that remedy
     assert only(found).status == "untested" and not found.fit.model.group
     assert "may be only lasting differences between the groups" in set(found.rivals["outcome"])
 

@@ -75,12 +75,11 @@ def test_a_separated_slope_leaves_the_other_group_its_interval(never, doors):
     assert effects[0][0] == pytest.approx(effects[1][0], rel=1e-3) and np.isnan(effects[0][1])
 
 
-def test_only_a_moves_slope_is_offered_a_ridge():
+def test_an_outputs_slope_is_offered_the_outputs_ridge():
     table = pd.DataFrame({"u": [0, 1] * 40, "y": [0, 1, 1, 1] * 20})
     fit = ie.fit(table, ie.Model(1, emissions={"y": {"family": "bernoulli", "inputs": ["u"]}}))
-    assert [w.split(":")[0] for w in fit.warnings] == [
-        "separation"
-    ] and "ridge" not in fit.warnings[0]
+    (warning,) = fit.warnings
+    assert warning.name == "separation" and "ridge on the output" in warning
 
 
 @pytest.mark.parametrize("family", ["gaussian", "gamma"])

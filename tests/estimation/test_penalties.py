@@ -101,6 +101,8 @@ def test_a_variance_of_zero_is_a_boundary_and_gives_the_plain_fit():
         row = summary(fit).loc["sd[y,S1,random(g)]"]
         assert row["estimate"] == 0 and np.isnan(row["se"]) and row["note"]
         assert fit.n_parameters == pytest.approx(2, abs=1e-6)
+        effects = ie.random_effects(fit)
+        assert (effects["estimate"] == 0).all() and effects["se"].isna().all()
         assert summary(fit).loc["mu[y,S1]", "se"] == pytest.approx(table["y"].sem(), rel=1e-3)
 
 
@@ -327,6 +329,7 @@ def test_check_gives_groups_that_differ_a_random_effect():
     plain = ie.fit(table, model.replace(transitions={"inputs": ["x"]}))
     found = ie.check(plain, table, claims=["beta[rest->go,x]"], replications=2, workers=1)
     assert "random(animal)" in found.mended.model.transition_inputs
+    assert "a random effect of 'animal' on the moves" in found.next_steps[0]
     (claim,) = found.claims.itertuples()
     assert claim.ci_upper < 0.7 and claim.mended_lower < 0.7 < claim.mended_upper
 

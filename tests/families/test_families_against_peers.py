@@ -218,7 +218,8 @@ def test_a_hurdle_is_a_coin_and_a_truncated_count(rng, family, zeros):
     y = counts[(counts > 0).argmax(axis=0), np.arange(N)] * (rng.random(N) > zeros)
     peer = TruncatedLFPoisson if family == "poisson" else TruncatedLFNegativeBinomialP
     peer, share = peer(y[y > 0], DESIGN[y > 0]), np.mean(y == 0)
-    theirs = peer.fit(peer.fit(disp=False, maxiter=500).params, **TIGHT)
+    rough = peer.fit([-2, 0.07, 0.3][: 2 + (family != "poisson")], "nm", 5_000, disp=False)
+    theirs = peer.fit(rough.params, **TIGHT)
     fit, estimates, errors = one_state(y, family, zeros="hurdle", inputs=["x"])
     coin = stats.bernoulli.logpmf(y == 0, share).sum()
     assert fit.log_likelihood == pytest.approx(theirs.llf + coin, abs=1e-6)

@@ -101,9 +101,8 @@ def test_stays_effects_and_curves_follow_from_those(name):
             for one, w in people(fit.parameters, row.v)
         )
         moving = fit.parameters.layout.transitions.reach & ~np.eye(3, dtype=bool)
-        np.testing.assert_allclose(
-            ie.marginal_effects(fit, table)["estimate"], slope[moving] / rows["w"].sum(), 1e-5
-        )
+        effects = ie.marginal_effects(fit, table).query("to != ''")
+        np.testing.assert_allclose(effects["estimate"], slope[moving] / rows["w"].sum(), 1e-5)
 
 
 @pytest.mark.parametrize("name", ["classes of outputs", "all three", "continuous"])

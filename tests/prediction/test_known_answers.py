@@ -236,14 +236,17 @@ def test_bootstrap_resamples_what_it_should(how):
 def test_bootstrap_undoes_label_switching(fit, monkeypatch):
     from iohmm_evac.diagnostics import bootstrap
 
-    plain, maximise = ie.bootstrap(fit, TABLE, replications=5, workers=1), bootstrap.maximise
+    plain, maximise = (
+        ie.bootstrap(fit, TABLE, replications=5, workers=1),
+        bootstrap.maximise_marginal,
+    )
     swapped = diagnostics.align_fit_to_truth(fit, [1, 0])
 
     def from_swapped(likelihood, _, *limits, **options):
         start = likelihood.interior(likelihood.coordinates.to_standard(swapped))
         return maximise(likelihood, start, *limits, **options)
 
-    monkeypatch.setattr(bootstrap, "maximise", from_swapped)
+    monkeypatch.setattr(bootstrap, "maximise_marginal", from_swapped)
     switched = ie.bootstrap(fit, TABLE, replications=5, workers=1)
     assert (switched.draws["mu[y,S2]"] > 39).all()
     pd.testing.assert_frame_equal(switched.draws, plain.draws, atol=0.02)

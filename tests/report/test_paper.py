@@ -56,6 +56,19 @@ def test_each_states_curve_is_its_density_times_its_share(fit, table):
     assert_allclose(lines[2].get_ydata(), lines[0].get_ydata() + lines[1].get_ydata())
 
 
+def test_a_skewed_measurement_is_drawn_on_a_log_axis():
+    logs = np.random.default_rng(0).normal(0, 1, 500)
+    table = pd.DataFrame({"km": 10**logs})
+    (ax,) = report.plot_outputs(
+        ie.fit(table, ie.Model(1, emissions={"km": "lognormal"})), table
+    ).axes
+    x, y = ax.lines[0].get_data()
+    assert ax.get_xscale() == "log"
+    assert_allclose(y, stats.norm.pdf(np.log10(x), logs.mean(), logs.std()), atol=1e-3)
+    areas = [bar.get_height() * np.log10(1 + bar.get_width() / bar.get_x()) for bar in ax.patches]
+    assert sum(areas) == pytest.approx(1, abs=0.005)
+
+
 def test_a_mean_and_its_band_are_the_regressions(fit, table, regression):
     ours = ie.output_curves(fit, table, "x", points=5, level=0.9).query("state == @GONE")
     theirs = regression.get_prediction(sm.add_constant(ours["x"])).summary_frame(alpha=0.1)
@@ -85,8 +98,8 @@ def test_the_table_has_each_estimate_in_its_states_column_and_its_error_beneath(
     paper, estimates = report.table(fit), by_name(fit)
     rows = paper.iloc[:, 0].tolist()
     for section, name in {
-        "km (gaussian)": f"mu[km,{GONE}]",
-        "Moves, log odds: effect of x": f"beta[{HOME}->{GONE},x]",
+        "km (Gaussian)": f"mu[km,{GONE}]",
+        "Moves: Effect of x (log odds)": f"beta[{HOME}->{GONE},x]",
     }.items():
         value, error = paper[GONE][rows.index(section) + 1 :][:2]
         estimate, se = estimates.loc[name, ["estimate", "se"]]

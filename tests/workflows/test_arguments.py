@@ -31,6 +31,8 @@ def calls():
     result = {"estimate": 0, "se": 1, "ci_lower": -1, "ci_upper": 1}
     future = data.assign(y=data["y"].where(data["t"] < 5))
     records = {"file": data.assign(t="2024-01-01"), "time": "t", "columns": {"n": "count()"}}
+    y = {"family": "gaussian", "inputs": ["x", "random(id)"]}
+    mixed = ie.fit(data, SWITCH.replace(emissions={"y": y}), starts=1)
     positional = {
         "Model": [2],
         "align_fit_to_truth": [fit, [1, 0]],
@@ -40,6 +42,8 @@ def calls():
         "curves": [fit, data, "x"],
         "diagnose_recovery": [ie.fit(storm.data, storm.model, start_from=storm.parameters), storm],
         "forecast": [fit, future],
+        "output_curves": [mixed, data, "x"],
+        "random_effects": [mixed],
         "parameter_recovery": [truth, truth],
         "performance_table": [study.estimates, study.truth],
         "planners_measures": [storm.states, storm.data],
@@ -68,7 +72,7 @@ def calls():
         "demo simulate": [],
         "fit make_panel": [data, SWITCH],
         "load_fit load_simulation load_study": ["nowhere"],
-        "plot_ll_trace sojourn transition_probabilities": [fit],
+        "plot_ll_trace sojourn table transition_probabilities": [fit],
         "posterior_mode viterbi": [truth, data],
     }.items():
         positional |= dict.fromkeys(names.split(), arguments)

@@ -280,4 +280,4 @@ def test_smooths_and_random_effects_whose_levels_span_the_files(scheduler, tmp_p
     y = {"family": "gaussian", "inputs": ["random(town)"], "shared": ["random(town)"]}
     model = SWITCH.replace(transitions={"inputs": ["smooth(x)"]}, emissions={"y": y})
     fit = both(write(table, tmp_path / "panel"), model, scheduler)
-    assert 0.3 < fit.parameters.to_dict()["sd[y,off,random(town)]"] < 0.7
+    assert 0.3 < fit.parameters.to_dict()["sd[y,S1,random(town)]"] < 0.7
