@@ -205,6 +205,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'iohmm_evac/data/columns.py'),
                                          'iohmm_evac.data.columns.require_table': ( 'data/columns.html#require_table',
                                                                                     'iohmm_evac/data/columns.py'),
+                                         'iohmm_evac.data.columns.respelled': ('data/columns.html#respelled', 'iohmm_evac/data/columns.py'),
                                          'iohmm_evac.data.columns.values_by_name': ( 'data/columns.html#values_by_name',
                                                                                      'iohmm_evac/data/columns.py'),
                                          'iohmm_evac.data.columns.warn_of_missing': ( 'data/columns.html#warn_of_missing',

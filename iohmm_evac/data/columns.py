@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['HEADER_ROWS', 'Table', 'first', 'has_column', 'locate', 'count_matches', 'has_content', 'distinct', 'any_number',
-           'require_clear_marks', 'numbers', 'missing_words', 'labels_like_missing', 'warn_of_missing', 'is_text',
-           'labels', 'lookalikes', 'identifiers', 'carried_column', 'as_array', 'require_matching', 'require_table',
-           'values_by_name']
+__all__ = ['HEADER_ROWS', 'Table', 'first', 'has_column', 'respelled', 'locate', 'count_matches', 'has_content', 'distinct',
+           'any_number', 'require_clear_marks', 'numbers', 'missing_words', 'labels_like_missing', 'warn_of_missing',
+           'is_text', 'labels', 'lookalikes', 'identifiers', 'carried_column', 'as_array', 'require_matching',
+           'require_table', 'values_by_name']
 
 # %% ../../nbs/data/columns.ipynb #464e6dab
 import re
@@ -57,6 +57,12 @@ def _plain(name: object) -> str:
 def has_column(header: Iterable[object], column: str) -> bool:
     """Whether any name in `header` matches this one."""
     return _plain(column) in map(_plain, header)
+
+
+def respelled(header: Sequence[object], columns: Sequence[str]) -> dict[object, str]:
+    """The names in `header` that stand for a wanted column in another spelling, each with it."""
+    wanted = {_plain(column): column for column in columns if column not in header}
+    return {n: wanted[_plain(n)] for n in header if _plain(n) in wanted and n not in columns}
 
 
 def locate(header: Sequence[object], columns: Sequence[str], source: str) -> list[int]:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..common.errors import InputError, require_count, require_type
+from ..data.columns import respelled
 from ..data.design_matrix import Coding
 from ..data.panel import Panel
 from ..data.readers import Data, read_table, rereadable
@@ -132,6 +133,9 @@ def sample(source: Fit | FitParameters, data: Data, *, seed: int = 0) -> pd.Data
     model = source.model
     data = rereadable(data)
     table = users_table(data, model, [*model.inputs, *output_columns(model)])
+    keys = *id_columns(model), model.time, model.known
+    names = respelled([*table], [*model.inputs, *output_columns(model), *filter(None, keys)])
+    table = table.rename(columns=names)
     blanks = _blanks(source.parameters if isinstance(source, Fit) else source, table)
     rng = np.random.default_rng([seed, 7])  # apart from any stream that made the inputs
     parameters, real = on_rows(source, table.assign(**blanks) if blanks else data, rng)
@@ -151,6 +155,7 @@ def sample(source: Fit | FitParameters, data: Data, *, seed: int = 0) -> pd.Data
     columns = columns.set_axis(real.source_rows)[~pd.Index(real.source_rows).duplicated() & ~ended]
     kept = table.index.isin(columns.index)
     table = table[kept].assign(**columns.sort_index())
+    table = table.rename(columns={ours: theirs for theirs, ours in names.items()})
     return (
         table.set_axis(data.index[kept])
         if isinstance(data, pd.DataFrame)

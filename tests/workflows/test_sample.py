@@ -37,6 +37,12 @@ def test_the_draws_follow_the_seed_and_not_the_order_of_the_rows(fit, table):
     assert not ie.sample(fit, table, seed=4)["state"].equals(drawn["state"])
 
 
+def test_an_output_in_another_spelling_is_replaced_under_its_own_heading(fit, table):
+    shouted = ie.sample(fit, table.rename(columns=str.upper))
+    assert_frame_equal(shouted.rename(columns=str.lower), ie.sample(fit, table))
+    assert list(shouted)[:-2] == [name.upper() for name in table]
+
+
 def test_a_lagged_output_is_fed_its_own_draws():
     model = ie.Model(1, emissions={"y": {"family": "gaussian", "inputs": ["lag(y)"]}})
     chosen = ie.FitParameters.from_values(model, {"slope[y,S1,lag(y)]": 0.8, "mu[y,S1]": 1})
