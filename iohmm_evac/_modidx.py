@@ -982,6 +982,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'iohmm_evac/diagnostics/mending.py'),
                                                 'iohmm_evac.diagnostics.mending._gain': ( 'diagnostics/mending.html#_gain',
                                                                                           'iohmm_evac/diagnostics/mending.py'),
+                                                'iohmm_evac.diagnostics.mending._integrated': ( 'diagnostics/mending.html#_integrated',
+                                                                                                'iohmm_evac/diagnostics/mending.py'),
                                                 'iohmm_evac.diagnostics.mending._reasons': ( 'diagnostics/mending.html#_reasons',
                                                                                              'iohmm_evac/diagnostics/mending.py'),
                                                 'iohmm_evac.diagnostics.mending._require_maximum': ( 'diagnostics/mending.html#_require_maximum',

@@ -44,7 +44,7 @@ class Trial:
     case: Case | None = None  # if it could be fitted
     reading: pd.DataFrame = field(default_factory=pd.DataFrame)
     gain: float = np.nan
-    df: float = 0  # the effective parameters that it adds
+    df: float = 0  # the parameters that it adds
     outcome: str = ""
     change: pd.Series = field(default_factory=pd.Series)  # how far it moves each claim
     quick: bool = False  # whether its reading lacks a what-if's intervals
@@ -68,17 +68,26 @@ class Trial:
         return self.gain > self.df and np.fmin(self.p_value, self.rival.p_value) < EVIDENCE
 
 
+def _integrated(fit: Fit) -> tuple[float, float]:
+    """What integrating out any penalised coefficients adds to the log-likelihood and parameters."""
+    layout = fit.parameters.layout
+    if not layout.penalised:
+        return 0, 0
+    ends = fit.trace.groupby("start").last()
+    best = ends.loc[ends["objective"].idxmax()]
+    coefficients = sum(layout.free[term.members].sum() for term in layout.penalised.values())
+    return best["objective"] - best["log_likelihood"], fit._shrinkage - coefficients + len(fit.edf)
+
+
 def _gain(present: Case, rival: Case) -> float:
     weights = rival.panel.weights
     before = present.fit.log_likelihood / present.panel.mean_weight
     if rival.fit.data_summary.difference(present.fit.data_summary):
         same_rows = Null.near(present.fit.parameters, rival.panel)
         before = same_rows.log_likelihood
-    return (
-        (rival.fit.log_likelihood / weights.mean() - before)
-        * weights.mean() ** 2
-        / (weights**2).mean()
-    )
+    before += _integrated(present.fit)[0] / present.panel.mean_weight
+    after = (rival.fit.log_likelihood + _integrated(rival.fit)[0]) / weights.mean()
+    return (after - before) * weights.mean() ** 2 / (weights**2).mean()
 
 
 def _collapses(present: Fit, rival: Fit) -> bool:
@@ -130,7 +139,8 @@ class Search:
             trial.outcome = f"not fitted: {str(error).rstrip('.')}"
             return trial
         trial.case = case
-        trial.df = case.fit.n_parameters - self.present.fit.n_parameters
+        before, after = (f.n_parameters + _integrated(f)[1] for f in (self.present.fit, case.fit))
+        trial.df = round(after - before, 6)
         trial.outcome = "another was taken" if trial.credible else "too little evidence"
         is_large = len(case.fit.parameters.layout.graph.edges.target) * case.panel.n_rows > LARGE
         trial.quick = not trial.credible or (is_large and rival.fault != PeerInfluence.name)

@@ -59,7 +59,7 @@ def test_a_parameter_on_a_boundary_is_a_note():
 def test_what_was_not_run_is_not_believed():
     found = ie.check(fitted(table := faulty(people=60)), table, replications=3, workers=1)
     untested = " ".join(found.not_tested)
-    assert all(text in untested for text in ("too few starts", "no group", "3 replications"))
+    assert all(text in untested for text in ("too few starts", "no group", "3 finished"))
     assert not any(word in " ".join(found.believed) for word in ("search", "group", "sample"))
 
 

@@ -323,6 +323,16 @@ def test_the_bootstrap_and_validate_draw_new_levels(fit, table):
         assert len(values) == 12 and 0.45 < values.std() / error < 1.7
 
 
+def test_a_rival_with_a_random_effect_gains_its_marginal_likelihood():
+    table = litters(30, 8, sd=1).assign(pup=lambda rows: np.arange(len(rows)))
+    plain = ie.fit(table, ie.Model(1, id="pup", emissions={"y": "gaussian"}))
+    rivals = ie.check(plain, table, group="g", replications=2, workers=1).rivals
+    rival = rivals[rivals["rival"].str.contains("random effect")].iloc[0]
+    theirs = smf.mixedlm("y ~ 1", table, groups="g").fit(reml=False)
+    assert rival["gain"] == pytest.approx(theirs.llf - plain.log_likelihood, abs=0.1)
+    assert rival["df"] == 1
+
+
 def test_check_gives_groups_that_differ_a_random_effect():
     model = HERD.replace(emissions={"y": "gaussian"})
     table = herd(model, sd=2, animals=30)
