@@ -316,7 +316,8 @@ class Assessment:
         `mended_lower` and `mended_upper`; its `status`; and the reason, `because`.
     rivals : DataFrame
         Each claim under each `rival` of each `round`, with the rival's `gain` in log-likelihood,
-        `df`, `p_value` and `outcome`. A what-if may lack its interval under one that was not taken.
+        `df`, `p_value` and `outcome`. With a smooth or a random effect, that is the marginal
+        likelihood. A what-if may lack its interval under a rival that was not taken.
     mended : Fit
         The mended fit, which is `fit` itself if nothing needed mending.
     verdict : str
