@@ -115,7 +115,10 @@ website:
           - section: "Records: from pings to a panel"
             contents:
               - nbs/records/recipe.ipynb
+              - nbs/records/steps.ipynb
               - nbs/records/joins.ipynb
+              - nbs/records/events.ipynb
+              - nbs/records/positions.ipynb
               - nbs/records/aggregation.ipynb
           - section: "Parallel work"
             contents:
@@ -157,6 +160,7 @@ website:
               - nbs/model/parameters.ipynb
               - nbs/model/symmetry.ipynb
               - nbs/model/validation.ipynb
+              - nbs/model/capacity.ipynb
               - nbs/model/model_frame.ipynb
               - nbs/model/peers.ipynb
               - nbs/model/sampler.ipynb
@@ -193,6 +197,7 @@ website:
               - nbs/prediction/outputs.ipynb
               - nbs/prediction/effects.ipynb
               - nbs/prediction/sojourn.ipynb
+              - nbs/prediction/futures.ipynb
               - nbs/prediction/forecasts.ipynb
               - nbs/prediction/follow_up.ipynb
               - nbs/prediction/counterfactuals.ipynb
@@ -211,6 +216,7 @@ website:
               - nbs/diagnostics/identifiability.ipynb
               - nbs/diagnostics/pseudo_residuals.ipynb
               - nbs/diagnostics/residuals.ipynb
+              - nbs/diagnostics/backtest.ipynb
               - nbs/diagnostics/comparison.ipynb
               - nbs/diagnostics/score_tests.ipynb
               - nbs/diagnostics/checks.ipynb

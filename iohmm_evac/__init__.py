@@ -9,6 +9,7 @@ from iohmm_evac._lazy import lazy_names
 if TYPE_CHECKING:
     from iohmm_evac.common.warnings import FitWarning as FitWarning
     from iohmm_evac.common.errors import InputError as InputError
+    from iohmm_evac.diagnostics.backtest import backtest as backtest
     from iohmm_evac.diagnostics.bootstrap import bootstrap as bootstrap
     from iohmm_evac.diagnostics.comparison import compare as compare
     from iohmm_evac.diagnostics.comparison import wald_test as wald_test
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "common.errors": "InputError",
     "common.warnings": "FitWarning",
+    "diagnostics.backtest": "backtest",
     "diagnostics.bootstrap": "bootstrap",
     "diagnostics.comparison": "compare wald_test",
     "diagnostics.dml": "structural_dml",

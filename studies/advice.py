@@ -21,7 +21,7 @@ from iohmm_evac.simulation.phones import phone_data, phone_recipe
 from iohmm_evac.simulation.scenario import ER, ORDERS, Scenario
 
 Record = dict[str, Any]
-PHONES = ie.Model.from_toml(Path(__file__).parents[1] / "nbs" / "guide" / "phones.toml")
+PHONES = ie.Model.from_toml(Path(__file__).parents[1] / "nbs" / "guide" / "one-way.toml")
 EARLIER = {"shift": dict.fromkeys(ORDERS, -12)}
 GONE = ("ER", "SH", "road", "away", "gone")
 

@@ -56,8 +56,10 @@ def _counts(text: str) -> list[int]:
 # %% ../../nbs/cli/arguments.ipynb #b2c29296
 _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "add": ("INPUT=AMOUNT", _amount, "add to an input in every row; repeatable"),
+    "after": ("TIME", str, "hold out the rows after this time, in place of groups"),
     "at": ("INPUT=VALUE", _assignment, "the value of an input (default: its mean); repeatable"),
     "budget": ("SECONDS", float, "the time that the search among rivals may take (default 600)"),
+    "by": ("COLUMN", str, "a column whose groups each get their own curves or totals"),
     "candidates": ("A,B", _names, "columns or terms that the model leaves out, to be tested"),
     "claim": ("NAME", str, 'a parameter to judge, or "A - B" (default: the effects); repeatable'),
     "classes": ("1,2,3", _counts, "the numbers of classes to try"),
@@ -67,11 +69,12 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "feedback": ("X", float, "scales the feedback effects: 1 by default, and 0 removes them"),
     "figure": ("FILE", str, "where to draw the checks (default: beside the TOML file)"),
     "fit": ("FOLDER", str, "a fit bundle"),
+    "folds": ("N", int, "how many refits the groups are dealt to (default 5)"),
     "group": ("COLUMN", str, "a column whose sequences may be peers (default: the fit's own)"),
     "horizon": ("TIME", float, "under a continuous clock, the time that passes (default 1)"),
     "households": ("N", int, "the number of households (default: the scenario's)"),
     "id": ("ID", str, "the sequence to draw (default: the first); join several columns' by commas"),
-    "input": ("DATA", str, "a CSV, Parquet, Excel or Stata table, or a Parquet folder"),
+    "input": ("DATA", str, "a CSV, Parquet, Excel, Stata, SPSS or SAS table, or a Parquet folder"),
     "level": ("X", float, "the confidence level of the intervals (default 0.95)"),
     "max-iterations": ("M", int, "the most EM iterations in one start (default 1000)"),
     "mended": ("FOLDER", str, "where to save the mended fit"),
@@ -87,7 +90,8 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "scenario": (
         "NAME|FILE",
         str,
-        "baseline, earlier-orders, later-orders, phased-orders, stronger-storm, coast or a file",
+        "baseline, earlier-orders, later-orders, phased-orders, stronger-storm, coast, "
+        "sparse-phones or a file",
     ),
     "scheduler": ("ADDRESS", str, "run on the Dask cluster at this address"),
     "se": (
@@ -105,7 +109,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
     "simulations": (
         "N",
         int,
-        "for the residuals' bands (default 39), or to forecast lagged outputs (1000)",
+        "for the residuals' bands (default 39), a backtest (399) or a forecast (1000)",
     ),
     "start": ("blind|truth", str, "how each replication's fit starts (default blind)"),
     "start-from": ("FOLDER", str, "continue from this fit, matching parameters by name"),
@@ -128,6 +132,7 @@ _SWITCHES = {
     "odds-ratios": "add odds ratios, with their intervals",
     "sensitivity": "answer again under peers, dwell and hidden differences",
     "tests": "add z and p-values",
+    "totals": "count those in each state, now and later, with intervals for what will be seen",
 }
 
 # %% ../../nbs/cli/arguments.ipynb #d08adb89
@@ -157,7 +162,7 @@ COMMANDS = {
         output="a .parquet file, for the hourly panel with its truth",
     ),
     "prepare": Command(
-        "Make a panel from records, such as pings, and side tables.",
+        "Make a panel from records, such as pings, or from a survey's times of leaving.",
         required="recipe output",
         output="a .parquet or .csv file",
     ),
@@ -177,8 +182,14 @@ COMMANDS = {
     "forecast": Command(
         "Predict the rows after each sequence's last output.",
         required="fit input output",
-        optional="no-intervals simulations seed level",
+        optional="totals by together no-intervals simulations seed level",
         output=_TABLE,
+    ),
+    "backtest": Command(
+        "Predict groups, or later rows, that the fit has not seen.",
+        required="fit input output",
+        optional="by folds after simulations seed level",
+        output="a folder",
     ),
     "sample": Command(
         "Draw new outputs, with their true states, on a table's rows and inputs.",

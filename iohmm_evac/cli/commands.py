@@ -6,12 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['say_level', 'protect_inputs', 'demo', 'simulate', 'prepare', 'fit', 'decode', 'forecast', 'sample', 'score', 'whatif',
-           'select', 'compare', 'bootstrap', 'validate', 'check', 'diagnose_recovery', 'diagnose_identifiability',
-           'diagnose_specification', 'diagnose_residuals', 'report_recovery_confusion', 'report_parameter_recovery',
-           'report_ll_trace', 'report_fit_summary', 'report_table', 'report_random_effects', 'report_coverage',
-           'report_transitions', 'report_rates', 'report_sojourn', 'report_curves', 'report_outputs', 'report_effects',
-           'report_sequence']
+__all__ = ['say_level', 'protect_inputs', 'demo', 'simulate', 'prepare', 'fit', 'decode', 'forecast', 'backtest', 'sample',
+           'score', 'whatif', 'select', 'compare', 'bootstrap', 'validate', 'check', 'diagnose_recovery',
+           'diagnose_identifiability', 'diagnose_specification', 'diagnose_residuals', 'report_recovery_confusion',
+           'report_parameter_recovery', 'report_ll_trace', 'report_fit_summary', 'report_table',
+           'report_random_effects', 'report_coverage', 'report_transitions', 'report_rates', 'report_sojourn',
+           'report_curves', 'report_outputs', 'report_effects', 'report_sequence']
 
 # %% ../../nbs/cli/commands.ipynb #e0d0918f
 from collections.abc import Sequence
@@ -47,12 +47,14 @@ from ..workflows.fit import resolve_model
 # %% ../../nbs/cli/commands.ipynb #265f06c3
 _WHATIF_FILES = ("occupancy.csv", "occupancy.png")
 _SENSITIVITY_FILES = ("sensitivity.csv", "sensitivity.png")
-_BUNDLED = (*FIT.files[1:], *FIT.later, *STUDY.files, *_WHATIF_FILES, *_SENSITIVITY_FILES)
+_BACKTEST = Bundle("backtest.toml", ("curves.csv", "scores.csv", "curves.png"))
+_BUNDLED = (*FIT.files[1:], *FIT.later, *STUDY.files, *_BACKTEST.files)
+_BUNDLED += (*_WHATIF_FILES, *_SENSITIVITY_FILES)
 
 
 def say_level(command: str, level: float) -> None:
     """The columns of an interval do not name its level, so an unusual one is printed."""
-    if level != USUAL_LEVEL and command != "whatif":  # whose caption says it
+    if level != USUAL_LEVEL and command not in ("whatif", "backtest"):  # whose captions say it
         stored = " Those in the folder stay at 95%." if command in ("bootstrap", "validate") else ""
         print(f"The intervals are at {percent(level)}.{stored}")
 
@@ -126,7 +128,7 @@ def simulate(output: str | None = None, pings: str | None = None, **options: Any
 def prepare(recipe: str, output: str) -> None:
     check_data_path(output)
     plan = read_recipe(recipe)
-    for file in (plan.records.file, *(join.file for join in plan.joins)):
+    for file in (plan.table.file, *(join.file for join in plan.joins)):
         protect_inputs({"input": file, "output": output})
     panel = ie.prepare(recipe)
     write_data(panel, output)
@@ -157,9 +159,21 @@ def decode(fit: str, input: str, output: str, **options: Any) -> None:
 
 def forecast(fit: str, input: str, output: str, **options: Any) -> None:
     check_table_path(output)
+    if "together" in options:
+        options["together"] = _once_each(options["together"])
     table = ie.forecast(ie.load_fit(fit), input, progress=True, **options)
     write_table(table, output)
     print(f"{len(table):,} rows are in {output}")
+
+
+def backtest(fit: str, input: str, output: str, **options: Any) -> None:
+    _BACKTEST.check_room(output)
+    result = ie.backtest(ie.load_fit(fit), input, progress=True, **options)
+    with _BACKTEST.write(output, options | {"caption": result.caption}) as folder:
+        write_table(result.curves, folder / "curves.csv")
+        write_table(result.scores, folder / "scores.csv")
+        report.save_figure(report.plot_backtest(result), folder / "curves.png")
+    print(result, f"The curves and their figure are in {output}", sep="\n")
 
 
 def sample(fit: str, input: str, output: str, **options: Any) -> None:

@@ -277,14 +277,18 @@ def round_down(moment: pd.Timestamp, step: pd.Timedelta) -> pd.Timestamp:
 class Steps(NamedTuple):
     """The rows of a panel: for each id, some steps in a row."""
 
-    edges: pd.DatetimeIndex  # the start of each step, and the end of the last
+    edges: Any  # dates or numbers: the start of each step, and the end of the last
     first: Array  # (ids,) the number of each one's first step
     counts: Array  # (ids,)
-    lead: pd.Timedelta = pd.Timedelta(0)  # a record that is so little early counts as on time
+    lead: Any = None  # a record that is so little early counts as on time
 
     @property
-    def starts(self) -> pd.DatetimeIndex:
+    def starts(self) -> Any:
         return self.edges[:-1]
+
+    def holding(self, times: Any) -> Array:
+        """The number of the step that holds each time. It is -1 before the first."""
+        return self.edges.searchsorted(times + self.lead if self.lead else times, "right") - 1
 
     @property
     def origins(self) -> Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['DECOMPRESSORS', 'text_header', 'read_text', 'text_batches', 'workbook_header', 'read_workbook', 'from_frame',
            'from_arrow', 'open_parquet', 'parquet_header', 'read_dataset', 'read_parquet', 'parquet_batches',
-           'stata_header', 'read_stata']
+           'stata_header', 'read_stata', 'spss_header', 'read_spss', 'sas_frame']
 
 # %% ../../nbs/data/file_formats.ipynb #ac98cefd
 import bz2
@@ -463,6 +463,24 @@ def _as_categories(column: pd.Series, labels: _Labels, where: str) -> pd.Series 
     return column.map(texts).astype("category")
 
 
+def _labelled(
+    frame: pd.DataFrame, columns: Sequence[str], path: Path, label_sets: Mapping[str, _Labels]
+) -> Table:
+    """The wanted columns, from a frame that has just those, and each one's labels."""
+    table = from_frame(frame, columns, str(path))
+    texts = {}
+    partly = {}
+    for name, stored_name in zip(columns, frame.columns, strict=True):
+        if labels := label_sets.get(stored_name):
+            categories = _as_categories(table.frame[name], labels, f"{path}, column '{name}'")
+            if categories is None:
+                partly[name] = labels
+            else:
+                texts[name] = categories
+    coded = {name: table.frame[name] for name in texts}
+    return replace(table, frame=table.frame.assign(**texts), coded=coded, partial_labels=partly)
+
+
 def stata_header(path: Path) -> list[str]:
     """The names of the columns in a Stata file."""
     with pd.read_stata(path, iterator=True) as reader:
@@ -478,16 +496,35 @@ def read_stata(path: Path, columns: Sequence[str]) -> Table:
     ) as reader:
         frame = pd.concat([*reader] or [pd.DataFrame(columns=stored)])
         sets = list(reader.value_labels().values())
-    label_sets = _match_label_sets(path, frame, sets)
-    table = from_frame(frame, columns, str(path))
-    texts = {}
-    partly = {}
-    for name, stored_name in zip(columns, stored, strict=True):
-        if labels := label_sets.get(stored_name):
-            categories = _as_categories(table.frame[name], labels, f"{path}, column '{name}'")
-            if categories is None:
-                partly[name] = labels
-            else:
-                texts[name] = categories
-    coded = {name: table.frame[name] for name in texts}
-    return replace(table, frame=table.frame.assign(**texts), coded=coded, partial_labels=partly)
+    return _labelled(frame, columns, path, _match_label_sets(path, frame, sets))
+
+# %% ../../nbs/data/file_formats.ipynb #28a92e0a
+def _open_spss(path: Path, labels: bool, columns: list[str] | None = None) -> pd.DataFrame:
+    try:
+        return pd.read_spss(path, columns, convert_categoricals=labels)
+    except ImportError:
+        raise InputError(f"{path}: reading SPSS needs pyreadstat: pip install pyreadstat") from None
+
+
+def spss_header(path: Path) -> list[str]:
+    """The names of the columns in an SPSS file."""
+    return list(_open_spss(path, labels=False))
+
+
+def read_spss(path: Path, columns: Sequence[str]) -> Table:
+    """The wanted columns of an SPSS file."""
+    frame = _open_spss(path, labels=False)
+    frame = frame.iloc[:, locate(list(frame), columns, str(path))]
+    shown = _open_spss(path, True, list(frame))
+    label_sets = {}
+    for name in frame.select_dtypes("number"):
+        pairs = zip(frame[name], shown[name], strict=True)
+        label_sets[name] = {value: text for value, text in pairs if isinstance(text, str)}
+    return _labelled(frame, columns, path, label_sets)
+
+
+def sas_frame(path: Path) -> pd.DataFrame:
+    """The whole of a SAS data set or transport file."""
+    if path.suffix.lower() == ".xpt":
+        return pd.read_sas(path, format="xport", encoding="utf-8").replace(2.0**-260, 0.0)
+    return pd.read_sas(path, format="sas7bdat", encoding="infer")

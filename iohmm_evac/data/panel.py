@@ -139,7 +139,10 @@ class Panel(Sequences):
     amounts: Mapping[str, Array] = field(default_factory=dict)  # (rows,) trials and exposures
     known: pd.Categorical | None = None  # (rows,) the possible states, such as "AW|PR"
     intervals: Array | None = None  # (rows,) under a continuous clock, the time since the last row
-    groups: Array | None = None  # (sequences,) codes from 0, if the model has peers
+    groups: Array | None = None  # (sequences,) codes from 0, if they act on each other
+    queues: Array | None = (
+        None  # (capacities, rows) whether there was room, in `find_queues`' codes
+    )
 
     _public = ("index", "n_sequences", "n_rows", "lengths")  # the other members may change
 
@@ -260,6 +263,7 @@ class Panel(Sequences):
             known=None if self.known is None else self.known[rows],
             intervals=None if self.intervals is None else self.intervals[rows],
             groups=None if self.groups is None else self.groups[sequences],
+            queues=None if self.queues is None else self.queues[:, rows],
         )
 
     def only(self, columns: Collection[str]) -> Panel:

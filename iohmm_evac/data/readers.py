@@ -81,7 +81,7 @@ class ArrowFrame(Protocol):
 Data: TypeAlias = "pd.DataFrame | ArrowFrame | str | os.PathLike[str]"
 
 
-def file_format(path: Path) -> Literal["parquet", "text", "workbook", "stata"]:
+def file_format(path: Path) -> Literal["parquet", "text", "workbook", "stata", "spss", "sas"]:
     """Which of the readers suits a file."""
     path.stat()  # a file that is not there should be reported as such
     suffix = path.suffix.lower()
@@ -95,7 +95,12 @@ def file_format(path: Path) -> Literal["parquet", "text", "workbook", "stata"]:
         return "workbook"
     if suffix == ".dta":
         return "stata"
-    raise InputError(f"{path}: a table must end in .csv, .tsv, .txt, .parquet, .xlsx or .dta.")
+    if suffix in (".sav", ".zsav"):
+        return "spss"
+    if suffix in (".sas7bdat", ".xpt"):
+        return "sas"
+    endings = ".csv, .tsv, .txt, .parquet, .xlsx, .dta, .sav, .sas7bdat or .xpt"
+    raise InputError(f"{path}: a table must end in {endings}.")
 
 # %% ../../nbs/data/readers.ipynb #9370a0ab
 def rereadable(data: Data) -> pd.DataFrame | pa.Table | str | os.PathLike[str]:
@@ -128,6 +133,10 @@ def read_header(data: Data, columns: Sequence[str]) -> list[str]:
                 return file_formats.workbook_header(path, columns)
             case "stata":
                 return file_formats.stata_header(path)
+            case "spss":
+                return file_formats.spss_header(path)
+            case "sas":
+                return list(file_formats.sas_frame(path))
 
 
 def read_cells(data: Data, columns: Sequence[str], keyed: bool) -> Table:
@@ -151,6 +160,10 @@ def read_cells(data: Data, columns: Sequence[str], keyed: bool) -> Table:
                 return file_formats.read_workbook(path, columns, keyed)
             case "stata":
                 return file_formats.read_stata(path, columns)
+            case "spss":
+                return file_formats.read_spss(path, columns)
+            case "sas":
+                return file_formats.from_frame(file_formats.sas_frame(path), columns, str(path))
 
 # %% ../../nbs/data/readers.ipynb #d3c109dc
 _BROKEN = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")

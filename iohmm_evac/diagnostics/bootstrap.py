@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['percentile_interval', 'fewest_draws', 'table_at', 'Bootstrap', 'bootstrap']
+__all__ = ['table_at', 'Bootstrap', 'bootstrap']
 
 # %% ../../nbs/diagnostics/bootstrap.ipynb #78dd35b5
 from dataclasses import dataclass, replace
@@ -25,7 +25,13 @@ from .alignment import count_pairs
 from ..estimation.data_checks import check_estimable
 from ..estimation.degeneracy import Cause
 from ..estimation.em import SecantPair, slow_directions
-from ..estimation.estimands import USUAL_LEVEL, percent, read_level
+from iohmm_evac.estimation.estimands import (
+    USUAL_LEVEL,
+    fewest_draws,
+    percent,
+    percentile_interval,
+    read_level,
+)
 from ..estimation.estimator import settled
 from ..estimation.marginal_likelihood import maximise_marginal
 from ..estimation.results import Fit, require_fit, require_same_data, warn_of_ridge
@@ -36,7 +42,7 @@ from ..model.model_frame import cluster_of, make_panel
 from ..model.parameters import FitParameters, exchanged, with_new_levels
 from ..model.peers import with_peers
 from ..model.sampler import sample_panel, sample_with_states
-from ..model.specification import peer_terms
+from ..model.specification import coupling
 from ..model.symmetry import best_symmetry
 from ..parallel.executor import using_threads
 from ..parallel.replication import replicate
@@ -92,18 +98,6 @@ class _Refit:
         return {"values": (values + estimate.layout.whole_turns(values, fitted)).tolist()}
 
 # %% ../../nbs/diagnostics/bootstrap.ipynb #a408f3a8
-def percentile_interval(draws: Array, level: float = USUAL_LEVEL) -> tuple[Array, Array]:
-    """The ends (parameters,) from draws (draws, parameters), or their range if they are few."""
-    ordered = np.sort(draws, axis=0)
-    rank = max(int((len(draws) + 1) * (1 - level) / 2 + 1e-9), 1)
-    return ordered[rank - 1], ordered[-rank]
-
-
-def fewest_draws(level: float) -> int:
-    """The draws whose range is an interval at this level: 39 for 95%."""
-    return int(np.ceil(2 / (1 - level) - 1e-6)) - 1
-
-
 def table_at(result: Bootstrap, level: float) -> pd.DataFrame:
     """A bootstrap's table, with the intervals that it has taken at another level."""
     ends = percentile_interval(result.draws.to_numpy(), level)
@@ -218,8 +212,8 @@ def bootstrap(
     elif count < FEW_CLUSTERS:
         warn("parametric_bootstrap", f"too few {method} ({count}), so the fit is simulated.")
         method = "parametric"
-    elif peer_terms(fit.model) and cluster != fit.model.group:
-        text = "peers must stay together, so the fit is simulated. Or make their group the cluster."
+    elif coupling(fit.model) and cluster != fit.model.group:
+        text = "a group must stay together, so the fit is simulated. Or make the group the cluster."
         warn("parametric_bootstrap", text)
         method = "parametric"
     with using_threads(None):

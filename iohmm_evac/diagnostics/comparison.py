@@ -25,7 +25,7 @@ from ..families.circular import wrap
 from ..families.registry import FAMILIES
 from ..model.component import Parameter, to_link
 from ..model.parameters import FitParameters, Layout
-from ..model.specification import Model, move_terms, output_columns, peer_terms
+from ..model.specification import Model, coupling, move_terms, output_columns
 from ..model.validation import lags_of
 
 # %% ../../nbs/diagnostics/comparison.ipynb #192c9628
@@ -94,8 +94,10 @@ def _hidden_structure(small: Layout, large: Layout) -> Iterator[str]:
         yield "their clocks differ"
     if small.model.dwell.items() - large.model.dwell.items():
         yield "dwell counts to different limits, or only in the smaller"
-    if peer_terms(small.model) and small.model.group != large.model.group:
-        yield "their peers are in different groups"
+    if small.model.capacity != large.model.capacity:
+        yield "their capacities differ"
+    if coupling(small.model) and small.model.group != large.model.group:
+        yield "their sequences act on each other in different groups"
     if len(small.by_class) > len(large.by_class):
         yield "the smaller has more classes"
     if extra := _varying(small) - _varying(large):

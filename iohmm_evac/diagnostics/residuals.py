@@ -40,6 +40,7 @@ from ..estimation.quadrature import refined
 from ..estimation.results import Fit, require_fit
 from ..families.circular import wrap
 from ..likelihood.posterior import sampled_paths
+from ..model.capacity import OPEN
 from ..model.model_frame import by_row, make_panel, times
 from ..model.parameters import FitParameters
 from ..model.peers import with_peers
@@ -109,9 +110,10 @@ def _dwell_checks(
     stays = chances_to_stay(parameters, panel, path, ~panel.opening)
     states = parameters.layout.graph.labels[path]
     ages = _spell_ages(states, steps)
+    had_room = (np.asarray(panel.queues) == OPEN).all(axis=0) if parameters.model.capacity else True
     checks = {}
     for k, state in enumerate(parameters.model.states):
-        rows = np.flatnonzero((steps > 0) & (np.roll(states, 1) == k))
+        rows = np.flatnonzero((steps > 0) & (np.roll(states, 1) == k) & had_room)
         stay = stays[rows]
         variance = stay * (1 - stay)
         if variance.sum() < 5:

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['USUAL_LEVEL', 'LINK_VALUES', 'NUDGE', 'read_level', 'percent', 'critical_value', 'Estimate', 'Estimand',
-           'Uncertainty']
+__all__ = ['USUAL_LEVEL', 'LINK_VALUES', 'NUDGE', 'read_level', 'percent', 'critical_value', 'percentile_interval',
+           'fewest_draws', 'Estimate', 'Estimand', 'Uncertainty']
 
 # %% ../../nbs/estimation/estimands.ipynb #19484ff9
 from collections.abc import Callable, Mapping
@@ -43,6 +43,18 @@ def critical_value(level: float, df: float = np.inf) -> float:
     """The standard errors on each side of an interval."""
     quantile = (1 + level) / 2
     return float(special.stdtrit(df, quantile) if np.isfinite(df) else special.ndtri(quantile))
+
+
+def percentile_interval(draws: Array, level: float = USUAL_LEVEL) -> tuple[Array, Array]:
+    """The ends (parameters,) from draws (draws, parameters), or their range if they are few."""
+    ordered = np.sort(draws, axis=0)
+    rank = max(int((len(draws) + 1) * (1 - level) / 2 + 1e-9), 1)
+    return ordered[rank - 1], ordered[-rank]
+
+
+def fewest_draws(level: float) -> int:
+    """The draws whose range is an interval at this level: 39 for 95%."""
+    return int(np.ceil(2 / (1 - level) - 1e-6)) - 1
 
 
 class Estimate(NamedTuple):

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Schedule', 'Crowd', 'Chain', 'Tally', 'walk_together', 'filter_together']
+__all__ = ['Schedule', 'Crowd', 'Chain', 'Tally', 'Room', 'walk_together', 'filter_together']
 
 # %% ../../nbs/kernels/peers.ipynb #73b788a5
 from typing import NamedTuple
@@ -115,6 +115,49 @@ def _odds(chain: Chain, k: int, row: Array, odds: Array) -> float:
         total += odds[e]
     return total
 
+# %% ../../nbs/kernels/peers.ipynb #ff17fa0a
+class Room(NamedTuple):
+    """The states that can be full, and who holds their places."""
+
+    kinds: Array  # (states,) the number of each one's capacity, or -1
+    capacity: Array  # (rows, capacities)
+    otherwise: Array  # (sequences,) where each goes if it is turned away
+    held: Array  # (sequences,) the capacity in which each has a place, or -1
+    inside: Array  # (groups, capacities)
+    asking: Array  # (groups, capacities)
+
+    @classmethod
+    def empty(cls, crowd: Crowd, kinds: Array, capacity: Array, otherwise: Array) -> Room:
+        inside, asking = np.zeros((2, crowd.groups.max() + 1, capacity.shape[1]))
+        return cls(kinds, capacity, otherwise, np.full(len(otherwise), -1), inside, asking)
+
+
+@compiled
+def _hold(room: Room, group: int, i: int, c: int) -> None:
+    """Give sequence `i` a place in capacity `c`, or in none, for whatever place it had."""
+    if room.held[i] >= 0:
+        room.inside[group, room.held[i]] -= 1
+    if c >= 0:
+        room.inside[group, c] += 1
+    room.held[i] = c
+
+
+@compiled
+def _admit(
+    schedule: Schedule, crowd: Crowd, room: Room, t: int, uniform: Array, path: Array
+) -> None:
+    """Of those who ask for a place at time `t`, send back in `path` any who do not get one."""
+    for r in range(schedule.starts[t], schedule.starts[t + 1]):
+        i = schedule.sequence[r]
+        g = crowd.groups[i]
+        c = room.kinds[path[r]]
+        if c != room.held[i]:
+            if uniform[r] * 2**26 % 1 * room.asking[g, c] < room.capacity[r, c] - room.inside[g, c]:
+                _hold(room, g, i, c)
+            else:
+                path[r] = room.otherwise[i]
+            room.asking[g, c] -= 1
+
 # %% ../../nbs/kernels/peers.ipynb #c2ccb331
 @compiled
 def walk_together(
@@ -122,9 +165,10 @@ def walk_together(
     crowd: Crowd,
     chain: Chain,
     tally: Tally,
+    room: Room,
     uniform: Array,  # (rows,) random numbers
     states: Array,  # (sequences,) the first, which become the last
-    path: Array,  # (rows,) written
+    path: Array,  # (rows,) written where it is -1
 ) -> None:
     """Draw a state for each row."""
     row = np.empty(len(crowd.columns))
@@ -133,18 +177,32 @@ def walk_together(
         for r in range(schedule.starts[t], schedule.starts[t + 1]):
             i = schedule.sequence[r]
             k = states[i]
-            if not schedule.opening[r]:
+            is_given = path[r] >= 0
+            if not (is_given or schedule.opening[r]):
                 _row_of_design(schedule.design, r, crowd, tally.seen, i, row)
                 left = uniform[r] * _odds(chain, k, row, odds)
                 e = chain.first[k + 1] - 1
                 while e > chain.first[k] and left >= odds[e]:
                     left -= odds[e]
                     e -= 1
+                room.otherwise[i] = chain.target[chain.first[k]]
                 k = chain.target[e]
-            states[i] = path[r] = k
+            path[r] = path[r] if is_given else k
+            c = room.kinds[path[r]]
+            if c != room.held[i] and (is_given or c < 0):
+                _hold(room, crowd.groups[i], i, c)
+            elif c != room.held[i]:
+                room.asking[crowd.groups[i], c] += 1
+        _admit(schedule, crowd, room, t, uniform, path)
+        for r in range(schedule.starts[t], schedule.starts[t + 1]):
+            i = schedule.sequence[r]
+            states[i] = path[r]
             for c in range(crowd.counted.shape[1]):
-                tally.values[i, c] = crowd.counted[k, c]
-        _look_round(schedule, crowd, tally, t)
+                tally.values[i, c] = crowd.counted[path[r], c]
+            if schedule.closing[r] and not crowd.counted[path[r], -1]:
+                _hold(room, crowd.groups[i], i, -1)
+        if len(crowd.alone):
+            _look_round(schedule, crowd, tally, t)
 
 # %% ../../nbs/kernels/peers.ipynb #3f594e07
 @compiled
@@ -153,6 +211,7 @@ def filter_together(
     crowd: Crowd,
     chain: Chain,
     tally: Tally,
+    full: Array,  # (rows, labels) whether a state has no room, or no rows
     densities: Array,  # (rows, states), or no rows
     beliefs: Array,  # (sequences, states) the first, which become the last
     labels: Array,  # (states,)
@@ -175,7 +234,8 @@ def filter_together(
                 if beliefs[i, k] > 0 and not schedule.opening[r]:
                     scale = beliefs[i, k] / _odds(chain, k, row, odds)
                     for e in range(chain.first[k], chain.first[k + 1]):
-                        belief[chain.target[e]] += scale * odds[e]
+                        is_shut = len(full) > 0 and full[r, labels[chain.target[e]]]
+                        belief[chain.target[chain.first[k] if is_shut else e]] += scale * odds[e]
             total = 0.0
             for k in range(len(labels)):
                 belief[k] *= densities[r, k] if len(densities) else 1.0

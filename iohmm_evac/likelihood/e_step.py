@@ -56,7 +56,14 @@ from ..parallel.executor import Executor
 class Factors:
     """A model's probabilities at one point, in standard units."""
 
-    def __init__(self, layout: Components, tabulated: dict[int, Observations], x: Array) -> None:
+    def __init__(
+        self,
+        layout: Components,
+        tabulated: dict[int, Observations],
+        x: Array,
+        admitted: Array | None = None,  # (user's states, the panel's rows) under a capacity
+    ) -> None:
+        self.admitted = admitted
         self.layout = layout
         self.x = x
         self.edges = layout.graph.edges
@@ -69,7 +76,7 @@ class Factors:
         if not levels:
             return self
         narrow, places = self.layout.narrowed(levels)
-        return Factors(narrow, self.tabulated, self.x[places])
+        return Factors(narrow, self.tabulated, self.x[places], self.admitted)
 
     def bound(
         self, task: Callable[[Factors, PackedBlock], Result]
@@ -104,7 +111,13 @@ class Factors:
     def passage(self, block: PackedBlock, seen: bool = True) -> Passage:
         """The block's moves. Unless `seen`, they are those of rows that are only predicted."""
         spans = block.spans if seen or block.spans is None else block.spans[:1]
-        return Passage(self.coefficients.transitions, block.moves(), self.edges, spans)
+        passage = Passage(self.coefficients.transitions, block.moves(), self.edges, spans)
+        if self.admitted is None:
+            return passage
+        admitted = self.admitted[:, block.rows][self.layout.graph.labels[self.edges.target]]
+        admitted[self.edges.first[:-1]] = 1  # whoever is inside may stay
+        design = passage.design if len(passage.design) > 1 else np.ones((1, len(block.rows)))
+        return passage._replace(design=design, admitted=admitted)
 
     def moves(
         self, block: PackedBlock, logs: bool = False, shared: bool = False, seen: bool = True
@@ -339,13 +352,14 @@ def by_strips(
     return BlockSums(log_likelihood, parts, counts, occupancy)
 
 # %% ../../nbs/likelihood/e_step.ipynb #fdcd2c1d
-def _suits_strips(block: PackedBlock) -> bool:
-    return block.spans is None and 6 * len(block.rows) >= WIDTH * (len(block.starts) - 1)
+def _suits_strips(factors: Factors, block: PackedBlock) -> bool:
+    is_plain = block.spans is None and factors.admitted is None
+    return is_plain and 6 * len(block.rows) >= WIDTH * (len(block.starts) - 1)
 
 
 def block_sums(factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock) -> BlockSums:
     """A block's share, in the faster of the ways that suit it."""
-    fast = by_strips(factors, exact, of_moves, block) if _suits_strips(block) else None
+    fast = by_strips(factors, exact, of_moves, block) if _suits_strips(factors, block) else None
     return fast or by_rows(factors, exact, of_moves, block)
 
 # %% ../../nbs/likelihood/e_step.ipynb #9b684d76
@@ -359,7 +373,7 @@ def path_by_strips(factors: Factors, block: PackedBlock) -> Array:
 
 def block_path(factors: Factors, block: PackedBlock) -> Array:
     """The most probable path: an internal state for each row, shape (rows,)."""
-    if _suits_strips(block):
+    if _suits_strips(factors, block):
         return path_by_strips(factors, block)
     return best_paths(*factors.logs(block))
 

@@ -122,7 +122,8 @@ def block_scores(factors: Factors, block: PackedBlock) -> tuple[MissingInformati
     xi *= xi > cut  # the processor is slow on products that underflow
     given, of_edges = factors.layout.transitions.edge_scores(passage, p, xi)
     design = passage.design if len(passage.design) > 1 else np.ones((1, len(block.rows)))
-    edges = graph.edges.first, graph.edges.target, _acting_rows(graph, given.shape[1])
+    per_copy = 0 if passage.spans is None else given.shape[1]
+    edges = graph.edges.first, graph.edges.target, _acting_rows(graph, per_copy)
     output_scores = _output_scores(factors, block)
     places, opening = _opening_scores(factors, block)
     flows = Flows(*edges, graph.emitters, design, p, given, output_scores, xi, gamma, cut)

@@ -34,6 +34,7 @@ from iohmm_evac.likelihood.information import (
     clustered_information,
     information,
 )
+from ..model.capacity import Draw, Lotteries
 from ..model.graph import add_up
 from ..model.parameters import Layout
 from ..model.specification import output_columns
@@ -71,6 +72,17 @@ def _class_sizes(factors: Factors, block: PackedBlock) -> Array:
     return add_up(began.sum(axis=1), factors.layout.graph.classes)
 
 
+def _turned_away(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+    """A block's rows, and the posterior (states, rows) of a try to enter each that failed."""
+    edges = factors.edges
+    xi = smooth(factors, block).xi / block.row_weights
+    tried = (
+        xi[edges.first[edges.origin]] * factors.layout.transitions.tries(factors.passage(block))[1]
+    )
+    tried[edges.first[:-1]] = 0
+    return block.rows, add_up(tried, factors.layout.graph.labels[edges.target])
+
+
 def _smoothed(groups: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     return block.rows, add_up(smooth(factors, block, sums_suffice=True).gamma, groups)
 
@@ -84,6 +96,7 @@ class Likelihood:
         self.data = data
         self.coordinates = Coordinates(layout, scalings)
         self.mean_weight = data.mean_weight
+        self.lotteries = Lotteries(self.panel, layout.model) if layout.model.capacity else None
         self.tilt: Array | float = 0.0
         self.ridge = np.zeros(layout.size)
         ridges = {name: output.ridge for name, output in output_columns(layout.model).items()}
@@ -111,8 +124,53 @@ class Likelihood:
     def constraints(self) -> Constraints:
         return find_constraints(self.coordinates)
 
+    def _at(self, x: Standard, chances: Array | float) -> Factors:
+        admitted = self.lotteries.admitted(chances) if self.lotteries else None
+        return Factors(self.layout, self._tabulated, x, admitted)
+
+    def _settled(self, x: Standard) -> tuple[Factors, Draw | None]:
+        """The factors, at the chances of admission that any lotteries give."""
+        chances: Array | float = 0.5
+        if not self.lotteries or not len(self.lotteries.rows):
+            return self._at(x, chances), None
+        turned_away = np.empty_like(self.lotteries.base)
+        for _ in range(50 if self.lotteries.repeated else 1):
+            for rows, of_block in self.executor.map(self._at(x, chances).bound(_turned_away)):
+                turned_away[:, rows] = np.nan_to_num(of_block)
+            draw = self.lotteries.draw(turned_away, chances)
+            change = np.abs(draw.chances - chances).max()
+            chances = draw.chances
+            if change < 1e-9:
+                break
+        return self._at(x, chances), draw
+
     def factors(self, x: Standard) -> Factors:
-        return Factors(self.layout, self._tabulated, x)
+        return self._settled(x)[0]
+
+    def _corrections(self, draw: Draw | None) -> Array:
+        assert self.lotteries
+        rows = self.lotteries.rows
+        return np.bincount(rows, draw.corrections if draw else rows, self.data.n_rows)
+
+    def lottery_terms(self, x: Standard) -> Array:
+        """Under a capacity, what each row's log-likelihood lacks of its group's, shape (rows,)."""
+        return self._corrections(self._settled(x)[1])
+
+    def _with_lotteries(self, x: Standard, draw: Draw | None, given: Information) -> Information:
+        """The information, less what is lost by not knowing who tried."""
+        if not (draw and self.lotteries):
+            return given
+        scores = information(self._at(x, draw.chances), self.executor, True).scores
+        observed = given.observed.copy()
+        for members in self.lotteries.rounds():
+            shut = self._at(x, draw.chances * ~(members & self.lotteries.outside))
+            changes = information(shut, self.executor, True).scores - scores
+            observed -= self.lotteries.between_sequences(draw, members, changes)
+        return given._replace(observed=observed, complete=self._corrected(given.complete, draw))
+
+    def _corrected(self, result: Expectation, draw: Draw | None) -> Expectation:
+        gain = self._corrections(draw) @ self.panel.row_weights if draw else 0
+        return result._replace(log_likelihood=float(result.log_likelihood + gain))
 
     def evaluate(
         self,
@@ -121,15 +179,19 @@ class Likelihood:
         reuse: Expectation | None = None,
         to_step: bool = True,
     ) -> Expectation:
-        return expectation(self.factors(x), self.executor, exact, reuse, to_step)
+        factors, draw = self._settled(x)
+        return self._corrected(expectation(factors, self.executor, exact, reuse, to_step), draw)
 
     def information(self, x: Standard, with_scores: bool = False) -> Information:
-        return information(self.factors(x), self.executor, with_scores)
+        factors, draw = self._settled(x)
+        return self._with_lotteries(x, draw, information(factors, self.executor, with_scores))
 
     def clustered(self, x: Standard) -> tuple[Information, ClusterScores]:
         """The information, and what the sandwich needs of the scores."""
         alone = not self.data.origin.columns["cluster"]
-        return clustered_information(self.factors(x), self.executor, alone)
+        factors, draw = self._settled(x)
+        given, scores = clustered_information(factors, self.executor, alone)
+        return self._with_lotteries(x, draw, given), scores
 
     def parts(self, members: Iterable[Array]) -> Iterator[Likelihood]:
         """The likelihoods of some sets of sequences, in the same standard units."""

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['Given', 'collect_rows', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed',
-           'viterbi_path', 'viterbi_states', 'paths_from', 'sampled_paths', 'path_entropy', 'occupancy', 'shrunk',
-           'Histories', 'histories', 'sequence_columns', 'internal_path_table', 'viterbi_table', 'named_like']
+           'beliefs_in', 'viterbi_path', 'viterbi_states', 'paths_from', 'sampled_paths', 'path_entropy', 'occupancy',
+           'shrunk', 'Histories', 'histories', 'sequence_columns', 'internal_path_table', 'viterbi_table', 'named_like']
 
 # %% ../../nbs/likelihood/posterior.ipynb #9d59bcfc
 from collections.abc import Callable
@@ -74,6 +74,9 @@ def row_log_likelihoods(parameters: FitParameters, panel: Panel) -> Array:
     logs = collect_rows(_log_scale, parameters, panel, np.empty(panel.n_rows))
     for emission in parameters.layout.emissions:
         logs += emission.log_jacobian(panel, emission.unit(panel))
+    if parameters.model.capacity:
+        likelihood = Likelihood(parameters.layout, panel)
+        logs += likelihood.lottery_terms(likelihood.coordinates.to_standard(parameters))
     return logs
 
 
@@ -131,6 +134,19 @@ def quickly_smoothed(
     """The same smoothed probabilities, of possible data with positive weights."""
     out = np.empty((panel.n_rows, parameters.model.n_states if readout is None else len(readout)))
     return collect_rows(partial(_scaled_smoothed, readout), parameters, panel, out)
+
+
+def _beliefs(wanted: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+    chosen = wanted[block.rows]
+    gamma = smooth(factors, block, sums_suffice=True).gamma[:, chosen]
+    return block.rows[chosen], (gamma / gamma.sum(axis=0)).T
+
+
+def beliefs_in(parameters: FitParameters, panel: Panel, wanted: Array) -> Array:
+    """Those of the internal states in the rows that are `wanted`, shape (those rows, states)."""
+    factors, blocks = _factors_and_blocks(parameters, panel)
+    rows, beliefs = zip(*blocks.map(factors.bound(partial(_beliefs, wanted))), strict=True)
+    return np.concatenate(beliefs)[np.argsort(np.concatenate(rows))]
 
 # %% ../../nbs/likelihood/posterior.ipynb #1d70b65b
 def viterbi_path(parameters: FitParameters, panel: Panel) -> Array:

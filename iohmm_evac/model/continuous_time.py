@@ -211,7 +211,7 @@ class Rates(Transitions):
 
     def _rates(self, passage: Passage) -> Array:
         """The moves' entries of A, shape (copies, moves, rows)."""
-        coefficients, design, edges, _ = passage
+        coefficients, design, edges, *_ = passage
         intervals = np.asarray(passage.spans)[0]
         rates = np.empty((len(coefficients), len(intervals)))
         fill_rates(np.array(coefficients), np.ascontiguousarray(design), intervals, rates)

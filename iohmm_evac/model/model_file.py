@@ -9,7 +9,8 @@ from __future__ import annotations
 __all__ = ['MAX_STATES', 'Move', 'MAX_COLUMNS', 'MAX_MEMORY', 'MAX_COMPONENTS', 'MAX_CLASSES', 'WITHOUT_ONE_MEAN', 'read_keys',
            'listed', 'read_names', 'read_inputs', 'read_values', 'read_flag', 'read_groups', 'read_states', 'read_move',
            'read_moves', 'read_inputs_by_move', 'read_id', 'Output', 'further_keys', 'read_ridge', 'read_output',
-           'Classes', 'read_classes', 'Trait', 'read_trait', 'read_dwell', 'reads_dwell', 'check_dwell', 'read_exact']
+           'Classes', 'read_classes', 'Trait', 'read_trait', 'read_dwell', 'reads_dwell', 'check_dwell',
+           'read_capacity', 'read_exact']
 
 # %% ../../nbs/model/model_file.ipynb #79dc2a6e
 import math
@@ -452,6 +453,15 @@ def check_dwell(
         raise InputError("dwell can be an input only to moves, and only without a lag.")
 
 # %% ../../nbs/model/model_file.ipynb #adeff55f
+def read_capacity(value: Any, states: Sequence[str]) -> Mapping[int, str]:
+    """For each state that can be full, the column that says how many it holds."""
+    table = read_keys(value, "[transitions] capacity")
+    for name, column in table.items():
+        require_choice("state in [transitions] capacity:", name, states)
+        require_type(f"the capacity of '{name}'", column or None, str, 'a column, like "beds"')
+    return Frozen(sorted((states.index(name), column) for name, column in table.items()))
+
+
 def read_exact(value: Any, states: Sequence[str]) -> tuple[int, ...]:
     names = read_names(value, "[transitions] exact")
     for name in names:

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['spline_values', 'needs_knots', 'learn_coding', 'learn_courses', 'days_since', 'from_neighbours', 'columns_to_read',
-           'timeline_of', 'completed_coding', 'recoded', 'make_panel', 'cluster_of', 'panel_to_decode', 'by_row',
-           'path_table', 'times', 'probability_columns']
+           'timeline_of', 'completed_coding', 'recoded', 'with_queues', 'make_panel', 'cluster_of', 'panel_to_decode',
+           'by_row', 'path_table', 'times', 'groups_by', 'probability_columns']
 
 # %% ../../nbs/model/model_frame.ipynb #1fcb1450
 from collections.abc import Callable, Mapping
@@ -37,6 +37,7 @@ from iohmm_evac.data.running_inputs import (
     run_on,
 )
 from ..data.time_grid import Step, Timeline, make_timeline, make_visits, read_step
+from .capacity import find_queues
 from .emissions import Emission
 from .graph import most_nodes
 from .model_file import Output
@@ -45,6 +46,7 @@ from iohmm_evac.model.specification import (
     Model,
     all_terms,
     coding_for,
+    coupling,
     id_columns,
     is_continuous,
     output_columns,
@@ -366,7 +368,7 @@ def _from_table(
     known = groups = None
     if cluster:
         clusters = _per_sequence(table, cluster, identifiers(table, cluster)[0], timeline)
-    if model.group and peer_terms(model):
+    if model.group and coupling(model):
         groups = _per_sequence(table, model.group, identifiers(table, model.group)[0], timeline)
     if model.known:
         known = read_known(table, model.known, model.states)[timeline.positions]
@@ -466,6 +468,13 @@ def recoded(panel: Panel, coding: Coding) -> Panel:
     return replace(panel, coding=coding, weights=panel.weights * factor)
 
 # %% ../../nbs/model/model_frame.ipynb #7c36877d
+def with_queues(panel: Panel, model: Model) -> Panel:
+    """The panel, told in which rows any capacity had run out."""
+    if not model.capacity:
+        return panel
+    return replace(panel, queues=find_queues(panel, model, times(panel, model)[0]))
+
+
 def _prepared(
     data: Data | Panel,
     model: Model,
@@ -495,7 +504,7 @@ def _prepared(
         panel.cache[checked] = True
     for component in Components(model, panel.coding).components:
         require_seen(panel, component)
-    return panel
+    return with_queues(panel, model)
 
 # %% ../../nbs/model/model_frame.ipynb #8bdcf45d
 def make_panel(
@@ -541,10 +550,14 @@ def cluster_of(data: object) -> str | None:
 
 
 def panel_to_decode(
-    data: Data | Panel, model: Model, coding: Coding, forecasting: bool = False
+    data: Data | Panel,
+    model: Model,
+    coding: Coding,
+    forecasting: bool = False,
+    weighted: bool = False,
 ) -> Panel:
-    """`make_panel` for a result about each sequence alone, in which weights play no part."""
-    return _prepared(data, model, coding, None, weighted=False, forecasting=forecasting)
+    """`make_panel` for rows to decode or forecast. Only a result for many needs their weights."""
+    return _prepared(data, model, coding, None, weighted, forecasting)
 
 # %% ../../nbs/model/model_frame.ipynb #6f2f8110
 def by_row(
@@ -569,6 +582,24 @@ def times(panel: Panel, model: Model) -> tuple[Array, Array]:
     if model.time is None:
         return panel.steps, np.arange(panel.lengths.max())
     return panel.index[model.time].factorize(sort=True)
+
+
+def groups_by(data: Data | Panel, panel: Panel, name: str) -> tuple[Array, pd.Index]:
+    """Each sequence's code in a column of the panel's data, and the values that the codes index."""
+    require_type("by", name, str, 'the name of a column, like "county"')
+    if name in panel.index:
+        codes, values = pd.factorize(panel.index[name], sort=True)
+    elif isinstance(data, Panel):
+        raise InputError(f"a panel has lost the column '{name}'. Give the table itself.")
+    else:
+        table = read_table(data, [*panel.index, name])
+        codes, values = identifiers(table, name)
+        codes = codes[table.frame.index.get_indexer(pd.Index(panel.source_rows))]
+    if (differs := (codes != np.roll(codes, 1)) & ~panel.opening).any():
+        problem = "the value changes within a sequence, and must be the same in all its rows."
+        raise InputError(f"{panel.cell(name, first(differs))}: {problem}")
+    used, codes = np.unique(codes[panel.opening], return_inverse=True)
+    return codes, pd.Index(values[used])
 
 
 def probability_columns(model: Model, probabilities: Array) -> dict[str, Array]:

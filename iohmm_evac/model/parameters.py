@@ -652,6 +652,7 @@ def _relabelled_model(layout: Layout, perm: Array) -> Model:
         "inputs_by_move": {f"{labels[k]}->{labels[j]}": terms for (k, j), terms in by_move.items()},
         "dwell": {labels[k]: most for k, most in model.dwell.items()},
         "exact": [labels[k] for k in model.exact],
+        "capacity": {labels[k]: column for k, column in model.capacity.items()},
     }
     tied = ([*carried(dict.fromkeys(names, 0))] for names in model.tied)
     return model.replace(

@@ -12,14 +12,24 @@ __all__ = ['others_share', 'Together', 'with_peers']
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from .._typing import Array
 from ..data.panel import Panel
 from ..families.family import NEVER, choose
-from ..kernels.peers import Chain, Crowd, Schedule, Tally, filter_together, walk_together
+from iohmm_evac.kernels.peers import (
+    Chain,
+    Crowd,
+    Room,
+    Schedule,
+    Tally,
+    filter_together,
+    walk_together,
+)
+from .capacity import FULL, places
 from .model_frame import times
 from .parameters import FitParameters, Layout
-from .specification import Model, peer_terms
+from .specification import Model, absorbing, peer_terms
 
 # %% ../../nbs/model/peers.ipynb #84a54d8d
 def others_share(
@@ -32,7 +42,7 @@ def others_share(
     codes, moments = times(panel, model)
     keys = groups[panel.sequence] * (len(moments) + 1) + codes
     last = panel.offsets[1:] - 1
-    absorbed = (model.mask.sum(axis=1) == 1) @ filtered[:, last] >= 0.5
+    absorbed = absorbing(model) @ filtered[:, last] >= 0.5
     ends = keys[last] + np.where(absorbed, len(moments) - codes[last], 1)
     weights = panel.row_weights / panel.weights.mean()
     terms = np.vstack([np.ones(panel.n_rows), weights, members @ filtered * weights])
@@ -46,7 +56,7 @@ def others_share(
 
 # %% ../../nbs/model/peers.ipynb #9935eace
 class Together:
-    """A panel, arranged by time, on which a model with peers can be run."""
+    """A panel, arranged by time, on which a model with peers or a capacity can be run."""
 
     def __init__(self, layout: Layout, panel: Panel) -> None:
         model = layout.model
@@ -59,21 +69,22 @@ class Together:
         at_one = replace(
             panel, inputs={**panel.inputs, **dict.fromkeys(terms, np.ones(panel.n_rows))}
         )
+        design = layout.transitions.design(at_one, self.order).T
         self.schedule = Schedule(
             starts=np.append(0, np.bincount(codes).cumsum()),
             sequence=panel.sequence[self.order],
             opening=panel.opening[self.order],
             closing=np.roll(panel.opening, -1)[self.order],
-            design=np.ascontiguousarray(layout.transitions.design(at_one, self.order).T),
+            design=np.array(np.broadcast_to(design, (panel.n_rows, design.shape[1])), order="C"),
         )
         columns = np.full(layout.transitions.width, -1)
         for column, factors in enumerate(layout.coding.products(layout.transitions.terms), 1):
             for factor, _ in factors:
                 if factor.column in terms:
                     columns[column] = list(terms).index(factor.column)
-        sets = [*map(np.array, terms.values()), np.flatnonzero(model.mask.sum(axis=1) == 1)]
+        sets = [*map(np.array, terms.values()), np.flatnonzero(absorbing(model))]
         self.crowd = Crowd(
-            groups=np.array(panel.groups, np.int64),
+            groups=np.array(panel.clusters if panel.groups is None else panel.groups, np.int64),
             weights=panel.weights / (panel.mean_weight or 1),
             frequencies=np.maximum(panel.frequencies, 1.0),
             counted=np.column_stack(
@@ -82,6 +93,12 @@ class Together:
             alone=np.array([layout.coding.alone.get(name, 0.0) for name in terms]),
             columns=columns,
         )
+        self.kinds = pd.Index(list(model.capacity)).get_indexer(pd.Index(layout.graph.labels))
+        self.capacity = np.empty((panel.n_rows, len(model.capacity)))
+        self.full = np.zeros((panel.n_rows if model.capacity else 0, model.n_states), bool)
+        for c, (state, name) in enumerate(model.capacity.items()):
+            self.capacity[:, c] = places(panel, name)[self.order]
+            self.full[:, state] = np.asarray(panel.queues)[c, self.order] == FULL
 
     def _start(self, parameters: FitParameters) -> tuple[Chain, Array]:
         """The chain, and the first states' probabilities (sequences, internal states)."""
@@ -90,13 +107,18 @@ class Together:
         first = parameters.layout.first_states(coefficients, self.panel).T.copy()
         return Chain(graph.edges.first, graph.edges.target, coefficients.transitions), first
 
-    def drawn(self, parameters: FitParameters, uniform: Array) -> Array:
-        """A path of internal states (rows,), from one uniform number per row."""
+    def drawn(self, parameters: FitParameters, uniform: Array, given: Array | None = None) -> Array:
+        """A path of internal states (rows,), from one uniform number per row.
+
+        It keeps the states of the `given` path, wherever that is not -1.
+        """
         chain, first = self._start(parameters)
-        states = choose(first, uniform[self.panel.offsets[:-1]])
-        path = np.empty(len(uniform), np.int64)
-        tally = Tally.empty(self.crowd)
-        walk_together(self.schedule, self.crowd, chain, tally, uniform[self.order], states, path)
+        lots = uniform[self.panel.offsets[:-1]]
+        otherwise = choose((first + 1e-300) * (self.kinds < 0), lots * 2**13 % 1)
+        room = Room.empty(self.crowd, self.kinds, self.capacity, otherwise)
+        path = np.full(len(uniform), -1) if given is None else given[self.order]
+        known = self.schedule, self.crowd, chain, Tally.empty(self.crowd), room
+        walk_together(*known, uniform[self.order], choose(first, lots), path)
         return path[self.back]
 
     def _densities(self, parameters: FitParameters) -> Array:
@@ -116,7 +138,7 @@ class Together:
         densities = self._densities(parameters) if outputs else beliefs[:0]
         by_label = np.zeros((self.panel.n_rows, parameters.model.n_states))
         shares = np.empty((self.panel.n_rows, len(self.crowd.alone)))
-        known = self.schedule, self.crowd, chain, Tally.empty(self.crowd), densities
+        known = self.schedule, self.crowd, chain, Tally.empty(self.crowd), self.full, densities
         filter_together(*known, beliefs, parameters.layout.graph.labels, by_label, shares)
         return by_label.take(self.back, axis=0), shares.take(self.back, axis=0)
 

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['fed_back', 'moves_follow_outputs', 'feed_back', 'draw_lagged', 'with_entries', 'sample_with_path',
-           'sample_with_states', 'sample_panel']
+__all__ = ['walk', 'fed_back', 'moves_follow_outputs', 'feed_back', 'draw_lagged', 'with_entries', 'along_path',
+           'sample_with_path', 'sample_with_states', 'sample_panel']
 
 # %% ../../nbs/model/sampler.ipynb #9694970f
 from dataclasses import replace
@@ -23,9 +23,10 @@ from ..families.family import choose
 from .continuous_time import Rates, entries_are_labelled, entry_rows
 from .emissions import Emission
 from .graph import Coefficients
+from .model_frame import with_queues
 from .parameters import FitParameters, Layout
 from .peers import Together
-from .specification import exact_ends, peer_terms
+from .specification import coupling, exact_ends
 from .transitions import Passage
 from .validation import relabelled, require_defined
 
@@ -54,11 +55,14 @@ def _onward(
     return np.transpose([edges.target[out][choose(p[out].T, uniform[rows])] for out in options])
 
 
-def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Array) -> Array:
-    """A path of internal states for each sequence, from one uniform number per row."""
+def walk(parameters: FitParameters, panel: Panel, uniform: Array, given: Array) -> Array:
+    """A path of internal states, from one uniform number per row. Those `given` are not -1."""
+    layout = parameters.layout
+    coefficients = layout.graph.coefficients(parameters.vector)
     edges = layout.graph.template.edges
     opening = panel.offsets[:-1]
     first = choose(layout.first_states(coefficients, panel).T, uniform[opening])
+    first = np.where(given[opening] < 0, first, given[opening])
     count = edges.n_states
     copies = first[panel.sequence] // edges.n_states
     targets = np.empty((panel.n_rows, count), np.min_scalar_type(count))
@@ -66,6 +70,7 @@ def _walk(layout: Layout, coefficients: Coefficients, panel: Panel, uniform: Arr
     for rows in np.array_split(np.arange(panel.n_rows), 1 + panel.n_rows * cells // 4_000_000):
         targets[rows] = _onward(layout, coefficients, panel, rows, copies[rows], uniform)
     targets[opening] = first[:, None] % count  # from any state, so one loop serves all sequences
+    targets[given >= 0] = given[given >= 0, None] % count
     table = targets.ravel().data
     state = 0
     # The running state is kept in the comprehension, which is quicker than a loop that appends.
@@ -195,9 +200,10 @@ def _step_by_step(
     panel: Panel,
     path: Array,
     uniform: Array,
+    new: Array,
     rng: Generator,
 ) -> None:
-    """Redraw a panel's lagged outputs and exact entries in place, and `path` with them."""
+    """Redraw the `new` rows' lagged outputs and exact entries in place, and `path` with them."""
     lengths = panel.lengths
     lagged = fed_back(layout, panel)
     graph = layout.graph
@@ -207,6 +213,7 @@ def _step_by_step(
     undrawn = ~panel.opening
     for step in range(lengths.max()):
         rows = panel.offsets[:-1][lengths > step] + step
+        rows = rows[new[rows]]
         moving = rows[undrawn[rows]]
         if layout.model.exact and observed[moving].any():
             seen = moving[observed[moving]]
@@ -232,25 +239,20 @@ def _step_by_step(
         require_defined(replace(panel, source="a draw from the model"), component)
 
 # %% ../../nbs/model/sampler.ipynb #4565ce4a
-def sample_with_path(
-    parameters: FitParameters, panel: Panel, rng: Generator
-) -> tuple[Panel, Array]:
-    """A new panel from the model, on the same inputs, and each row's internal state."""
+def along_path(
+    parameters: FitParameters, panel: Panel, path: Array, uniform: Array, new: Array, rng: Generator
+) -> Panel:
+    """A panel whose `new` rows are drawn. The `path`, from `uniform`, may change with them."""
     layout = parameters.layout
     rows = np.arange(panel.n_rows)
     coefficients = layout.graph.coefficients(parameters.vector)
     lagged = fed_back(layout, panel)
-    uniform = rng.random(panel.n_rows)
-    if peer_terms(layout.model):
-        path = Together(layout, panel).drawn(parameters, uniform)
-    else:
-        path = _walk(layout, coefficients, panel, uniform)
     outputs = {name: values.copy() for name, values in panel.outputs.items()}
     inputs = {name: u.copy() if name in outputs else u for name, u in panel.inputs.items()}
     intervals = np.array(panel.intervals) if layout.model.exact else panel.intervals
     sample = replace(panel, inputs=inputs, outputs=outputs, intervals=intervals)
     if lagged or layout.model.exact:
-        _step_by_step(layout, coefficients, sample, path, uniform, rng)
+        _step_by_step(layout, coefficients, sample, path, uniform, new, rng)
     states = layout.graph.labels[path]
     emitters = layout.graph.emitters[path]
     if panel.known is not None:
@@ -262,8 +264,21 @@ def sample_with_path(
             continue
         matrix = coefficients.emissions[i]
         for name, drawn in emission.sample(matrix, sample, rows, emitters, rng).items():
-            np.copyto(sample.outputs[name], drawn, where=~np.isnan(sample.outputs[name]))
-    return sample, path
+            np.copyto(sample.outputs[name], drawn, where=new & ~np.isnan(sample.outputs[name]))
+    return sample
+
+
+def sample_with_path(
+    parameters: FitParameters, panel: Panel, rng: Generator
+) -> tuple[Panel, Array]:
+    """A new panel from the model, on the same inputs, and each row's internal state."""
+    uniform = rng.random(panel.n_rows)
+    if coupling(parameters.model):
+        path = Together(parameters.layout, panel).drawn(parameters, uniform)
+    else:
+        path = walk(parameters, panel, uniform, np.full(panel.n_rows, -1))
+    sample = along_path(parameters, panel, path, uniform, np.ones(panel.n_rows, bool), rng)
+    return with_queues(sample, parameters.model), path
 
 
 def sample_with_states(

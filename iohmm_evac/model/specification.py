@@ -7,7 +7,7 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['Model', 'id_columns', 'output_columns', 'move_terms', 'opening_terms', 'all_terms', 'peers_term', 'peer_terms',
-           'memory_depth', 'exact_ends', 'is_continuous', 'coding_for', 'require_model']
+           'coupling', 'absorbing', 'memory_depth', 'exact_ends', 'is_continuous', 'coding_for', 'require_model']
 
 # %% ../../nbs/model/specification.ipynb #e48c3efe
 import os
@@ -28,7 +28,7 @@ from iohmm_evac.common.errors import (
     require_choice,
     require_type,
 )
-from ..data.design_matrix import Coding, Factor, read_terms
+from ..data.design_matrix import Coding, Factor, is_plain, read_terms
 from ..data.time_grid import read_step
 from iohmm_evac.model.model_file import (
     Classes,
@@ -38,6 +38,7 @@ from iohmm_evac.model.model_file import (
     Trait,
     check_dwell,
     listed,
+    read_capacity,
     read_classes,
     read_dwell,
     read_exact,
@@ -72,7 +73,16 @@ _KEYS = (
     "tied",
 )
 _TABLES = ("initial", "transitions", "emissions", "classes", "random", "start", "fixed")
-_TRANSITION_KEYS = ("allowed", "inputs", "inputs_by_move", "ridge", "dwell", "clock", "exact")
+_TRANSITION_KEYS = (
+    "allowed",
+    "inputs",
+    "inputs_by_move",
+    "ridge",
+    "dwell",
+    "clock",
+    "exact",
+    "capacity",
+)
 
 # %% ../../nbs/model/specification.ipynb #7693c7d0
 @dataclass(frozen=True, init=False)
@@ -100,7 +110,8 @@ class Model:
     initial : dict, optional
         The first state's "allowed", "inputs" and "stationary".
     transitions : dict, optional
-        The moves' "allowed", "inputs", "inputs_by_move", "ridge", "dwell", "clock" and "exact".
+        The moves' "allowed", "inputs", "inputs_by_move", "ridge", "dwell", "clock", "exact" and
+        "capacity".
     start : dict, optional
         Values for the first start, by name.
     fixed : dict, optional
@@ -118,7 +129,7 @@ class Model:
     frequency : str, optional
         A column that says how many identical sequences each stands for.
     group : str, optional
-        The column whose sequences act on each other, through a term such as "peers(ER|SH)".
+        The column whose sequences act on each other, through a capacity or "peers(ER|SH)".
 
     Attributes
     ----------
@@ -128,7 +139,7 @@ class Model:
         What `emissions` gave.
     initial_states, initial_inputs, stationary
         What `initial` gave, with states as numbers from 0.
-    moves, transition_inputs, inputs_by_move, ridge, dwell, clock, exact
+    moves, transition_inputs, inputs_by_move, ridge, dwell, clock, exact, capacity
         What `transitions` gave, likewise.
     n_states : int
         The number of states.
@@ -168,6 +179,7 @@ class Model:
     dwell: Mapping[int, int]
     clock: str
     exact: tuple[int, ...]
+    capacity: Mapping[int, str]
     classes: Classes
     random: Trait
     frequency: str | None
@@ -231,12 +243,15 @@ class Model:
             dwell=read_dwell(transitions.get("dwell"), names),
             clock=transitions.get("clock", "discrete"),
             exact=read_exact(transitions.get("exact", ()), names),
+            capacity=read_capacity(transitions.get("capacity"), names),
             classes=read_classes(classes),
         )
         vars(self).update(random=read_trait(random, names, moves, self.outputs))
         _check_columns(self)
         _check_chain(self)
         _check_pairings(self)
+        _check_group(self)
+        _check_capacity(self)
         _check_peers(self)
         _check_penalised(self)
 
@@ -336,6 +351,7 @@ def _transitions_table(model: Model) -> dict[str, Any]:
         "dwell": {model.states[k]: most for k, most in model.dwell.items()},
         "clock": model.clock if is_continuous(model) else None,
         "exact": [model.states[k] for k in model.exact],
+        "capacity": {model.states[k]: column for k, column in model.capacity.items()},
     }
     allowed = {} if model.mask.all() else {"allowed": list(names.values())}  # even if empty
     return _without_defaults(table) | allowed
@@ -366,9 +382,9 @@ def opening_terms(model: Model) -> tuple[str, ...]:
 
 
 def all_terms(model: Model) -> tuple[str, ...]:
-    """The terms of the moves, of the first row and of each output."""
+    """The terms of the moves, of the first row and of each output, and any capacities."""
     of_outputs = (term for output in model.outputs for term in output.terms)
-    return (*move_terms(model), *opening_terms(model), *of_outputs)
+    return (*move_terms(model), *opening_terms(model), *of_outputs, *model.capacity.values())
 
 
 def peers_term(model: Model, states: Sequence[int]) -> str:
@@ -385,6 +401,16 @@ def peer_terms(model: Model) -> dict[str, tuple[int, ...]]:
                 require_choice(f"state in '{column}':", name, model.states)
             terms[column] = tuple(sorted(map(model.states.index, names)))
     return terms
+
+
+def coupling(model: Model) -> str:
+    """What makes the sequences of a group act on each other, or "" if nothing does."""
+    return "a capacity" if model.capacity else "peers" if peer_terms(model) else ""
+
+
+def absorbing(model: Model) -> Array:
+    """Whether each state can never be left, shape (states,)."""
+    return model.mask.sum(axis=1) == 1
 
 
 def memory_depth(model: Model) -> int:
@@ -483,9 +509,43 @@ def _check_pairings(model: Model) -> None:
         raise InputError(f"a stationary start together with {used[0]} is not supported. Drop one.")
 
 
-def _check_peers(model: Model) -> None:
+def _check_group(model: Model) -> None:
     if model.group is not None:
         require_type("group", model.group, str, 'the name of a column, like "county"')
+    if not coupling(model):
+        return
+    others = {
+        "a continuous clock": is_continuous(model),
+        "a stationary start": model.stationary,
+        "a lagged output on the moves": output_columns(model).keys()
+        & Coding().columns(move_terms(model)),
+    }
+    if model.capacity:  # a place is taken by one sequence, and not by a weight
+        others |= {"weights": model.weights, "a frequency": model.frequency}
+    if used := [name for name, is_used in others.items() if is_used]:
+        verb = "is" if model.capacity else "are"
+        raise InputError(
+            f"{coupling(model)} together with {used[0]} {verb} not supported. Drop one."
+        )
+
+
+def _check_capacity(model: Model) -> None:
+    if model.capacity and not (model.group and model.known):
+        raise InputError(
+            "a capacity needs `group`, to say who shares it, and `known`, to say who is inside."
+        )
+    for column in model.capacity.values():
+        if not is_plain(column):
+            raise InputError(f"the capacity '{column}' must be a column, and not a term.")
+    for k, j in model.moves:
+        if k in model.capacity and j in model.capacity:
+            move = f"{model.states[k]}->{model.states[j]}"
+            raise InputError(f"the move {move}, between two capacities, is not supported.")
+    if set(model.initial_states) <= model.capacity.keys():
+        raise InputError("some first state must have no capacity, for those who find no room.")
+
+
+def _check_peers(model: Model) -> None:
     peers = peer_terms(model)
     if not peers:
         return
@@ -500,13 +560,6 @@ def _check_peers(model: Model) -> None:
             raise InputError(f"'{name}' can act only on moves: as it is, or times other inputs.")
         if len(states) == model.n_states:
             raise InputError(f"'{name}' counts every state, so it is always 1.")
-    others = {
-        "a continuous clock": is_continuous(model),
-        "a stationary start": model.stationary,
-        "a lagged output on the moves": output_columns(model).keys() & coding.columns(of_moves),
-    }
-    if used := [name for name, is_used in others.items() if is_used]:
-        raise InputError(f"peers together with {used[0]} are not supported. Drop one.")
 
 # %% ../../nbs/model/specification.ipynb #25eb3a1f
 def _check_penalised(model: Model) -> None:

@@ -36,6 +36,7 @@ def structure(layout: Layout, perm: Array, pinned: Mapping[str, float] | None = 
         tuple(frozenset(map(new.get, cell.split("|"))) for cell in layout.coding.known),
         frozenset((perm[k], most) for k, most in model.dwell.items()),
         frozenset(perm[list(model.exact)].tolist()),
+        frozenset((perm[k], column) for k, column in model.capacity.items()),
         frozenset((perm[k], perm[j]) for k, j in model.random.moves),
         frozenset(renamed_vary(layout, [model.states[k] for k in perm])),
     )

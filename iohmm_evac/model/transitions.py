@@ -6,12 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Curvature', 'edge_sums', 'Passage', 'Template', 'Transitions', 'EdgeSums', 'age_knots', 'age_factors',
-           'TimedTransitions']
+__all__ = ['Curvature', 'edge_sums', 'Passage', 'Template', 'Transitions', 'rationed', 'scores_of_tries', 'EdgeSums', 'age_knots',
+           'age_factors', 'TimedTransitions']
 
 # %% ../../nbs/model/transitions.ipynb #08a0f484
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +23,7 @@ from ..common.errors import InputError
 from ..data.design_matrix import DWELL, Coding, Factor, basis, transformed
 from ..data.panel import Panel
 from ..data.scaling import Scaling
-from ..families.family import Predictor
+from ..families.family import NEVER, Predictor
 from iohmm_evac.kernels.multinomial_logit import (
     CURVATURE,
     NO_PAIRS,
@@ -45,6 +47,7 @@ class Passage(NamedTuple):
     design: Array  # (width, rows)
     edges: Edges
     spans: Array | None = None  # (any, rows) what a continuous clock must know of each row
+    admitted: Array | None = None  # (edges, rows) under a capacity, the chance that a try succeeds
 
 
 class Template(NamedTuple):
@@ -137,7 +140,7 @@ class Transitions(Component):
     @property
     def rows_are_alike(self) -> bool:
         """Whether every row has the same probabilities."""
-        return not self.has_inputs
+        return not (self.has_inputs or self.model.capacity)
 
     def spans(
         self, panel: Panel, rows: Array | slice, unit: float = 1, seen: bool = False
@@ -147,10 +150,19 @@ class Transitions(Component):
 
     def probabilities(self, passage: Passage, logs: bool = False) -> Array:
         """Each edge's probability or its log, shape (edges, columns of the design)."""
-        coefficients, design, edges, _ = passage
+        coefficients, design, edges, _, admitted = passage
         out = np.empty((len(edges.target), design.shape[1]))
         edge_probabilities(np.array(coefficients), design, edges.first, logs, out)
-        return out
+        return out if admitted is None else rationed(out, admitted, edges, logs)
+
+    def tries(self, passage: Passage) -> tuple[Array, Array]:
+        """Under a capacity, the chance of trying each edge, and that chance for one who stayed."""
+        edges = passage.edges
+        tried = self.probabilities(passage._replace(admitted=None))
+        stayed = tried * (1 - np.asarray(passage.admitted))
+        stayed[edges.first[:-1]] = tried[edges.first[:-1]]
+        totals = np.add.reduceat(stayed, edges.first[:-1])
+        return tried, stayed / np.maximum(totals, 1e-300)[edges.origin]
 
     def out_of(self, states: Array, passage: Passage) -> tuple[Passage, Array, Array]:
         """A passage that holds the edges out of `states`; and which edges and rows it kept."""
@@ -165,14 +177,33 @@ class Transitions(Component):
         self, passage: Passage, p: Array, weights: Array, curvature: Curvature
     ) -> Derivatives:
         """Of the weighted log-likelihood. `p` and `weights` have the shape (edges, rows)."""
-        return self._sums(passage, p, weights, NO_PAIRS if curvature == "none" else CURVATURE)
+        sums = self._sums(passage, p, weights, NO_PAIRS if curvature == "none" else CURVATURE)
+        if passage.admitted is None:
+            return sums
+        exact = self._sums_of_tries(
+            passage, weights, CURVATURE if curvature == "exact" else NO_PAIRS
+        )
+        return exact if curvature == "exact" else replace(sums, gradient=exact.gradient)
 
     def edge_scores(self, passage: Passage, p: Array, weights: Array) -> tuple[Array, Derivatives]:
         """Any scores that the information's kernel must be given, and their summed squares."""
-        return np.zeros((0, 0, 0)), self._sums(passage, p, weights, SQUARES)
+        if passage.admitted is None:
+            return np.zeros((0, 0, 0)), self._sums(passage, p, weights, SQUARES)
+        scores = scores_of_tries(*self.tries(passage), passage.edges)
+        return scores, self._sums_of_tries(passage, weights, SQUARES)
+
+    def _sums_of_tries(self, passage: Passage, weights: Array, mode: int) -> Derivatives:
+        tried, stayed = self.tries(passage)
+        edges = passage.edges
+        shared_out = weights[edges.first[edges.origin]] * stayed
+        counts = weights + shared_out
+        counts[edges.first[:-1]] = shared_out[edges.first[:-1]]
+        sums = self._sums(passage, tried, counts, mode)
+        unseen = self._sums(passage, stayed, shared_out, min(mode, CURVATURE))
+        return replace(sums, curvature=sums.curvature - unseen.curvature)
 
     def _sums(self, passage: Passage, p: Array, weights: Array, mode: int) -> Derivatives:
-        _, design, edges, _ = passage
+        _, design, edges, *_ = passage
         if self.rows_are_alike:  # so one row can carry their sum
             design = np.ones((1, 1))
             p = p[:, :1].copy()
@@ -194,6 +225,31 @@ def _triangle_index(size: int) -> Array:
     index = np.zeros((size, size), np.int64)
     index[a, b] = index[b, a] = np.arange(len(a))
     return index
+
+# %% ../../nbs/model/transitions.ipynb #cf3f0baf
+def rationed(tried: Array, admitted: Array, edges: Edges, logs: bool) -> Array:
+    """P* from P, or the logs of both. All have the shape (edges, rows)."""
+    stays = edges.first[:-1]
+    if not logs:
+        p = tried * admitted
+        p[stays] += np.add.reduceat(tried * (1 - admitted), stays)
+        return p
+    with np.errstate(divide="ignore"):
+        p = tried + np.log(admitted)
+        refused = np.logaddexp.reduceat(tried + np.log1p(-admitted), stays)
+    p[stays] = np.logaddexp(p[stays], refused)
+    return np.maximum(p, NEVER)
+
+
+def scores_of_tries(tried: Array, stayed: Array, edges: Edges) -> Array:
+    """Each edge's score in each logit of its own state, shape (edges, most exits, rows)."""
+    scores = np.zeros((len(tried), max(np.diff(edges.first).max() - 1, 1), tried.shape[1]))
+    for stay, end in pairwise(edges.first):
+        exits = slice(stay + 1, end)
+        count = end - stay - 1
+        scores[stay, :count] = stayed[exits] - tried[exits]
+        scores[exits, :count] = np.eye(count)[:, :, None] - tried[exits]
+    return scores
 
 # %% ../../nbs/model/transitions.ipynb #8131780c
 class EdgeSums:

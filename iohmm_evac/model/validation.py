@@ -46,6 +46,7 @@ from .parameters import Components, Layout, name_parameters
 from iohmm_evac.model.specification import (
     Model,
     all_terms,
+    coupling,
     move_terms,
     opening_terms,
     output_columns,
@@ -146,6 +147,7 @@ def lacking(panel: Panel, model: Model, name: str, forecasting: bool = False) ->
     moving = np.flatnonzero(np.where(panel.opening, model.stationary, ~np.roll(ended, 1)))
     for factor in coding.factors_in(move_terms(model)):
         needed[panel.earlier(moving, factor.lag)] |= factor.column == name
+    needed[moving] |= name in model.capacity.values()
     needed |= panel.opening & (name in coding.columns(opening_terms(model)))
     ahead = forecasting and panel.steps >= past_lengths(panel)[panel.sequence]
     for column, output in output_columns(model).items():
@@ -392,7 +394,7 @@ def require_seen(panel: Panel, component: Component, rows: Array | None = None) 
 def _other_roles(panel: Panel, model: Model, cluster: str | None, weighted: bool) -> str:
     wanted = {"id": model.id, "time": model.time, "step": model.step, "clock": model.clock}
     wanted |= {"known": model.known} if model.known else {}
-    wanted |= {"group": model.group} if peer_terms(model) else {}
+    wanted |= {"group": model.group} if coupling(model) else {}
     wanted |= {"weights": model.weights, "frequency": model.frequency} if weighted else {}
     wanted |= {"cluster": cluster} if cluster not in (None, model.id) else {}
     for role, name in wanted.items():

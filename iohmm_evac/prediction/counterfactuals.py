@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['in_steps', 'sums_of_states', 'Question', 'pose', 'WhatIf', 'with_interval', 'shares_and_change', 'answer']
+__all__ = ['in_steps', 'Question', 'pose', 'WhatIf', 'with_interval', 'shares_and_change', 'answer']
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #99ae77b4
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,34 +16,33 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from .._typing import Array
 from ..common.display import as_html
-from ..common.errors import InputError, require_choice, require_type, wrong_form
+from ..common.errors import InputError, require_type, wrong_form
 from ..common.warnings import Doubt
 from ..data.panel import Panel
 from ..data.time_grid import in_words
 from ..estimation.degeneracy import Cause, ridge_warning
 from ..estimation.estimands import USUAL_LEVEL, Estimand, Estimate, percent
 from ..estimation.results import Fit
-from ..model.model_file import read_names
 from ..model.parameters import FitParameters
 from ..model.peers import Together
 from ..model.penalties import FEW_COPIES
 from ..model.sampler import fed_back, moves_follow_outputs
 from iohmm_evac.model.specification import (
     Model,
+    coupling,
     is_continuous,
     move_terms,
     opening_terms,
-    peer_terms,
 )
 from ..model.validation import require_amounts, require_seen
 from ..parallel.executor import using_threads
 from .conditions import averaged, extrapolations, lost_slopes
 from .follow_up import FollowUp, follow, followed_shares
 from .forecasts import run_ahead
+from .futures import sums_of_states
 from .interventions import change_inputs
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #57917493
@@ -75,22 +74,6 @@ def in_steps(name: str, shift: int | str | timedelta, panel: Panel) -> int:
     return round(steps)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #e348d0ff
-def sums_of_states(model: Model, together: Mapping[str, Sequence[str]]) -> dict[str, Array]:
-    """By label, 1 for each state that it counts. The states themselves come first."""
-    sums = dict(zip(model.states, np.eye(model.n_states), strict=True))
-    for label, states in together.items():
-        require_type("a name in together", label or None, str, 'text, like "left"')
-        if label in sums:
-            raise InputError(f"together: '{label}' is a state. Give the sum another name.")
-        names = read_names(states, f"together '{label}'")
-        if not names:
-            raise InputError(f"together '{label}' must list at least one state.")
-        for name in names:
-            require_choice(f"state in together '{label}':", name, model.states)
-        sums[label] = np.isin(model.states, names).astype(float)
-    return sums
-
-
 class Question(NamedTuple):
     """A what-if that has been checked."""
 
@@ -125,9 +108,6 @@ def pose(
     require_type("shift", shift, Mapping | None, 'steps by input, like {"mandatory": -12}')
     require_type("set", set, Mapping | None, 'values by input, like {"mandatory": 1}')
     require_type("add", add, Mapping | None, 'amounts by input, like {"hazard": 0.1}')
-    require_type(
-        "together", together, Mapping | None, 'states by name, like {"left": ["ER", "SH"]}'
-    )
     steps = {name: in_steps(name, amount, panel) for name, amount in (shift or {}).items()}
     set = dict(set or {})
     add = dict(add or {})
@@ -135,7 +115,7 @@ def pose(
         raise InputError("nothing is changed. Shift, set or add to at least one input.")
     followed = follow(panel.counted, model, until, seed)
     after = change_inputs(followed.panel, model, steps, set, add)
-    return Question(followed, after, steps, set, add, sums_of_states(model, together or {}))
+    return Question(followed, after, steps, set, add, sums_of_states(model, together))
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #00fb33c5
 def _exactly(fit: Fit, question: Question, progress: bool) -> tuple[Array, Estimate]:
@@ -181,36 +161,44 @@ def _by_simulation(fit: Fit, question: Question, seed: int) -> tuple[Array, Esti
     return means[:, :, 0], fit.uncertainty.around(change[:, 0], (change[:, 1:] ** 2).sum(axis=1))
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #4e25e351
-def _with_peers(fit: Fit, question: Question, seed: int) -> tuple[Array, Estimate]:
-    """The same as `_exactly`, for moves that follow the other sequences."""
+def _in_groups(fit: Fit, question: Question, seed: int) -> tuple[Array, Estimate]:
+    """The same as `_exactly`, for sequences that act on each other."""
     followed = question.followed
-    if followed.clock.name == "elapsed":
-        raise InputError("the sequences share no calendar on which peers could be run forward.")
+    if not followed.in_step:
+        raise InputError("a group's sequences share no calendar on which to be run forward.")
     layout = fit.parameters.layout
     runs = [Together(layout, panel) for panel in (question.before, question.after)]
     codes = followed.groups
     weights = question.before.row_weights
-    totals = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+    count = fit.model.n_states
 
-    def reported(by_row: Array) -> Array:
-        return (followed.means(totals @ by_row) @ question.readout).ravel()
+    def reported(totals: Array) -> Array:
+        return (followed.means(totals) @ question.readout).ravel()
+
+    def simulated(parameters: FitParameters) -> Iterator[list[Array]]:
+        rng = np.random.default_rng([seed, 5])
+        for _ in range(max(50_000 // question.before.n_sequences, 20)):
+            uniform = rng.random(len(codes))
+            states = (layout.graph.labels[run.drawn(parameters, uniform)] for run in runs)
+            size = count * (codes.max() + 1)
+            totals = (np.bincount(count * codes + path, weights, size) for path in states)
+            yield [reported(total.reshape(-1, count)) for total in totals]
+
+    def drawn_change(parameters: FitParameters) -> Array:
+        return np.diff(np.mean([*simulated(parameters)], axis=0), axis=0)[0]
 
     def expected_change(parameters: FitParameters) -> Array:
         before, after = (run.filtered(parameters, outputs=False)[0] for run in runs)
-        return reported(after - before)
+        return reported(np.transpose([np.bincount(codes, weights * p) for p in (after - before).T]))
 
-    rng = np.random.default_rng([seed, 5])
-    one_hot = np.eye(fit.model.n_states)[layout.graph.labels]
-    draws = []
-    for _ in range(max(50_000 // question.before.n_sequences, 20)):
-        uniform = rng.random(len(codes))
-        draws.append(
-            [reported(one_hot.take(run.drawn(fit.parameters, uniform), 0)) for run in runs]
-        )
+    draws = [*simulated(fit.parameters)]
     changes: Array = np.diff(draws, axis=1)[:, 0]
-    smooth = fit.estimate(Estimand("the what-if", expected_change, reads="chain"))
-    se = np.hypot(smooth.se, changes.std(axis=0, ddof=1) / np.sqrt(len(draws)))
-    return np.mean(draws, axis=0), smooth._replace(value=changes.mean(axis=0), se=se)
+    if fit.model.capacity:
+        rough = fit.estimate(Estimand("the what-if", drawn_change, reads="draws"))
+    else:
+        rough = fit.estimate(Estimand("the what-if", expected_change, reads="chain"))
+    se = np.hypot(rough.se, changes.std(axis=0, ddof=1) / np.sqrt(len(draws)))
+    return np.mean(draws, axis=0), rough._replace(value=changes.mean(axis=0), se=se)
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #47b5068a
 def _warnings(fit: Fit, question: Question) -> Iterator[Doubt]:
@@ -223,6 +211,7 @@ def _warnings(fit: Fit, question: Question) -> Iterator[Doubt]:
     changed = [*dict.fromkeys([*question.shift, *question.set, *question.add])]
     yield from extrapolations(fit, before, after, changed)
     driving = before.coding.columns((*opening_terms(fit.model), *move_terms(fit.model)))
+    driving += tuple(fit.model.capacity.values())
     if moves_follow_outputs(fit.parameters.layout):
         driving = tuple(before.inputs)
     if all(np.array_equal(question.before.inputs[n], question.after.inputs[n]) for n in driving):
@@ -313,8 +302,8 @@ def with_interval(difference: Estimate, level: float) -> dict[str, Array]:
 def _in_its_own_way(
     fit: Fit, question: Question, seed: int, progress: bool
 ) -> tuple[Array, Estimate]:
-    if peer_terms(fit.model):
-        return _with_peers(fit, question, seed)
+    if coupling(fit.model):
+        return _in_groups(fit, question, seed)
     if moves_follow_outputs(fit.parameters.layout):
         return _by_simulation(fit, question, seed)
     return _exactly(fit, question, progress)
@@ -325,7 +314,7 @@ def shares_and_change(
 ) -> tuple[Array, Estimate]:
     """The shares of the two panels and their difference, in whichever way the model needs."""
     layout = fit.parameters.layout
-    kept = layout.groupings if peer_terms(fit.model) else layout.coding.changing
+    kept = layout.groupings if coupling(fit.model) else layout.coding.changing
     rough = averaged(fit, "paths", kept=kept, points=FEW_COPIES)
     with using_threads(None):
         shares, change = _in_its_own_way(rough, question, seed, progress)

@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_ADDED_ROWS', 'FollowUpClock', 'follow_up_clock', 'FollowUp', 'follow', 'shares_at', 'followed_shares']
+__all__ = ['MAX_ADDED_ROWS', 'FollowUpClock', 'elapsed', 'follow_up_clock', 'read_time', 'FollowUp', 'follow', 'shares_at',
+           'followed_shares']
 
 # %% ../../nbs/prediction/follow_up.ipynb #53c848b5
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from ..data.panel import Panel
 from ..data.time_grid import read_clock, times_at
 from ..families.family import choose
 from ..likelihood.posterior import occupancy
+from ..model.model_frame import times as time_codes
 from ..model.parameters import FitParameters
 from ..model.specification import Model, all_terms, is_continuous, move_terms, peer_terms
 from .filter import Filter
@@ -38,7 +40,7 @@ class FollowUpClock(NamedTuple):
     places: Array  # (rows,) where each row lies, in the unit of the ticks
 
 
-def _elapsed(panel: Panel) -> Array:
+def elapsed(panel: Panel) -> Array:
     """Under a continuous clock, each row's time since the first row of its sequence."""
     running = np.cumsum(np.where(panel.opening, 0, np.asarray(panel.intervals)))
     return running - running[panel.offsets[:-1]][panel.sequence]
@@ -66,7 +68,7 @@ def _calendar(panel: Panel, time: str) -> FollowUpClock | None:
 
 def follow_up_clock(panel: Panel, model: Model) -> FollowUpClock:
     if is_continuous(model):
-        places = _elapsed(panel)
+        places = elapsed(panel)
         longest = places.max() or 1.0
         ticks = np.unique(places.round(7 - int(np.log10(longest))))
         ticks = ticks if len(ticks) <= 200 else np.linspace(0, longest, 21)
@@ -77,19 +79,22 @@ def follow_up_clock(panel: Panel, model: Model) -> FollowUpClock:
     return FollowUpClock("elapsed" if model.time else "step", pd.Index(ticks), ticks, panel.steps)
 
 # %% ../../nbs/prediction/follow_up.ipynb #6bafd735
+def read_time(what: str, value: object, times: pd.Index, hint: str = "") -> Any:
+    """A user's setting, as a number or a date like these `times`."""
+    table = Table(pd.DataFrame({what: [str(value)]}), "the settings")
+    if not isinstance(times, pd.DatetimeIndex):
+        return numbers(table, what, hint)[0]
+    time = read_dates(table, what, instants=True)[0]
+    if time.tz and times.tz:
+        return time.tz_convert(times.tz)
+    return time.tz_localize(None).tz_localize(times.tz, True, "shift_forward")
+
+
 def _with_headline(
     clock: FollowUpClock, until: object, continuous: bool
 ) -> tuple[FollowUpClock, int]:
     """The clock, and the number of the last time that is not after `until`."""
-    table = Table(pd.DataFrame({"until": [str(until)]}), "whatif")
-    if clock.times.dtype.kind != "M":
-        time = numbers(table, "until", 'Give a time of the panel, or "own".')[0]
-    else:
-        time = read_dates(table, "until", instants=True)[0]
-        if time.tz and clock.times.tz:
-            time = time.tz_convert(clock.times.tz)
-        else:
-            time = time.tz_localize(None).tz_localize(clock.times.tz, True, "shift_forward")
+    time = read_time("until", until, clock.times, 'Give a time of the panel, or "own".')
     if not clock.times[0] <= time <= clock.times[-1]:
         span = f"{clock.times[0]} to {clock.times[-1]}"
         raise InputError(
@@ -210,6 +215,7 @@ class FollowUp(NamedTuple):
     lengths: Array  # (sequences,) the rows that have inputs of their own
     ends: Array  # (sequences,) the place of the last row in the data
     headline: int  # the number of a time, or one more for each sequence's own end
+    in_step: bool  # whether the places of a group's sequences are on one calendar
 
     @property
     def own_inputs(self) -> float:
@@ -248,6 +254,10 @@ def follow(panel: Panel, model: Model, until: object = None, seed: int = 0) -> F
     """Continue every sequence to the panel's last time."""
     continuous = is_continuous(model)
     clock = follow_up_clock(panel, model)
+    in_step = True
+    if clock.name == "elapsed" and panel.groups is not None:
+        begins = pd.Series(time_codes(panel, model)[0][panel.opening])
+        in_step = bool(begins.groupby(panel.groups).nunique().max() == 1)
     lengths = _own_lengths(panel, model)
     last = clock.places[panel.offsets[:-1] + lengths - 1]
     ends = clock.places[panel.offsets[1:] - 1]
@@ -277,16 +287,16 @@ def follow(panel: Panel, model: Model, until: object = None, seed: int = 0) -> F
             panel = replace(panel, intervals=np.where(panel.opening, 0, np.diff(places, prepend=0)))
         panel = _continued(panel, model, places, beyond > 0, width, seed)
         clock = clock._replace(places=places)
-    if clock.name == model.time and not continuous:
-        panel = replace(panel, index=panel.index.assign(**{clock.name: clock.places}))
-    return FollowUp(panel, clock, lengths, ends, headline)
+    if model.time and not continuous:
+        panel = replace(panel, index=panel.index.assign(**{model.time: clock.places}))
+    return FollowUp(panel, clock, lengths, ends, headline, in_step)
 
 # %% ../../nbs/prediction/follow_up.ipynb #3fc0ce88
 def _pieces(panel: Panel, times: Array) -> tuple[Array, Array, Array, Array]:
     """Each piece's sequence, length and row, and the number of the time that ends it, or -1."""
     every, time = np.divmod(np.arange(times.size), times.shape[1])
     sequence = np.append(every, panel.sequence)
-    ends = np.append(times, _elapsed(panel))
+    ends = np.append(times, elapsed(panel))
     order = np.lexsort((ends, sequence))
     sequence = sequence[order]
     time = np.append(time, [-1] * panel.n_rows)[order]

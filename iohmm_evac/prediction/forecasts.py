@@ -9,7 +9,7 @@ from __future__ import annotations
 __all__ = ['Unseen', 'expected_outputs', 'Ahead', 'run_ahead', 'forecast']
 
 # %% ../../nbs/prediction/forecasts.ipynb #2c9623f9
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -22,7 +22,7 @@ from ..common.errors import InputError, listing, require_count, require_type
 from ..common.warnings import warn
 from ..data.columns import first
 from ..data.panel import Panel
-from ..data.readers import Data
+from ..data.readers import Data, rereadable
 from ..estimation.degeneracy import Cause
 from ..estimation.estimands import NUDGE, USUAL_LEVEL, Estimand, Estimate, read_level
 from ..estimation.quadrature import refined
@@ -32,7 +32,7 @@ from ..likelihood.posterior import quickly_smoothed, state_probabilities
 from ..model.continuous_time import entries_are_labelled
 from ..model.emissions import Emission
 from ..model.graph import add_up
-from ..model.model_frame import by_row, panel_to_decode, probability_columns
+from ..model.model_frame import by_row, groups_by, panel_to_decode, probability_columns
 from ..model.parameters import FitParameters
 from ..model.peers import with_peers
 from ..model.sampler import draw_lagged, fed_back, feed_back, moves_follow_outputs
@@ -46,6 +46,7 @@ from iohmm_evac.model.validation import (
 )
 from .conditions import lost_slopes, warn_if_beyond, warn_if_boundary_decides
 from .filter import Filter
+from .futures import Futures, count_ahead, sums_of_states
 
 # %% ../../nbs/prediction/forecasts.ipynb #d33c7081
 Unseen: TypeAlias = Collection[tuple[str, int]]  # columns, each with a state that never shows it
@@ -238,6 +239,39 @@ def _simulate(
     return shares, variances, expected
 
 
+def _under_capacity(
+    fit: Fit, panel: Panel, past: Array, intervals: bool, copies: int, seed: int
+) -> tuple[Estimate, dict[str, Array]]:
+    """The shares in the rows ahead, and their expected outputs."""
+    layout = fit.parameters.layout
+    if fed_back(layout, panel):
+        raise InputError(
+            "a forecast of each row is not supported for a capacity together with an output's lag "
+            "or memory. Ask for totals."
+        )
+    futures = Futures(fit, panel, past)
+    rows = futures.rows[futures.new]
+
+    def by_emitter(parameters: FitParameters) -> Array:
+        counts = np.zeros((layout.graph.emitters.max() + 1, len(rows)))
+        for future in futures.at(parameters, copies, np.random.default_rng([seed, 3])):
+            counts[layout.graph.emitters[future.path[futures.new]], np.arange(len(rows))] += 1
+        return counts / copies
+
+    def by_state(shares: Array) -> Array:
+        return shares.reshape(-1, fit.model.n_states, len(rows)).sum(axis=0).T
+
+    shares = by_emitter(fit.parameters)
+    estimate = Estimate(by_state(shares), np.array(np.nan), "logit")
+    if intervals:
+        drawn = Estimand("the forecast", lambda at: by_state(by_emitter(at)), "logit", "draws")
+        estimate = fit.estimate(drawn)
+    expected: dict[str, Array] = {}
+    for emission in layout.emissions:
+        expected |= expected_outputs(emission, fit.parameters, panel, rows, shares, _unseen(fit))
+    return estimate, expected
+
+
 def _predictions(
     fit: Fit, panel: Panel, intervals: bool, copies: int, seed: int, progress: bool
 ) -> tuple[Array, Estimate, dict[str, Array]]:
@@ -247,6 +281,8 @@ def _predictions(
     past = past_lengths(panel)
     ahead = _rows_ahead(fit, panel, past)
     rows = np.flatnonzero(ahead)
+    if fit.model.capacity:
+        return rows, *_under_capacity(fit, panel, past, intervals, copies, seed)
     by_emitter = state_probabilities(parameters, panel, "filtered", layout.graph.of_emitters)
     shares = by_emitter.reshape(panel.n_rows, -1, fit.model.n_states).sum(axis=1)
     warn_if_boundary_decides(fit, panel, "filtered", shares, ahead)
@@ -275,6 +311,39 @@ def _predictions(
     return rows, estimate, expected
 
 # %% ../../nbs/prediction/forecasts.ipynb #d7f5475b
+def _totals(
+    fit: Fit,
+    data: Data | Panel,
+    by: str | None,
+    together: Mapping[str, Sequence[str]] | None,
+    simulations: int,
+    seed: int,
+    progress: bool,
+    level: float,
+) -> pd.DataFrame:
+    sums = sums_of_states(fit.model, together)
+    data = data if isinstance(data, Panel) else rereadable(data)
+    panel = panel_to_decode(data, fit.model, fit.parameters.coding, forecasting=True, weighted=True)
+    panel = with_peers(fit.parameters, panel.individuals)
+    codes = np.zeros(panel.n_sequences, np.int64)
+    if by is not None:
+        codes, names = groups_by(data, panel, by)
+    past = past_lengths(panel)
+    _rows_ahead(fit, panel, past)
+    warn_if_boundary_decides(fit, panel, "filtered")
+    fit = replace(fit, parameters=refined(fit.parameters, panel))
+    rng = np.random.default_rng([seed, 3])
+    asked = sums, simulations, level, rng, progress
+    group, time, columns = count_ahead(fit, panel, past, codes, *asked)
+    if not fit.uncertainty.root.size:  # without standard errors, they would be too narrow
+        columns |= {"lower": np.full(len(time), np.nan), "upper": np.full(len(time), np.nan)}
+    warn_of_ridge(fit, "and the forecast rests on that")
+    for doubt in lost_slopes(fit):
+        doubt.issue()
+    keys = ({by: names[group]} if by else {}) | {fit.model.time or "step": time}
+    return pd.DataFrame({f"{n}_" if n in columns else n: key for n, key in keys.items()} | columns)
+
+
 def forecast(
     fit: Fit,
     data: Data | Panel,
@@ -284,6 +353,9 @@ def forecast(
     seed: int = 0,
     progress: bool = False,
     level: float = 0.95,
+    totals: bool = False,
+    by: str | None = None,
+    together: Mapping[str, Sequence[str]] | None = None,
 ) -> pd.DataFrame:
     """State probabilities and expected outputs for the rows after each sequence's last output.
 
@@ -296,19 +368,28 @@ def forecast(
     intervals : bool
         Add intervals, which take one pass over the data for each parameter.
     simulations : int
-        If outputs are lagged, how many times each sequence is continued.
+        For totals, lagged outputs or a capacity, how many times each sequence is continued.
     seed : int
         Seeds those simulations.
     progress : bool
         Draw progress bars on standard error.
     level : float
         The confidence level of the intervals.
+    totals : bool
+        Count the sequences in each state, now and at each later time.
+    by : str, optional
+        With `totals`, a column whose groups are counted apart.
+    together : dict, optional
+        With `totals`, sums of states to count as well, like {"left": ["ER", "SH"]}.
 
     Returns
     -------
     DataFrame
         The id, the time, `p_NAME` for each state and `expected_NAME` for each output. The interval
         of a probability is in `ci_lower_NAME` and `ci_upper_NAME`.
+
+        With `totals`: any group, the time, `label`, the `predicted` count, an interval from `lower`
+        to `upper` for the count that will come about, and how many `sequences` were counted.
 
     Examples
     --------
@@ -318,6 +399,7 @@ def forecast(
     >>> outputs = ["departure", "displacement", "comm"]
     >>> unseen = {name: storm.data[name].where(storm.data["t"] <= 96) for name in outputs}
     >>> last_day = ie.forecast(fit, storm.data.assign(**unseen))
+    >>> counts = ie.forecast(fit, storm.data.assign(**unseen), totals=True, by="county")
     """
     require_fit(fit)
     require_type("intervals", intervals, bool | np.bool_, "True or False")
@@ -326,6 +408,13 @@ def forecast(
     if level != USUAL_LEVEL and not intervals:
         raise InputError("level applies to the intervals, and those were turned off.")
     require_count("seed", seed, 0)
+    require_type("totals", totals, bool | np.bool_, "True or False")
+    if totals and not intervals:
+        raise InputError("totals always have their intervals, which cost no more time.")
+    if totals:
+        return _totals(fit, data, by, together, simulations, seed, progress, level)
+    if by is not None or together:
+        raise InputError("by and together are used only with totals. Ask for those too.")
     panel = panel_to_decode(data, fit.model, fit.parameters.coding, forecasting=True)
     panel = with_peers(fit.parameters, panel)
     if not panel.weights.all():  # a sequence of weight 0 is forecast too, and is nobody's peer

@@ -6,8 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['EARTH_RADIUS', 'NIGHT', 'ID', 'TIME', 'MAX_PANEL_ROWS', 'km_between', 'read_degrees', 'at_night', 'find_homes',
-           'Held', 'hold_records', 'find_steps', 'summarise_steps']
+__all__ = ['ID', 'TIME', 'Held', 'hold_records', 'find_steps', 'summarise_steps']
 
 # %% ../../nbs/records/aggregation.ipynb #77a6f172
 import math
@@ -15,7 +14,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,95 +23,71 @@ import pyarrow as pa
 from .._typing import Array
 from ..common.errors import InputError, listing
 from ..common.warnings import collecting, warn
-from ..data.columns import Table, first, identifiers, numbers
+from ..data.columns import Table, has_column, labels, numbers
 from iohmm_evac.data.dates import (
     Steps,
     iso_times,
-    read_instants,
     read_moments,
-    round_down,
-    step_edges,
     text_times,
 )
-from ..data.readers import read_batches
+from ..data.readers import read_batches, read_header
 from .joins import carried, take
-from .recipe import DISTANCES, Recipe, Records
-
-# %% ../../nbs/records/aggregation.ipynb #a458c90c
-EARTH_RADIUS = 6371.0088  # km, the mean
-
-
-def km_between(here: Array, there: Array) -> Array:
-    """Distances (points,) between two arrays (points, 2) of latitude and longitude in degrees."""
-    lat, lon = np.radians(here).T
-    to_lat, to_lon = np.radians(there).T
-    haversine = np.cos(lat) * np.cos(to_lat) * np.sin((to_lon - lon) / 2) ** 2
-    haversine += np.sin((to_lat - lat) / 2) ** 2
-    return 2 * EARTH_RADIUS * np.arcsin(np.sqrt(haversine).clip(0, 1))
-
-
-def read_degrees(table: Table, name: str, limit: int) -> Array:
-    """A column of latitudes (`limit` 90) or longitudes (180)."""
-    degrees = numbers(table, name)
-    if (bad := np.abs(degrees) > limit).any():
-        kind = "latitude" if limit == 90 else "longitude"
-        problem = f"{degrees[first(bad)]:g} is no {kind}, which lies between -{limit} and {limit}."
-        raise table.error(name, first(bad), problem)
-    return degrees
-
-# %% ../../nbs/records/aggregation.ipynb #96d1bb22
-NIGHT = (22, 6)
-_CELL = 0.01  # degrees, or about a kilometre
-
-
-def at_night(hour: Array) -> Array:
-    return (hour >= NIGHT[0]) | (hour < NIGHT[1])
-
-
-def _visits(nights: pd.DataFrame, offset: tuple[float, ...]) -> pd.DataFrame:
-    """How each id used each cell of a grid that is moved by `offset` cells."""
-    cell = np.floor(nights[["lat", "lon"]].to_numpy() / _CELL - offset) @ [100_000, 1]
-    return nights.groupby(["id", cell]).agg(
-        nights=("night", "nunique"),
-        earliest=("night", "min"),
-        records=("night", "size"),
-        lat=("lat", "median"),
-        lon=("lon", "median"),
-    )
-
-
-def find_homes(ids: Array, times: pd.Series, places: Array, ordinary: bool = False) -> pd.DataFrame:
-    """By id, the `lat` and `lon` of its home, if that can be told. Nights may be known `ordinary`.
-
-    `ids` has shape (records,) and `places` (records, 2). `times` are on the local clock.
-    """
-    wall = times.dt.tz_localize(None)
-    night = (wall.to_numpy() - np.timedelta64(12, "h")).astype("datetime64[D]").astype(np.int64)
-    nights = pd.DataFrame({"id": ids, "night": night, "lat": places[:, 0], "lon": places[:, 1]})
-    nights = nights[at_night(wall.dt.hour.to_numpy())]
-    cells = pd.concat(_visits(nights, offset) for offset in product((0, 0.5), repeat=2))
-    cells = cells.droplevel(1).sort_values(
-        ["nights", "earliest", "records"], ascending=[False, True, False]
-    )
-    if not ordinary:
-        most = cells.groupby("id")["nights"].transform("max")
-        began = cells.groupby("id")["earliest"].transform("min")
-        enough = cells["nights"] >= (most / 4).clip(lower=2).clip(upper=most)
-        cells = cells[enough & (cells["earliest"] == began)]
-    return cells[~cells.index.duplicated()].sort_index()[["lat", "lon"]]
+from iohmm_evac.records.positions import (
+    NIGHT,
+    find_homes,
+    km_between,
+    read_degrees,
+    turns,
+    wild_fixes,
+)
+from .recipe import OF_HOME, OF_POSITION, Recipe, Records
+from iohmm_evac.records.steps import (
+    bound_of,
+    edges_from,
+    id_texts,
+    lay_out,
+    on_clock,
+    read_ids,
+    read_times,
+    with_one_time,
+)
 
 # %% ../../nbs/records/aggregation.ipynb #ac53e76e
 class _Codebook:
-    """Numbers a column's distinct cells, in the order in which the batches bring them."""
+    """Numbers the distinct cells of some columns, in the order in which the batches bring them."""
 
-    def __init__(self, table: Table, name: str) -> None:
-        self.seen = replace(table, frame=table.frame[[name]].iloc[:0])
+    def __init__(self, table: Table, *names: str) -> None:
+        self.seen = replace(table, frame=table.frame[list(names)].iloc[:0])
 
-    def encode(self, column: pd.Series) -> Array:
-        both = pd.concat([self.seen.frame.iloc[:, 0], column])
-        codes = pd.factorize(both, use_na_sentinel=False)[0].astype(np.int32)
-        self.seen = replace(self.seen, frame=both[~pd.Index(codes).duplicated()].to_frame())
-        return codes[-len(column) :]
+    def encode(self, cells: pd.DataFrame) -> Array:
+        both = pd.concat([self.seen.frame, cells[self.seen.frame.columns]])
+        codes = np.zeros(len(both), np.int64)
+        for _, column in both.items():
+            of_column, values = pd.factorize(column, use_na_sentinel=False)
+            codes = pd.factorize(codes * len(values) + of_column)[0]
+        self.seen = replace(self.seen, frame=both[~pd.Index(codes).duplicated()])
+        return codes[-len(cells) :].astype(np.int32)
+
+# %% ../../nbs/records/aggregation.ipynb #289f109a
+def _batches(records: Records, columns: list[str], tally: Counter[str]) -> Iterator[Table]:
+    """The kept rows of these columns and the time, some at a time. The others are tallied."""
+    wanted = list(dict.fromkeys([*columns, *records.time.columns, *records.keep]))
+    any_kept = False
+    for table in read_batches(records.file, wanted):
+        for name, values in records.keep.items():
+            codes, levels = labels(table, name, values)
+            is_wanted = np.isin(
+                [level.casefold() for level in levels], [*map(str.casefold, values)]
+            )
+            kept = np.append(is_wanted, "" in values)[codes]
+            tally["unkept"] += (~kept).sum()
+            table = replace(table, frame=table.frame[kept])
+        if len(table.frame):
+            any_kept = True
+            yield with_one_time(table, records.time)
+    if not any_kept:
+        asked = listing(f"{name} = {' or '.join(values)}" for name, values in records.keep.items())
+        raise InputError(f"{table.source}: no row has {asked}, so keep leaves nothing.")
 
 # %% ../../nbs/records/aggregation.ipynb #54e9bdf4
 def _plain_numbers(table: Table, name: str) -> pd.Series | None:
@@ -131,12 +105,14 @@ class _Reader:
 
     def __init__(self, records: Records, numeric: list[str]) -> None:
         self.records = records
-        self.names = [records.time, *numeric]
+        self.numeric = numeric
+        self.names = [records.time.name, *numeric]
         self.meanings: dict[str, pd.Series] = {}  # by column, the value of each distinct cell
         self.kinds: dict[str, object] = {}  # all batches must agree on whether times have a zone
 
     def _is_date(self, name: str) -> bool:
-        return name == self.records.time and not self.records.unit
+        time = self.records.time
+        return name == time.name and bool(time.zone) and not time.unit
 
     def column(self, table: Table, name: str) -> pd.Series | None:
         """A batch's column, or None if only the whole file can say what it means."""
@@ -153,33 +129,51 @@ class _Reader:
         """Read these columns' distinct cells from the whole file."""
         books: dict[str, _Codebook] = {}
         with collecting():  # the file's own warnings come when it is held
-            for table in read_batches(self.records.file, self.names):
+            for table in _batches(self.records, self.numeric, Counter()):
                 for name in names:
-                    books.setdefault(name, _Codebook(table, name)).encode(table.frame[name])
+                    books.setdefault(name, _Codebook(table, name)).encode(table.frame)
         for name, book in books.items():
-            hint = "Give coordinates in decimal degrees." if name in self.records.position else ""
+            in_degrees = name in self.records.position and self.records.position_unit == "degrees"
+            hint = "Give coordinates in decimal degrees." if in_degrees else ""
             seen = book.seen
             values = text_times(seen, name) if self._is_date(name) else numbers(seen, name, hint)
             self.meanings[name] = pd.Series(values).set_axis(pd.Index(seen.frame[name], object))
 
 # %% ../../nbs/records/aggregation.ipynb #5d6788d3
-def _positions(table: Table, names: tuple[str, ...], no_fix: list[int]) -> dict[str, Array]:
-    """The two coordinates, missing together. Rows at 0, 0 are added to `no_fix`."""
-    lat, lon = names
-    places = np.column_stack([read_degrees(table, lat, 90), read_degrees(table, lon, 180)])
-    at_zero = (places == 0).all(axis=1)
+def _positions(table: Table, records: Records, no_fix: list[int]) -> dict[str, Array]:
+    """The two coordinates, missing together. Rows at 0°, 0° are added to `no_fix`."""
+    lat, lon = records.position
+    if records.position_unit == "degrees":
+        places = np.column_stack([read_degrees(table, lat, 90), read_degrees(table, lon, 180)])
+    else:
+        places = np.column_stack([numbers(table, lat), numbers(table, lon)])
+    at_zero = (places == 0).all(axis=1) & (records.position_unit == "degrees")
     no_fix += table.frame.index[at_zero].tolist()
     places[at_zero | np.isnan(places).any(axis=1)] = np.nan
     return {lat: places[:, 0], lon: places[:, 1]}
 
 
-def _summarised(records: Records) -> dict[str, set[str]]:
+def _derived(records: Records) -> set[str]:
+    """What is summarised and follows from the position. A file's own `turn` or home comes first."""
+    asked = {source for _, source in records.columns.values() if source in OF_POSITION}
+    if not records.position:
+        return set()
+    others = asked - {"km_from_home", "km_moved"}
+    header = read_header(records.file, records.position) if others else []
+    return asked - {name for name in others if has_column(header, name)}
+
+
+def _summarised(records: Records, derived: set[str]) -> dict[str, set[str]]:
     """The file's columns that are summarised, each with its summaries."""
     summaries: dict[str, set[str]] = {}
     for summary, source in records.columns.values():
-        if source == records.time:
+        if source in records.time.columns:
             raise InputError(f"'{source}' holds the times, which cannot be summarised.")
-        if source and not (records.position and source in DISTANCES):
+        if source == "turn" and source in derived and summary == "median":
+            raise InputError("a turn is an angle, and has no median. Take its mean.")
+        if source in derived & {"home_lat", "home_lon"} and summary in ("count", "sum"):
+            raise InputError(f"an id has one {source}, so ask for first({source}).")
+        if source and source not in derived:
             summaries.setdefault(source, set()).add(summary)
     return summaries
 
@@ -197,10 +191,12 @@ class Held:
     """All the records, as numbers."""
 
     source: str
-    ids: pd.Index  # sorted
+    ids: pd.DataFrame  # sorted
     batches: list[pd.DataFrame]  # ID, a position in `ids`; TIME; and the columns that are needed
     texts: dict[str, pd.Index]  # for a column of labels, the sorted values that its numbers index
     unsure: Table  # times that the clocks skip or repeat. TIME holds their earlier reading.
+    derived: set[str]  # what is to be worked out from the positions
+    tally: Counter[str]  # of the rows that were left out
 
     @property
     def count(self) -> int:
@@ -215,20 +211,23 @@ def _sort_labels(book: _Codebook, name: str, batches: list[pd.DataFrame]) -> pd.
     return values
 
 
-def hold_records(recipe: Recipe, reader: _Reader | None = None) -> Held:
+def hold_records(recipe: Recipe, records: Records, reader: _Reader | None = None) -> Held:
     """Read a recipe's records, and check every cell that it needs."""
-    records = recipe.records
-    summaries = _summarised(records)
-    wanted = list(dict.fromkeys([recipe.id, records.time, *records.position, *summaries]))
+    derived = _derived(records)
+    summaries = _summarised(records, derived)
+    time = records.time
+    tally: Counter[str] = Counter()
     others = [name for name in sorted(summaries) if name not in records.position]
     batches: list[pd.DataFrame] = []
     recent: list[pd.DataFrame] = []
     unsure = []
     no_fix: list[int] = []
-    for number, table in enumerate(read_batches(records.file, wanted)):
+    for number, table in enumerate(
+        _batches(records, [*recipe.id, *records.position, *summaries], tally)
+    ):
         cells = table.frame
         if number == 0:
-            id_book = _Codebook(table, recipe.id)
+            id_book = _Codebook(table, *recipe.id)
             books = {
                 n: _Codebook(table, n) for n in others if _holds_labels(cells[n], summaries[n])
             }
@@ -237,16 +236,20 @@ def hold_records(recipe: Recipe, reader: _Reader | None = None) -> Held:
         typed = {name: reader.column(table, name) for name in reader.names}
         if unclear := [name for name, values in typed.items() if values is None]:
             reader.learn(unclear)
-            return hold_records(recipe, reader)
+            return hold_records(recipe, records, reader)
         frame = pd.DataFrame({name: pd.Series(typed[name]).array for name in typed}, cells.index)
         table = replace(table, frame=frame)
-        times, latest = read_moments(table, records.time, recipe.zone, records.unit)
-        unsure.append(frame.loc[times != latest, [records.time]])
-        batch: dict[object, object] = {ID: id_book.encode(cells[recipe.id]), TIME: times.array}
+        if time.zone:
+            times, latest = read_moments(table, time.name, time.zone, time.unit)
+        else:
+            times = latest = read_times(table, time)
+        unsure.append(frame.loc[times != latest, [time.name]])
+        batch: dict[object, object] = {ID: id_book.encode(cells)}
+        batch[TIME] = on_clock(times, recipe.zone).array
         for name in others:
-            batch[name] = books[name].encode(cells[name]) if name in books else numbers(table, name)
+            batch[name] = books[name].encode(cells) if name in books else numbers(table, name)
         if records.position:
-            batch.update(_positions(table, records.position, no_fix).items())
+            batch.update(_positions(table, records, no_fix).items())
         recent.append(pd.DataFrame(batch, cells.index.astype(np.uint32)))
         if sum(map(len, recent)) >= _BLOCK_ROWS:
             batches.append(pd.concat(recent))
@@ -258,11 +261,12 @@ def hold_records(recipe: Recipe, reader: _Reader | None = None) -> Held:
             f"{table.source}, row {no_fix[0]} is at latitude 0 and longitude 0, as "
             f"a phone without a fix reports ({len(no_fix):,} such in all). They have no position.",
         )
-    codes, ids = identifiers(id_book.seen, recipe.id)
+    codes, ids = read_ids(id_book.seen, recipe.id)
     for frame in batches:
         frame[ID] = codes.astype(np.int32)[frame[ID]]
     texts = {name: _sort_labels(book, name, batches) for name, book in books.items()}
-    return Held(table.source, ids, batches, texts, replace(table, frame=pd.concat(unsure)))
+    doubtful = replace(table, frame=pd.concat(unsure))
+    return Held(table.source, ids, batches, texts, doubtful, derived, tally)
 
 # %% ../../nbs/records/aggregation.ipynb #ac8a9d2b
 _PART_ROWS = 500_000
@@ -273,7 +277,8 @@ def _parts(held: Held) -> Iterator[pd.DataFrame]:
     for ids in np.array_split(np.arange(len(held.ids)), math.ceil(held.count / _PART_ROWS)):
         if len(ids):
             part = pd.concat(batch[batch[ID].between(ids[0], ids[-1])] for batch in held.batches)
-            keys = [part[n].to_numpy("M8[us]" if n == TIME else None) for n in part.columns[::-1]]
+            columns = (part[name] for name in part.columns[::-1])
+            keys = [c.to_numpy("M8[us]" if c.dtype.kind == "M" else None) for c in columns]
             yield part.iloc[np.lexsort(keys)].reset_index(drop=True)
 
 # %% ../../nbs/records/aggregation.ipynb #0ec66f02
@@ -291,11 +296,8 @@ def _lead(held: Held, edges: pd.DatetimeIndex, step: pd.Timedelta) -> pd.Timedel
     return (period / 4).floor("us") if punctual > 0.9 and 0 < early < 1 else pd.Timedelta(0)
 
 # %% ../../nbs/records/aggregation.ipynb #1e2bfe90
-MAX_PANEL_ROWS = 200_000_000
-
-
-def find_steps(held: Held, recipe: Recipe) -> Steps:
-    """The steps, and which of them each id has."""
+def find_steps(held: Held, recipe: Recipe, records: Records, constants: pd.DataFrame) -> Steps:
+    """The steps, and which of them each id has. `constants` has a row for each id."""
     times = [batch[TIME] for batch in held.batches]
     ends = pd.concat(time.iloc[[time.argmin(), time.argmax()]] for time in times)
     extremes = (
@@ -304,51 +306,60 @@ def find_steps(held: Held, recipe: Recipe) -> Steps:
     )
     spans = pd.concat(batch.groupby(ID)[TIME].agg(["min", "max"]) for batch in held.batches)
     spans = spans.groupby(level=0).agg({"min": "min", "max": "max"})
-    start = recipe.start or round_down(ends.min(), recipe.step)
-    last = recipe.end or ends.max() + recipe.step
-    lengths = pd.Series(recipe.end or spans["max"], spans.index) - (recipe.start or spans["min"])
-    rows = max((lengths // recipe.step + 1).sum(), (last - start) // recipe.step)
-    if rows > MAX_PANEL_ROWS:
-        raise InputError(
-            f"{extremes}, and the panel would have {rows:,} rows. The limit is {MAX_PANEL_ROWS:,}. "
-            "Is a time mistyped? Set start and end, or lengthen the step."
-        )
-    edges = step_edges(start, max(start, last), recipe.step)
+    start, end = (bound_of(recipe, key, constants) for key in ("start", "end"))
+    starts = spans["min"] if start is None else start
+    edges = edges_from(recipe, starts, spans["max"] if end is None else end, extremes)
     if len(held.unsure.frame):  # refuse a time whose two readings lie in different steps
-        read_instants(held.unsure, recipe.records.time, recipe.zone, edges=edges)
-    lead = _lead(held, edges, recipe.step)
-    used = {edge for time in times for edge in pd.unique(edges.searchsorted(time + lead, "right"))}
-    filled = len(used - {0, len(edges)})
+        read_times(held.unsure, records.time, edges)
+    grid = Steps(edges, np.zeros(0), np.zeros(0), recipe.zone and _lead(held, edges, recipe.step))
+    first = grid.holding(spans["min"]) if start is None else edges.searchsorted(start, "right") - 1
+    final = grid.holding(spans["max"]) if end is None else edges.searchsorted(end, "right") - 1
+    used = {step for time in times for step in pd.unique(grid.holding(time))}
+    filled = sum(max(first.min(), 0) <= step <= final.max() for step in used)
     if not filled:
         raise InputError(f"{extremes}, and none lies between start and end.")
-    first, final = (edges.searchsorted(spans[end] + lead, "right") - 1 for end in ("min", "max"))
-    first = np.zeros_like(first) if recipe.start else first
-    final = np.full_like(final, len(edges) - 2) if recipe.end else final
-    counts = (final - first + 1).clip(0)
-    if counts.max() > max(1_000, 10 * filled) and not (recipe.start and recipe.end):
+    steps = lay_out(edges, first, final, grid.lead)
+    if steps.counts.max() > max(1_000, 10 * filled) and (start is None or end is None):
         warn(
             "long_gap",
-            f"{extremes}, and only {filled:,} of those {counts.max():,} steps hold any. "
+            f"{extremes}, and only {filled:,} of those {steps.counts.max():,} steps hold any. "
             "Is a time mistyped? Set start and end.",
         )
-    return Steps(edges[first.min() : final.max() + 2], first - first.min(), counts, lead)
+    return steps
 
 # %% ../../nbs/records/aggregation.ipynb #10d73c2f
-def _add_distances(part: pd.DataFrame, records: Records, homes: list[pd.DataFrame]) -> None:
-    """Add the distances that are asked for. If they need homes, those are added to `homes`."""
-    asked = {source for _, source in records.columns.values()}
+def _located(part: pd.DataFrame, records: Records) -> tuple[pd.DataFrame, Array, Array]:
+    """The records that have a position, with their ids (records,) and places (records, 2)."""
     located = part[part[records.position[0]].notna()]
-    ids = located[ID].to_numpy()
-    places = located[list(records.position)].to_numpy()
+    return located, located[ID].to_numpy(), located[list(records.position)].to_numpy()
+
+
+def _drop_wild_fixes(part: pd.DataFrame, records: Records, limit: float) -> int:
+    """Take away the positions that are too fast to reach, and count them."""
+    located, ids, places = _located(part, records)
+    hours = ((located[TIME] - part[TIME].min()) / pd.Timedelta(hours=1)).to_numpy()
+    wild = wild_fixes(ids, hours, places, limit, records.position_unit)
+    part.loc[located.index[wild], list(records.position)] = np.nan
+    return int(wild.sum())
+
+
+def _add_derived(
+    part: pd.DataFrame, records: Records, asked: set[str], homes: list[pd.DataFrame]
+) -> None:
+    """Add the distances and turns that are asked for. Any homes are added to `homes`."""
+    located, ids, places = _located(part, records)
+    unit = records.position_unit
     if "km_moved" in asked:
-        moved = pd.Series(km_between(np.roll(places, 1, axis=0), places), located.index)
+        moved = pd.Series(km_between(np.roll(places, 1, axis=0), places, unit), located.index)
         part["km_moved"] = moved.where(located[ID].duplicated())
-    if "km_from_home" in asked:
+    if "turn" in asked:
+        part["turn"] = pd.Series(turns(ids, places, unit), located.index)
+    if asked & set(OF_HOME):
         ordinary = bool(records.home_before)
         early = (located[TIME] < records.home_before).to_numpy() if ordinary else slice(None)
-        homes.append(find_homes(ids[early], located[TIME][early], places[early], ordinary))
+        homes.append(find_homes(ids[early], located[TIME][early], places[early], ordinary, unit))
         home = homes[-1].reindex(ids).to_numpy()
-        part["km_from_home"] = pd.Series(km_between(home, places), located.index)
+        part["km_from_home"] = pd.Series(km_between(home, places, unit), located.index)
 
 # %% ../../nbs/records/aggregation.ipynb #3f08430b
 def _about_homes(homes: pd.DataFrame, held: Held, records: Records) -> Iterator[str]:
@@ -361,7 +372,7 @@ def _about_homes(homes: pd.DataFrame, held: Held, records: Records) -> Iterator[
         reason = f"the ids have no position {night}{unclear}"
         raise InputError(f"{held.source}: no home is known, since {reason}.{advice}")
     yield f"  {len(homes):,} ids have a home, from their places {night}."
-    homeless = held.ids.delete(homes.index)
+    homeless = id_texts(held.ids.drop(homes.index))
     if len(homeless):
         yield f"  {len(homeless):,} have none, and so no km_from_home: {listing(homeless, 5)}."
         warn(
@@ -374,6 +385,8 @@ def _about_homes(homes: pd.DataFrame, held: Held, records: Records) -> Iterator[
 def _about_records(held: Held, tally: Counter[str], rows: int) -> Iterator[str]:
     yield f"{held.source}: {held.count:,} records of {len(held.ids):,} ids."
     phrases = {
+        "unkept": "more rows were left out by keep",
+        "wild": "positions need more than max_speed, and were dropped",
         "early": "records are before the first step, and in no row",
         "late": "records are after the last step, and in no row",
         "scheduled": "records keep a schedule just before a step's start, and count in that step",
@@ -385,35 +398,53 @@ def _about_records(held: Held, tally: Counter[str], rows: int) -> Iterator[str]:
     yield f"  {1 - tally['filled'] / rows:.1%} of the panel's rows hold no record."
 
 # %% ../../nbs/records/aggregation.ipynb #9eeff2a4
+def _summary(records: pd.DataFrame, rows: Array, summary: str, source: str, is_angle: bool) -> Any:
+    """One summary of the records, by the panel's row."""
+    if is_angle and summary == "mean":
+        sines, cosines = (f(records[source]).groupby(rows).mean() for f in (np.sin, np.cos))
+        return np.arctan2(sines, cosines)
+    grouped = records[source or ID].groupby(rows)
+    return grouped.sum(min_count=1) if summary == "sum" else grouped.agg(summary)
+
+
 def summarise_steps(held: Held, records: Records, steps: Steps) -> tuple[dict[str, Any], list[str]]:
     """The columns, with a row for each id and then each of its steps, and the lines of a report."""
     rows = int(steps.counts.sum())
-    tally = Counter(silent=len(held.ids))
+    tally = held.tally + Counter(silent=len(held.ids))
     homes: list[pd.DataFrame] = []
     columns: dict[str, Any] = {
         name: np.zeros(rows, np.int32) if summary == "count" else np.full(rows, np.nan)
         for name, (summary, _) in records.columns.items()
     }
+    of_home = held.derived & {"home_lat", "home_lon"}
     for part in _parts(held):
         if records.position:
             tally["unplaced"] += part[records.position[0]].isna().sum()
-            _add_distances(part, records, homes)
-        step = steps.edges.searchsorted(part[TIME] + steps.lead, "right") - 1
-        inside = (step >= 0) & (step < len(steps.starts))
-        groups = part[inside].groupby((steps.origins[part[ID]] + step)[inside])
+            if records.max_speed:
+                tally["wild"] += _drop_wild_fixes(part, records, records.max_speed)
+            _add_derived(part, records, held.derived, homes)
+        step = steps.holding(part[TIME])
+        since = step - steps.first[part[ID]]
+        inside = (since >= 0) & (since < steps.counts[part[ID]])
+        at = (steps.origins[part[ID]] + step)[inside]
         if steps.lead:
             tally["scheduled"] += (steps.edges.searchsorted(part[TIME], "right") <= step).sum()
+        counted = part[inside]
         for name, (summary, source) in records.columns.items():
-            grouped = groups[source or ID]
-            result = grouped.sum(min_count=1) if summary == "sum" else grouped.agg(summary)
-            columns[name][result.index] = result
-        tally["early"] += (step < 0).sum()
-        tally["late"] += (step == len(steps.starts)).sum()
-        tally["filled"] += groups.ngroups
+            if source not in of_home:
+                is_angle = source == "turn" and source in held.derived
+                result = _summary(counted, at, summary, source, is_angle)
+                columns[name][result.index] = result
+        tally["early"] += (since < 0).sum()
+        tally["late"] += (~inside & (since >= 0)).sum()
+        tally["filled"] += len(pd.unique(at))
         tally["repeated"] += part.duplicated([ID, TIME]).sum()
-        tally["silent"] -= part[ID][inside].nunique()
+        tally["silent"] -= counted[ID].nunique()
     for name, (summary, source) in records.columns.items():
-        if source in held.texts and summary != "count":
+        if source in of_home:
+            coordinate = pd.concat(homes)[source.removeprefix("home_")].reindex(held.ids.index)
+            columns[name] = coordinate.to_numpy().repeat(steps.counts)
+        elif source in held.texts and summary != "count":
             codes = np.nan_to_num(columns[name], nan=-1).astype(np.int32)
             columns[name] = take(pd.Series(held.texts[source]), codes)
     about_homes = _about_homes(pd.concat(homes), held, records) if homes else ()

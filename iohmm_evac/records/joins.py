@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['read_keys', 'require_once', 'Match', 'latest_rows', 'carried', 'take', 'Joined', 'join_table']
+__all__ = ['read_keys', 'require_once', 'Match', 'latest_rows', 'carried', 'take', 'Joined', 'other_columns', 'join_table']
 
 # %% ../../nbs/records/joins.ipynb #d63426ad
 from collections.abc import Collection, Mapping, Sequence
@@ -32,9 +32,10 @@ from iohmm_evac.data.columns import (
     require_clear_marks,
     warn_of_missing,
 )
-from ..data.dates import Steps, by_the_end_of, read_instants
-from ..data.readers import read_header, read_table
-from .recipe import Join
+from ..data.dates import Steps, by_the_end_of
+from ..data.readers import Data, read_header, read_table
+from .recipe import Join, Times
+from .steps import on_clock, read_times, with_one_time
 
 # %% ../../nbs/records/joins.ipynb #02eec607
 def read_keys(table: Table, on: Sequence[str], required: bool = True) -> pd.Series:
@@ -97,7 +98,7 @@ class Match(NamedTuple):
         return lines
 
 # %% ../../nbs/records/joins.ipynb #bbc688c7
-def latest_rows(keys: Array, times: pd.Series, count: int, starts: pd.DatetimeIndex) -> Array:
+def latest_rows(keys: Array, times: pd.Series, count: int, starts: pd.Index) -> Array:
     """The latest row or -1, shape (count, starts). `keys` (table rows,) are below `count`."""
     known = pd.DataFrame({"key": keys, "time": times.array, "row": np.arange(len(keys))})
     asked = pd.DataFrame(
@@ -107,13 +108,16 @@ def latest_rows(keys: Array, times: pd.Series, count: int, starts: pd.DatetimeIn
     return latest["row"].fillna(-1).to_numpy(np.int32).reshape(-1, count).T
 
 # %% ../../nbs/records/joins.ipynb #af435ff0
-def _known_by(table: Table, join: Join, steps: Steps, report: list[str]) -> pd.Series:
+def _known_by(
+    table: Table, time: Times, indicators: bool, steps: Steps, report: list[str]
+) -> pd.Series:
     """When each row was known. Rows that count late or never are added to the `report`."""
-    name = str(join.time)
-    written = read_instants(table, name, steps.edges.tz, join.unit, steps.edges)
-    daily = np.diff(steps.edges.tz_localize(None)).min() > pd.Timedelta(hours=22)
-    as_written = join.unit or (daily and not join.indicators)
-    known = written if as_written else by_the_end_of(table.frame[name], written)
+    known = written = read_times(table, time, steps.edges)
+    if time.zone:
+        daily = np.diff(steps.edges.tz_localize(None)).min() > pd.Timedelta(hours=22)
+        if not time.unit and (indicators or not daily):
+            known = by_the_end_of(table.frame[time.name], written)
+        known = on_clock(known, steps.edges.tz)
     if count := (known > written).sum():
         line = f"Rows with a date and no time, which count from the end of that day: {count:,}."
         report.append(f"  {line}")
@@ -199,18 +203,23 @@ class Joined(NamedTuple):
     report: list[str]
 
 
-def _read_side_table(join: Join) -> tuple[Table, list[str]]:
+def other_columns(data: Data, roles: Sequence[str]) -> list[str]:
+    """The named columns of a table, but for those that have these roles."""
+    header = read_header(data, roles)
+    return [name for name in header if name.strip() and not has_column(roles, name)]
+
+
+def _read_side_table(join: Join) -> tuple[Table, Sequence[str]]:
     """The table, and the columns that it adds."""
-    roles = [name for name in (*join.on, join.time, join.indicators) if name]
+    roles = [*join.on, *(join.time.columns if join.time else ()), *filter(None, [join.indicators])]
     names: Sequence[str] | None = [] if join.indicators else join.columns
-    if names is None:
-        header = read_header(join.file, roles)
-        names = [name for name in header if name.strip() and not has_column(roles, name)]
-    return read_table(join.file, list(dict.fromkeys([*roles, *names]))), list(names)
+    names = other_columns(join.file, roles) if names is None else names
+    table = read_table(join.file, list(dict.fromkeys([*roles, *names])))
+    return with_one_time(table, join.time) if join.time else table, names
 
 
 def join_table(
-    join: Join, constants: pd.DataFrame, steps: Steps, keys: Collection[str] = ()
+    join: Join, constants: pd.DataFrame, steps: Steps | None, keys: Collection[str] = ()
 ) -> Joined:
     """Join a side table to the ids, which are the rows of `constants`. Other joins use `keys`."""
     for name in join.on:
@@ -219,13 +228,13 @@ def join_table(
     row_keys = read_keys(table, join.on)
     match = Match.of(read_keys(Table(constants, "", typed=True), join.on, required=False), row_keys)
     report = match.report(table.source, bool(join.indicators))
-    if join.time:
-        times = _known_by(table, join, steps, report)
+    if join.time and steps:
+        times = _known_by(table, join.time, bool(join.indicators), steps, report)
         if join.indicators:
             columns = _indicators(table, join.indicators, times, match, steps)
             return Joined(table.source, columns, report)
         require_once(table, row_keys, times)
-        rows = _rows_by_step(table, join.time, times, match, steps, report)
+        rows = _rows_by_step(table, join.time.name, times, match, steps, report)
     else:
         require_once(table, row_keys)
         rows = np.append(pd.Index(row_keys).get_indexer(match.keys), -1)[match.of_id]

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SUMMARIES', 'DISTANCES', 'Records', 'Join', 'Recipe', 'read_recipe']
+__all__ = ['SUMMARIES', 'OF_HOME', 'OF_POSITION', 'Times', 'Records', 'Events', 'Join', 'Recipe', 'read_recipe']
 
 # %% ../../nbs/records/recipe.ipynb #464a860e
 import os
@@ -21,6 +21,7 @@ import pandas as pd
 
 from iohmm_evac.common.errors import (
     InputError,
+    as_number,
     as_path,
     reading,
     require_choice,
@@ -32,15 +33,38 @@ from ..data.readers import Data, rereadable
 from ..data.time_grid import read_step
 
 # %% ../../nbs/records/recipe.ipynb #82c00756
+class Times(NamedTuple):
+    """Where a table has its times, and how it writes them."""
+
+    columns: tuple[str, ...]  # one, or a date and a time of day
+    zone: ZoneInfo | None  # of those without an offset, or None if times are plain numbers
+    unit: str | None = None  # "s" or "ms", if they count from 1970
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.columns)
+
+
 class Records(NamedTuple):
     """The table [records]."""
 
     file: Data
-    time: str
-    unit: str | None  # "s" or "ms", if the times are numbers
-    position: tuple[str, ...]  # the columns of latitude and longitude, or none
+    time: Times
+    position: tuple[str, ...]  # the columns that run north and east, or none
+    position_unit: str
     home_before: pd.Timestamp | None
+    max_speed: float | None
+    keep: Mapping[str, tuple[str, ...]]  # by column, the values of the rows to keep
     columns: Mapping[str, tuple[str, str]]  # by name, a summary and its column ("" for none)
+
+
+class Events(NamedTuple):
+    """The table [events]."""
+
+    file: Data
+    initial: str
+    times: Mapping[str, Times]  # by state
+    columns: tuple[str, ...] | None  # the others to keep, or None for all
 
 
 class Join(NamedTuple):
@@ -48,8 +72,7 @@ class Join(NamedTuple):
 
     file: Data
     on: tuple[str, ...]
-    time: str | None
-    unit: str | None
+    time: Times | None
     indicators: str | None  # a column, each of whose levels becomes an indicator
     columns: tuple[str, ...] | None  # None for all
 
@@ -57,12 +80,12 @@ class Join(NamedTuple):
 class Recipe(NamedTuple):
     """A recipe that has been checked, though none of its files has been opened."""
 
-    id: str
-    step: pd.Timedelta
-    zone: ZoneInfo
-    start: pd.Timestamp | None
-    end: pd.Timestamp | None
-    records: Records
+    id: tuple[str, ...]
+    step: Any  # a duration, or a number
+    zone: ZoneInfo | None  # which is None with a number
+    start: Any  # a time, the name of a column, or None
+    end: Any
+    table: Records | Events
     joins: tuple[Join, ...]
 
 # %% ../../nbs/records/recipe.ipynb #b7173a62
@@ -72,7 +95,7 @@ def _check_keys(table: Any, what: str, required: str, optional: str) -> None:
         require_choice(f"key in {what}:", key, f"{required} {optional}".split())
     if lacking := [key for key in required.split() if key not in table]:
         raise InputError(f"{what} needs the key '{lacking[0]}'.")
-    for key in table.keys() & {"id", "time", "timezone", "step", "indicators", "unit"}:
+    for key in table.keys() & {"timezone", "indicators", "unit", "initial", "position_unit"}:
         require_type(f"'{key}' in {what}", table[key] or None, str, "text in quotes")
     if "unit" in table:
         require_choice(f"unit in {what}:", table["unit"], ("s", "ms"))
@@ -91,9 +114,31 @@ def _file(value: Any, folder: Path) -> Data:
         return folder / as_path("a recipe's file", value)
     return rereadable(value)
 
+
+def _read_times(table: Mapping[str, Any], value: Any, what: str, zone: ZoneInfo | None) -> Times:
+    """The times in the columns `value` of a recipe's table, where the panel has this `zone`."""
+    columns = _column_names(value, f"the time in {what}")
+    if not 1 <= len(columns) <= 2:
+        raise wrong_form(f"the time in {what}", value, 'a column, or two like ["date", "clock"]')
+    of_dates = [
+        *(table.keys() & {"unit", "timezone"}),
+        *["a time in two columns"] * (len(columns) - 1),
+    ]
+    if of_dates and not zone:
+        raise InputError(f"{what}: {of_dates[0]} is for dates, and this step is a plain number.")
+    if "unit" in table and len(of_dates) > 1:
+        raise InputError(f"{what}: with a unit, the times are one column that counts in UTC.")
+    zone = read_zone(table["timezone"]) if "timezone" in table else zone
+    return Times(columns, zone, table.get("unit"))
+
+
+def _kept_columns(table: Mapping[str, Any], what: str) -> tuple[str, ...] | None:
+    return _column_names(table["columns"], f"'columns' in {what}") if "columns" in table else None
+
 # %% ../../nbs/records/recipe.ipynb #f4ccc0cd
 SUMMARIES = ("count", "min", "max", "mean", "median", "sum", "first", "last")
-DISTANCES = ("km_from_home", "km_moved")
+OF_HOME = ("km_from_home", "home_lat", "home_lon")
+OF_POSITION = ("km_moved", "turn", *OF_HOME)
 
 
 def _read_summary(name: str, text: Any) -> tuple[str, str]:
@@ -104,51 +149,113 @@ def _read_summary(name: str, text: Any) -> tuple[str, str]:
     return call[1], call[2]
 
 
-def _read_records(table: Any, folder: Path, zone: ZoneInfo) -> Records:
-    _check_keys(table, "[records]", "file time columns", "position home_before unit")
+def _read_position(table: Mapping[str, Any], unit: str) -> tuple[str, ...]:
+    """The columns that run north and east."""
+    require_choice("position_unit", unit, ("degrees", "m", "km"))
+    position = _column_names(table.get("position", ()), "position")
+    if needing := sorted(table.keys() & {"position_unit", "max_speed"}) if not position else ():
+        raise InputError(f"{needing[0]} needs a position.")
+    if not position:
+        return ()
+    pair = len(position) == 2
+    if unit == "degrees":
+        if not pair or re.search(r"(?i)(\b|_)(lon|lng)", position[0]):
+            raise wrong_form("position", table["position"], "latitude and then longitude")
+        return position
+    if not pair:
+        raise wrong_form("position", table["position"], 'two columns, like ["x", "y"]')
+    return position if re.search(r"(?i)north|(\b|_)(lat|y\b|y_)", position[0]) else position[::-1]
+
+
+def _read_keep(table: Any) -> dict[str, tuple[str, ...]]:
+    require_type("keep", table, Mapping, 'values by column, like {visible = "true"}')
+    keep = {}
+    for name, given in table.items():
+        values = given if isinstance(given, list | tuple) else [given]
+        for value in values or [None]:
+            require_type(f"keep '{name}'", value, str | bool | int | float, "a value or a list")
+        keep[name] = tuple(f"{v:.15g}" if isinstance(v, float) else str(v) for v in values)
+    return keep
+
+
+def _read_records(table: Any, folder: Path, zone: ZoneInfo | None) -> Records:
+    optional = "position position_unit home_before max_speed keep unit timezone"
+    _check_keys(table, "[records]", "file time columns", optional)
     form = 'summaries by name, like {pings = "count()"}'
     require_type("columns in [records]", table["columns"] or None, Mapping, form)
     columns = {name: _read_summary(name, text) for name, text in table["columns"].items()}
-    position = _column_names(table.get("position", ()), "position")
-    if position and (len(position) != 2 or re.search(r"(?i)(\b|_)(lon|lng)", position[0])):
-        raise wrong_form("position", table["position"], "latitude and then longitude")
-    before = _read_time(table, "home_before", zone)
-    if before and not (position and "km_from_home" in (source for _, source in columns.values())):
-        raise InputError("home_before needs a position, and a summary of km_from_home.")
-    file = _file(table["file"], folder)
-    return Records(file, table["time"], table.get("unit"), position, before, columns)
+    unit = table.get("position_unit", "degrees")
+    position = _read_position(table, unit)
+    of_home = position and any(source in OF_HOME for _, source in columns.values())
+    if "home_before" in table and not of_home:
+        raise InputError("home_before needs a position, and a summary of km_from_home or the home.")
+    if not zone and (of_home or "max_speed" in table):
+        raise InputError("homes and speeds need dates, and this step is a plain number.")
+    before = None
+    if zone and "home_before" in table:
+        before = read_moment("home_before", table["home_before"], zone)
+    speed = as_number("max_speed", table["max_speed"]) if "max_speed" in table else None
+    if speed is not None and speed <= 0:
+        raise wrong_form("max_speed", speed, "a speed above 0, in km/h")
+    time = _read_times(table, table["time"], "[records]", zone)
+    keep = _read_keep(table.get("keep", {}))
+    return Records(_file(table["file"], folder), time, position, unit, before, speed, keep, columns)
 
-
-def _read_time(table: Mapping[str, Any], key: str, zone: ZoneInfo) -> pd.Timestamp | None:
-    return read_moment(key, table[key], zone) if key in table else None
+# %% ../../nbs/records/recipe.ipynb #d3179aeb
+def _read_events(table: Any, folder: Path, zone: ZoneInfo | None) -> Events:
+    _check_keys(table, "[events]", "file initial times", "columns unit timezone")
+    form = 'columns by state, like {gone = "left_at"}'
+    require_type("times in [events]", table["times"] or None, Mapping, form)
+    times = {s: _read_times(table, value, "[events]", zone) for s, value in table["times"].items()}
+    kept = _kept_columns(table, "[events]")
+    return Events(_file(table["file"], folder), table["initial"], times, kept)
 
 # %% ../../nbs/records/recipe.ipynb #dcb3d27f
-def _read_join(table: Any, what: str, folder: Path) -> Join:
-    _check_keys(table, what, "file", "on time unit indicators columns")
+def _read_join(table: Any, what: str, folder: Path, zone: ZoneInfo | None) -> Join:
+    _check_keys(table, what, "file", "on time unit timezone indicators columns")
     on = _column_names(table.get("on", ()), f"'on' in {what}")
-    if "time" not in table and (not on or table.keys() & {"indicators", "unit"}):
+    if "time" not in table and (not on or table.keys() & {"indicators", "unit", "timezone"}):
         raise InputError(f"{what} needs the key '{'time' if on else 'on'}'.")
     if table.keys() >= {"indicators", "columns"}:
         raise InputError(f"{what} may have indicators or columns, not both. Join the file twice.")
-    names = _column_names(table["columns"], f"'columns' in {what}") if "columns" in table else None
+    time = _read_times(table, table["time"], what, zone) if "time" in table else None
     file = _file(table["file"], folder)
-    return Join(file, on, table.get("time"), table.get("unit"), table.get("indicators"), names)
+    return Join(file, on, time, table.get("indicators"), _kept_columns(table, what))
 
 # %% ../../nbs/records/recipe.ipynb #28cd7500
+def _read_bound(table: Mapping[str, Any], key: str, zone: ZoneInfo | None) -> Any:
+    value = table.get(key)
+    if value is None or (isinstance(value, str) and re.match(r"[^\W\d](?!.*\s\d)", value)):
+        return value
+    if not zone:
+        return as_number(key, value)
+    time = read_moment(key, value, zone)
+    return by_the_end_of(pd.Series([str(value)]), pd.Series([time]))[0] if key == "end" else time
+
+
 def _read_tables(table: Mapping[str, Any], folder: Path) -> Recipe:
-    _check_keys(table, "a recipe", "id step timezone records", "start end join")
-    zone = read_zone(table["timezone"])
-    step = pd.Timedelta(seconds=read_step(table["step"])[0])
-    start = _read_time(table, "start", zone)
-    if end := _read_time(table, "end", zone):
-        end = by_the_end_of(pd.Series([str(table["end"])]), pd.Series([end]))[0]
-    if start and end and end < start:
+    _check_keys(table, "a recipe", "id step", "timezone records events start end join")
+    if ("records" in table) == ("events" in table):
+        raise InputError("a recipe needs either [records] or [events], and not both.")
+    size, unit = read_step(table["step"])
+    if unit and "timezone" not in table:
+        raise InputError("a recipe needs the key 'timezone', unless its step is a plain number.")
+    if not unit and "timezone" in table:
+        raise InputError('with a timezone, step must be a duration in quotes, like "1h".')
+    zone = read_zone(table["timezone"]) if unit else None
+    start, end = (_read_bound(table, key, zone) for key in ("start", "end"))
+    if all(isinstance(time, float | pd.Timestamp) for time in (start, end)) and end < start:
         raise InputError(f"end, {end}, is before start, {start}.")
     listed = table.get("join", [])
     require_type("join", listed, list, "written [[join]], in two brackets")
-    joins = tuple(_read_join(join, f"[[join]] {i}", folder) for i, join in enumerate(listed, 1))
-    records = _read_records(table["records"], folder, zone)
-    return Recipe(table["id"], step, zone, start, end, records, joins)
+    joins = tuple(_read_join(j, f"[[join]] {i}", folder, zone) for i, j in enumerate(listed, 1))
+    main: Records | Events
+    if "records" in table:
+        main = _read_records(table["records"], folder, zone)
+    else:
+        main = _read_events(table["events"], folder, zone)
+    ids = _column_names(table["id"] or None, "id")
+    return Recipe(ids, pd.Timedelta(seconds=size) if unit else size, zone, start, end, main, joins)
 
 
 def read_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> Recipe:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from iohmm_evac._lazy import lazy_names
 
 if TYPE_CHECKING:
+    from iohmm_evac.report.diagnostic_plots import plot_backtest as plot_backtest
     from iohmm_evac.report.diagnostic_plots import plot_claims as plot_claims
     from iohmm_evac.report.diagnostic_plots import plot_coverage as plot_coverage
     from iohmm_evac.report.diagnostic_plots import plot_ll_trace as plot_ll_trace
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from iohmm_evac.report.tables import write_table as write_table
 
 _HOMES = {
-    "diagnostic_plots": "plot_claims plot_coverage plot_ll_trace plot_residuals plot_sensitivity plot_specification",
+    "diagnostic_plots": "plot_backtest plot_claims plot_coverage plot_ll_trace plot_residuals plot_sensitivity plot_specification",
     "estimates": "table",
     "prediction_plots": "plot_curves plot_effects plot_outputs plot_sequence plot_whatif",
     "recovery_plots": "plot_parameter_recovery plot_state_recovery_confusion",

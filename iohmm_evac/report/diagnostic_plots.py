@@ -6,20 +6,26 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['STATUS_COLOURS', 'plot_ll_trace', 'plot_coverage', 'plot_residuals', 'plot_specification', 'plot_sensitivity',
-           'plot_claims']
+__all__ = ['MOST_PANELS', 'STATUS_COLOURS', 'plot_ll_trace', 'plot_coverage', 'plot_residuals', 'plot_specification',
+           'plot_sensitivity', 'plot_backtest', 'plot_claims']
 
 # %% ../../nbs/report/diagnostic_plots.ipynb #480d4891
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from ..common.errors import InputError, require_type
+from ..common.errors import InputError, require_choice, require_type
 from ..data.columns import require_table
+from ..diagnostics.backtest import Backtest
 from ..diagnostics.monte_carlo import SE_RATIO_BAND, Study, coverage_band
 from ..diagnostics.residuals import Residuals
 from ..diagnostics.score_tests import SIGNIFICANCE
@@ -341,6 +347,96 @@ def plot_sensitivity(result: WhatIf, fig: Figure | None = None) -> Figure:
     fig.supxlabel(
         literal(f"Change in the share at {result.until}, in percentage points"), fontsize=10
     )
+    return fig
+
+# %% ../../nbs/report/diagnostic_plots.ipynb #ff8e7d92
+MOST_PANELS = 48  # for one label
+
+
+def _chosen(what: str, given: Sequence[Any] | str | None, values: pd.Series) -> list[Any]:
+    options = {str(value): value for value in values.unique()}
+    names = options if given is None else [given] if isinstance(given, str) else map(str, given)
+    for name in (names := list(names)):
+        require_choice(what, name, options)
+    if not names:
+        raise InputError(f"name at least one {what}.")
+    return [options[name] for name in names]
+
+
+def plot_backtest(
+    result: Backtest,
+    labels: Sequence[str] | str | None = None,
+    groups: Sequence[Any] | None = None,
+    fig: Figure | None = None,
+) -> Figure:
+    """Draw the observed curves against the predicted ones, with their bands.
+
+    Parameters
+    ----------
+    result : Backtest
+        From `backtest`.
+    labels : str or sequence of str, optional
+        The states or outputs to draw. The default is the first six.
+    groups : sequence, optional
+        The groups to draw. The default is the first 48.
+    fig : Figure, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each label and group.
+
+    Examples
+    --------
+    >>> import iohmm_evac as ie
+    >>> from iohmm_evac import report
+    >>> storm = ie.simulate(households=200)
+    >>> fit = ie.fit(storm.data, storm.model)
+    >>> figure = report.plot_backtest(ie.backtest(fit, storm.data, after=96))
+    """
+    require_type("result", result, Backtest, "the result of ie.backtest")
+    curves = result.curves
+    by, time = curves.columns[:2]
+    shown = _chosen("label", labels, curves["label"])
+    if labels is None:
+        first_two = curves[curves["label"].isin(shown[:2])].groupby([by, time])["observed"].sum()
+        shown = shown[int(len(shown) > 1 and np.allclose(first_two, 1)) :][:6]
+    members = _chosen("group", groups, curves[by])[: MOST_PANELS if groups is None else None]
+    cells = list(product(shown, members))
+    across = (
+        min(len(members), 3 if len(members) <= 9 else 6) if len(members) > 1 else min(len(shown), 3)
+    )
+    per_label = -(-len(members) // across) * across if len(members) > 1 else 1
+    down = -(-per_label * len(shown) // across)
+    width, height = (2.3, 1.9) if across <= 3 else (1.5, 1.25)
+    fig, axes = panels(fig, down, across, (max(width * across + 0.4, 5), height * down + 0.7))
+    places = [shown.index(label) * per_label + members.index(group) for label, group in cells]
+    for ax in np.delete(axes.ravel(), places):
+        ax.remove()
+    colour = state_colours(1)[0]
+    by_cell = dict(list(curves.groupby(["label", by])))
+    for place, (label, group) in zip(places, cells, strict=True):
+        ax = axes.flat[place]
+        rows = by_cell.get((label, group), curves[:0])
+        marker = "." if len(rows) < 15 else ""
+        ax.fill_between(rows[time], rows["lower"], rows["upper"], color=colour, alpha=0.3, lw=0)
+        ax.plot(rows[time], rows["predicted"], color="#0072B2", linewidth=1.2, marker=marker)
+        ax.plot(rows[time], rows["observed"], color="black", linewidth=1, marker=marker)
+        leader = axes.flat[place - place % per_label]
+        if ax is not leader:
+            ax.sharey(leader)
+        ax.set_title(literal(f"{by} {group}" if curves[by].nunique() > 1 else ""), fontsize=9)
+        is_first = place % across == 0 or len(members) == 1
+        ax.set_ylabel(literal(label) if is_first else "")
+        time_axis(ax, curves[time], "")
+        ax.tick_params(labelsize=8, labelleft=is_first)
+    handles = [Line2D([], [], color=c) for c in ("black", "#0072B2")] + [
+        Patch(color=colour, alpha=0.3, lw=0)
+    ]
+    names = ["Observed", "Predicted", f"{percent(result.level)} interval"]
+    fig.legend(handles, names, loc="outside upper center", ncols=3, frameon=False)
+    fig.supxlabel(literal(time), fontsize=10)
     return fig
 
 # %% ../../nbs/report/diagnostic_plots.ipynb #bfd8e5d0

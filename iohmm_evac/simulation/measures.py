@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['PlannersMeasures', 'planners_measures']
+__all__ = ['PlannersMeasures', 'Movement', 'planners_measures']
 
 # %% ../../nbs/simulation/measures.ipynb #8a35ffc8
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,21 +29,23 @@ from ..likelihood.posterior import state_probabilities
 from ..model.model_file import read_keys, read_names
 from ..model.model_frame import make_panel, times
 from ..model.peers import with_peers
-from ..model.specification import Model, id_columns
-from .scenario import EVACUATION
+from ..model.specification import Model, absorbing, id_columns
+from ..prediction.follow_up import read_time
+from .scenario import EVACUATION, ORDERS
 
 # %% ../../nbs/simulation/measures.ipynb #4452683b
 @dataclass(frozen=True, eq=False)
 class PlannersMeasures:
     """An evacuation in a planner's terms.
 
-    Hours count from the first row, and are steps unless the times are dates. A measure is NaN if
-    the data lack a column that it needs, and the last three are None without `gales`.
+    Hours count from the storm's first row, and are steps unless the times are dates. A measure is
+    NaN if the data lack a column that it needs. Those of the gales, of the ordinary days and of the
+    return are None unless those are given.
 
     Attributes
     ----------
     departure_curve : array of shape (hours,)
-        The share of households that have left.
+        The share of households that have left, up to landfall.
     left_mandatory, left_voluntary, left_no_order : float
         The share who left, by the strongest order that they had. The last is shadow evacuation.
     shadow_share : float
@@ -54,13 +57,21 @@ class PlannersMeasures:
     peak_load : float
         The largest share en route in one hour.
     en_route_at_landfall : float
-        The number of households en route in the last hour.
+        The number of households en route at landfall.
     left_after_gales : float or None
         Of those who left, the share who did so after the gales came.
     en_route_in_gales : float or None
         The share en route in the hour when the gales reach their county.
     clearance_margin : float or None
         The hours to spare for 90% of those who flee the gales.
+    usually_away : float or None
+        The share who would have been away at landfall in an ordinary week.
+    return_curve : array of shape (hours,), or None
+        The share who are still away, from landfall on.
+    half_home_after : float or None
+        The hours from landfall until that has halved, or NaN if not by the end.
+    still_away : float or None
+        That share at the end.
     """
 
     departure_curve: Array
@@ -75,6 +86,10 @@ class PlannersMeasures:
     left_after_gales: float | None = None
     en_route_in_gales: float | None = None
     clearance_margin: float | None = None
+    usually_away: float | None = None
+    return_curve: Array | None = None
+    half_home_after: float | None = None
+    still_away: float | None = None
 
     def summary(self) -> pd.Series:
         """The single numbers, by name."""
@@ -82,25 +97,42 @@ class PlannersMeasures:
         return pd.Series({"left": self.departure_curve[-1], **single})
 
 
+class Movement(NamedTuple):
+    """Weighted chances, each of shape (households, hours)."""
+
+    on_road: Array
+    sheltered: Array
+    leaving: Array
+    arriving: Array
+
+    @classmethod
+    def of(cls, on_road: Array, sheltered: Array) -> Movement:
+        rises = (np.diff(x, axis=1, prepend=0).clip(0) for x in (on_road + sheltered, sheltered))
+        return cls(on_road, sheltered, *rises)
+
+    @property
+    def gone(self) -> Array:
+        return self.on_road + self.sheltered
+
+    def during(self, hours: Array) -> Movement:
+        return Movement(*(chances[:, hours] for chances in self))
+
+
 def _share(part: Array, whole: Array) -> float:
     return float(part.sum() / whole.sum()) if whole.sum() > 0 else np.nan
 
 # %% ../../nbs/simulation/measures.ipynb #5b97d9b0
-def _rises(chances: Array) -> Array:
-    return np.diff(chances, axis=1, prepend=0).clip(0)
-
-
 def _against_gales(
-    on_road: Array, sheltered: Array, struck: Array, weights: Array, hours: Array
-) -> dict[str, float]:
-    """From weighted chances and whether the gales have `struck`, all (households, hours)."""
+    movement: Movement, struck: Array, weights: Array, hours: Array
+) -> dict[str, Any]:
+    """From whether the gales have `struck`, shape (households, hours)."""
+    on_road, _, leaving, arriving = movement
     reached = struck.any(axis=1)
     if not reached.any():
         return dict.fromkeys(["left_after_gales", "en_route_in_gales", "clearance_margin"], np.nan)
-    leaving = _rises(on_road + sheltered)
     onset = struck.argmax(axis=1)[reached]
     delays, codes = np.unique((hours - hours[onset, None]).ravel(), return_inverse=True)
-    arrived = np.bincount(codes, _rises(sheltered[reached]).ravel()).cumsum()
+    arrived = np.bincount(codes, arriving[reached].ravel()).cumsum()
     cleared = (arrived >= 0.9 * leaving[reached].sum()) & (arrived > 0)
     return {
         "left_after_gales": _share(leaving[struck], leaving),
@@ -110,20 +142,12 @@ def _against_gales(
 
 # %% ../../nbs/simulation/measures.ipynb #a3cf5cc0
 def _measures(
-    on_road: Array, sheltered: Array, context: Mapping[str, Array], weights: Array, hours: Array
+    movement: Movement, context: Mapping[str, Array], weights: Array, hours: Array
 ) -> PlannersMeasures:
-    """The chances and the `context` are (households, hours), and `weights` is (households,)."""
-    on_road = on_road * weights[:, None]
-    sheltered = sheltered * weights[:, None]
-    gone = on_road + sheltered
-    leaving = _rises(gone)
+    """Up to landfall. The `context` is (households, hours), and `weights` is (households,)."""
+    on_road, sheltered, leaving, _ = movement
+    gone = movement.gone
     left = gone[:, -1]
-    if left.sum() < 0.9 * leaving.sum():
-        warn(
-            "came_back",
-            f"{1 - _share(left, leaving):.0%} of departures end at home again, and the "
-            "shares who left omit them. End the panel before people return, or forbid that move.",
-        )
     by_order = [np.nan] * 3  # under none, a voluntary one and a mandatory one
     shadow = np.nan
     if context.keys() & {"voluntary", "mandatory"}:
@@ -135,7 +159,7 @@ def _measures(
     cleared = (sheltered.sum(axis=0) >= 0.9 * left.sum()) & (left.sum() > 0)
     in_gales = {}
     if "gales" in context:
-        in_gales = _against_gales(on_road, sheltered, context["gales"] >= 1, weights, hours)
+        in_gales = _against_gales(movement, context["gales"] >= 1, weights, hours)
     return PlannersMeasures(
         departure_curve=gone.sum(axis=0) / weights.sum(),
         left_mandatory=by_order[2],
@@ -149,6 +173,65 @@ def _measures(
         **in_gales,
     )
 
+# %% ../../nbs/simulation/measures.ipynb #5a743761
+def _like_hours(moments: pd.Index, ordinary: Array) -> Array:
+    """The weight of each ordinary hour in each hour's baseline, shape (hours, hours)."""
+    phase = np.zeros(len(moments))
+    if isinstance(moments, pd.DatetimeIndex):
+        days = (moments[ordinary.sum()] - moments[0]) / pd.Timedelta(days=1)
+        phase = (moments.hour + 24 * moments.day_of_week * (days > 7)).to_numpy()
+    usable = ordinary & (np.arange(len(moments)) > 0)  # the first hour has no departures
+    alike = (phase[:, None] == phase) & usable[:, None]
+    if not alike.any(axis=0).all():
+        raise InputError("the ordinary days must be longer, to have every hour of the day.")
+    return alike / alike.sum(axis=0)
+
+
+def _in_excess(movement: Movement, like: Array, total: float) -> tuple[Movement, Array]:
+    """The movement in excess of the ordinary, and the ordinary share B (hours,)."""
+    usual = Movement(*(chances @ like for chances in movement))
+    away = usual.gone.sum(axis=0) / total
+    at_home = np.maximum(1 - away, 1e-9)
+    return Movement(*((a - b) / at_home for a, b in zip(movement, usual, strict=True))), away
+
+# %% ../../nbs/simulation/measures.ipynb #aa3be58b
+def _of_real_excess(measures: PlannersMeasures, weights: Array) -> PlannersMeasures:
+    usual = measures.usually_away or 0
+    error = np.sqrt(usual / (1 - usual + 1e-9) * (weights**2).sum()) / weights.sum()
+    found = {name: value for name, value in vars(measures).items() if value is not None}
+    shares = found.keys() & {"shadow_share", "left_by_day", "left_after_gales"}
+    timings = found.keys() & {"clearance_hour", "clearance_margin", "half_home_after"}
+    changes: dict[str, Any] = {name: float(np.clip(found[name], 0, 1)) for name in shares}
+    if measures.departure_curve[-1] <= 2 * error:
+        changes = dict.fromkeys(shares | timings, np.nan)
+    return replace(measures, **changes)
+
+# %% ../../nbs/simulation/measures.ipynb #3c871f9f
+def _warn_of_early_leavers(curve: Array, context: Mapping[str, Array]) -> None:
+    ordered = np.any([context[n].any(axis=0) for n in ORDERS if n in context], axis=0)
+    if ordered.any() and (early := curve[: ordered.argmax()].max(initial=0)) > 0.1:
+        warn(
+            "early_leavers",
+            f"{early:.0%} have left before the first order anywhere. They may be on ordinary "
+            "trips. Let the model come home again, and give `ordinary_until`.",
+        )
+
+
+def _warn_of_returns(returned: float) -> None:
+    if returned > 0.1:
+        warn(
+            "came_back",
+            f"{returned:.0%} of departures end at home again, and the shares who left omit them. "
+            "Give the `landfall` at which to count, and `ordinary_until` if some are usual trips.",
+        )
+
+
+def _return(curve: Array, hours: Array) -> dict[str, Any]:
+    """From the share away at landfall and after."""
+    halved = (curve <= curve[0] / 2) & (curve[0] > 0)
+    wait = float(hours[halved.argmax()] - hours[0]) if halved.any() else np.nan
+    return {"return_curve": curve, "half_home_after": wait, "still_away": float(curve[-1])}
+
 # %% ../../nbs/simulation/measures.ipynb #cc52ca89
 _ROLES = ("voluntary", "mandatory", "daylight", "hour", "gales")
 
@@ -156,7 +239,7 @@ _ROLES = ("voluntary", "mandatory", "daylight", "hour", "gales")
 def _read_context(
     data: Data | Panel, panel: Panel, model: Model, columns: Mapping[str, str]
 ) -> dict[str, Array]:
-    """Whichever of the roles the data have, each as (households, hours)."""
+    """Whichever of the roles the data have, each as (rows,)."""
     keys = [name for name in (*id_columns(model), model.time) if name]
     header = list(data.inputs) if isinstance(data, Panel) else read_header(data, keys)
     names = {role: role for role in _ROLES if has_column(header, role) and role not in keys}
@@ -175,7 +258,7 @@ def _read_context(
     hour = context.get("hour", np.zeros(1))
     if len(np.unique(hour)) > 2 and np.nanmax(hour) < 24:  # a clock, and finer than day and night
         context.setdefault("daylight", (hour >= 7) & (hour < 19))
-    return {role: values.reshape(panel.n_sequences, -1) for role, values in context.items()}
+    return context
 
 
 def _named_states(model: Model, given: str | Sequence[str], what: str) -> Array:
@@ -186,8 +269,15 @@ def _named_states(model: Model, given: str | Sequence[str], what: str) -> Array:
     return np.isin(model.states, names)
 
 
-def _meaning(model: Model, on_road: str | Sequence[str], sheltered: str | Sequence[str]) -> Array:
+def _meaning(
+    model: Model, on_road: str | Sequence[str] | None, sheltered: str | Sequence[str] | None
+) -> Array:
     """Shape (2, states): which states are on the road, and which are sheltered."""
+    if sheltered is None:
+        is_plain = model.n_states == 2 and absorbing(model).sum() == 1
+        sheltered = model.states[absorbing(model).argmax()] if is_plain else "SH"
+    if on_road is None:
+        on_road = ["ER"] if "ER" in model.states else []
     road = _named_states(model, on_road, "on_road")
     shelter = _named_states(model, sheltered, "sheltered")
     if (road & shelter).any() or not shelter.any():
@@ -195,6 +285,32 @@ def _meaning(model: Model, on_road: str | Sequence[str], sheltered: str | Sequen
     if model.mask[np.ix_(shelter, road)].any() and not model.mask[np.ix_(road, shelter)].any():
         raise InputError("the model leads from sheltered to on_road, and not back. Swap them?")
     return np.array([road, shelter], float)
+
+
+def _latest_rows(panel: Panel, codes: Array) -> tuple[Array, Array, Array]:
+    """For each household and hour, its nearest row, and whether it has begun and has ended."""
+    first_rows = panel.offsets[:-1, None]
+    span = codes.max() + 1
+    wanted = np.arange(panel.n_sequences)[:, None] * span + np.arange(span)
+    rows = (panel.sequence * span + codes).searchsorted(wanted, "right") - 1
+    ended = np.arange(span) > codes[panel.offsets[1:, None] - 1]
+    return np.maximum(rows, first_rows), rows >= first_rows, ended
+
+
+def _storm_hours(
+    moments: pd.Index, ordinary_until: object, landfall: object
+) -> tuple[Array, Array]:
+    """Whether each hour is ordinary, and whether it is the storm's, up to landfall."""
+    ordinary = np.zeros(len(moments), bool)
+    if ordinary_until is not None:
+        ordinary = np.asarray(moments < read_time("ordinary_until", ordinary_until, moments))
+    last = moments[-1] if landfall is None else read_time("landfall", landfall, moments)
+    storm = ~ordinary & (moments <= last)
+    if not storm.any() or last > moments[-1] or (ordinary_until is not None and not ordinary[0]):
+        raise InputError(
+            f"ordinary_until and then landfall must lie between {moments[0]} and {moments[-1]}."
+        )
+    return ordinary, storm
 
 
 def _as_probabilities(states: ArrayLike, panel: Panel) -> Array:
@@ -212,9 +328,11 @@ def planners_measures(
     states: ArrayLike | Fit,
     data: Data,
     *,
-    on_road: str | Sequence[str] = "ER",
-    sheltered: str | Sequence[str] = "SH",
+    on_road: str | Sequence[str] | None = None,
+    sheltered: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
+    ordinary_until: object = None,
+    landfall: object = None,
 ) -> PlannersMeasures:
     """Summarise an evacuation: who left, when, and how many were on the road.
 
@@ -224,12 +342,17 @@ def planners_measures(
         A fit, whose smoothed probabilities are used. For a simulation's data it may also be a path
         per household, or five probabilities for each row, sorted as `decode` returns them.
     data : DataFrame or path
-        A row for every household and hour. The columns `voluntary`, `mandatory`, `gales` (1 once
-        they have come) and `daylight` or `hour` are used where they exist.
-    on_road, sheltered : str or sequence of str
-        The state or states that have each meaning.
+        The households' rows. The columns `voluntary`, `mandatory`, `gales` (1 once they have
+        come) and `daylight` or `hour` are used where they exist.
+    on_road, sheltered : str or sequence of str, optional
+        The state or states that have each meaning. They are "ER", if there is one, and "SH". Of
+        two states, the one that cannot be left is sheltered.
     columns : dict, optional
         Other names for those columns, like {"mandatory": "ordered"}.
+    ordinary_until : number, str or date, optional
+        The rows before this time are ordinary days. The measures are then in excess of those.
+    landfall : number, str or date, optional
+        When to count those who have left: by default, in the last row. Later rows show the return.
 
     Returns
     -------
@@ -249,9 +372,9 @@ def planners_measures(
     meaning = _meaning(model, on_road, sheltered)
     source = data if isinstance(data, Panel) else rereadable(data)
     panel = make_panel(source, model, fit.parameters.coding if fit else None)
-    moments = times(panel, model)[1]
-    if panel.lengths.min() < len(moments):
-        raise InputError("every household needs a row for every hour. `prepare` gives it one.")
+    codes, distinct = times(panel, model)
+    moments = pd.Index(distinct)
+    ordinary, storm = _storm_hours(moments, ordinary_until, landfall)
     hours = np.arange(len(moments))
     if isinstance(moments, pd.DatetimeIndex):
         hours = ((moments - moments[0]) / pd.Timedelta(hours=1)).to_numpy()
@@ -260,6 +383,32 @@ def planners_measures(
         chances = state_probabilities(refined(states.parameters, panel), panel, "smoothed")
     else:
         chances = _as_probabilities(states, panel)
-    travelling, safe = (meaning @ chances.T).reshape(2, panel.n_sequences, -1)
-    context = _read_context(source, panel, model, roles)
-    return _measures(travelling, safe, context, panel.weights, hours)
+    hours = hours - hours[storm.argmax()]
+    rows, begun, ended = _latest_rows(panel, codes)
+    weights = panel.weights
+    travelling, safe = (meaning @ chances.T)[:, rows] * begun * weights[:, None]
+    movement = Movement.of(travelling, safe)
+    by_row = _read_context(source, panel, model, roles)
+    context = {role: np.nan_to_num(values[rows[:, storm]]) for role, values in by_row.items()}
+    more: dict[str, Any] = {}
+    if ordinary.any():
+        if (ended | ~begun).any():
+            raise InputError("a baseline needs every household in every hour. Set start and end.")
+        movement, usual = _in_excess(movement, _like_hours(moments, ordinary), weights.sum())
+        more["usually_away"] = float(usual[storm][-1])
+    curve = movement.gone.sum(axis=0) / weights.sum()
+    if ordinary.any():
+        peak = curve[storm].max()
+        _warn_of_returns(1 - curve[-1] / peak if landfall is None and peak > 0.1 else 0)
+    else:
+        _warn_of_returns(1 - _share(movement.gone[:, storm][:, -1], movement.leaving[:, storm]))
+        if fit and not model.known:
+            _warn_of_early_leavers(curve[storm], context)
+    if not storm[-1]:
+        last = np.flatnonzero(storm)[-1]
+        more |= _return(curve[last:], hours[last:])
+    if not meaning[0].any():
+        more |= dict.fromkeys(["peak_load", "en_route_at_landfall"], np.nan)
+        more |= {"en_route_in_gales": np.nan} if "gales" in context else {}
+    measures = replace(_measures(movement.during(storm), context, weights, hours[storm]), **more)
+    return _of_real_excess(measures, weights) if ordinary.any() else measures

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['PhoneData', 'phone_data', 'phone_recipe']
+__all__ = ['recorded_states', 'PhoneData', 'phone_data', 'phone_recipe']
 
 # %% ../../nbs/simulation/phones.ipynb #2e8dc56b
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array
-from ..records.aggregation import EARTH_RADIUS, at_night
+from ..records.positions import EARTH_RADIUS, at_night
 from .households import Simulation
 from .scenario import AW, ER, ORDERS, PR, SH, UA, Scenario
 from .storm import ZONES, Storm, make_storm
@@ -49,6 +49,39 @@ def _local_trips(
     errands = _trips(phones["errand_km"], 0.7, states.shape, rng)
     return np.where(commutes & working_hours & (states <= AW), work, on_errand * errands)
 
+# %% ../../nbs/simulation/phones.ipynb #68bbfe90
+def _nights_away(
+    phones: Mapping[str, Any], count: int, times: pd.DatetimeIndex, rng: np.random.Generator
+) -> Array:
+    """The displacement from home, or 0, shape (households, hours)."""
+    noons = (12 - times[0].hour) % 24 + 24 * np.arange(-14, len(times) // 24 + 1)
+    weekday = (times[0] + pd.to_timedelta(noons, unit="h")).day_of_week
+    nights = max(phones["trip_nights"], 1)
+    chance = phones["nights_away"] / nights * np.where(np.isin(weekday, (4, 5)), 3, 1) * 7 / 11
+    who, day = np.nonzero(rng.random((count, len(noons))) < chance)
+    begins = noons[day] + rng.integers(0, 10, len(who))
+    ends = noons[day] + 24 * rng.geometric(1 / nights, len(who)) + rng.integers(-3, 7, len(who))
+    places = _trips(phones["trip_km"], 0.8, len(who), rng)
+    away = np.zeros((count, len(times)), complex)
+    for household, begin, end, place in zip(who, begins, ends, places, strict=True):
+        away[household, max(begin, 0) : max(end, 0)] = place
+    return away
+
+# %% ../../nbs/simulation/phones.ipynb #30433b00
+def recorded_states(simulation: Simulation) -> tuple[Array, pd.DatetimeIndex]:
+    """The true states (households, hours) over all the recorded days, and those hours."""
+    phones = simulation.scenario["phones"]
+    during = simulation.states
+    before, after = (24 * phones[key] for key in ("days_before", "days_after"))
+    hours = np.arange(after)
+    last = during[:, -1:]
+    rng = np.random.default_rng([simulation.seed, 9])
+    home_at = 3 + rng.gamma(2, 12 * phones["return_days"], last.shape)
+    later = np.select([(last == ER) & (hours < 3), (last >= ER) & (hours < home_at)], [ER, SH], UA)
+    states = np.hstack([np.full((len(during), before), UA), during, later])
+    since = pd.to_timedelta(np.arange(states.shape[1]) - before, unit="h")
+    return states, simulation.scenario.times[0] + since
+
 # %% ../../nbs/simulation/phones.ipynb #c9c99929
 def _ping_times(
     phones: Mapping[str, Any],
@@ -72,16 +105,21 @@ def _pings(simulation: Simulation, centres: Array, rng: np.random.Generator) -> 
     scenario = simulation.scenario
     phones = scenario["phones"]
     count = len(centres)
+    states, times = recorded_states(simulation)
     before = 24 * phones["days_before"]
-    times = scenario.times[0] + pd.to_timedelta(np.arange(-before, len(scenario.times)), unit="h")
-    states = np.pad(simulation.states, ((0, 0), (before, 0)), constant_values=UA)
-    usual = rng.poisson(scenario["parameters"]["lambda[comm,UA]"], (count, before))
-    messages = np.hstack([usual, simulation.data["comm"].to_numpy().reshape(count, -1)])
+    rate = scenario["parameters"]["lambda[comm,UA]"]
+    usual = rng.poisson(rate, (count, before))
+    apart = np.random.default_rng([simulation.seed, 10])  # so that these keys change nothing else
+    later = apart.poisson(rate, (count, 24 * phones["days_after"]))
+    messages = np.hstack([usual, simulation.data["comm"].to_numpy().reshape(count, -1), later])
+    messages = apart.binomial(messages.astype(np.int64), phones["message_pings"])
     who, when, seconds = _ping_times(phones, states, messages, times, rng)
     home = _trips(8, 0.5, count, rng)
     journey = _trips(phones["shelter_km"], 0.8, count, rng)
     km = home[who] + journey[who] * _progress(states, who, when, seconds)
-    km += np.where(states == ER, 0, _local_trips(phones, states, times, rng))[who, when]
+    away = _nights_away(phones, count, times, apart) * (states < ER)
+    local = _local_trips(phones, np.where(away != 0, SH, states), times, rng)
+    km += np.where(states == ER, 0, away + local)[who, when]
     km += rng.normal(0, phones["error_km"], (len(who), 2)) @ [1, 1j]
     lat = (centres[who, 0] + np.degrees(km.imag / EARTH_RADIUS)).clip(-90, 90)
     lon = centres[who, 1] + np.degrees(km.real / EARTH_RADIUS) / np.cos(np.radians(centres[who, 0]))
@@ -91,14 +129,27 @@ def _pings(simulation: Simulation, centres: Array, rng: np.random.Generator) -> 
     return pings.iloc[np.argsort(when * 3_600 + seconds, kind="stable")]
 
 # %% ../../nbs/simulation/phones.ipynb #79529f39
+def _span(scenario: Scenario) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """A panel's first and last hours. With nights away, it needs the ordinary days too."""
+    phones = scenario["phones"]
+    before = pd.Timedelta(days=phones["days_before"] if phones["nights_away"] else 0)
+    return scenario.times[0] - before, scenario.times[-1] + pd.Timedelta(days=phones["days_after"])
+
+
 def _forecasts(scenario: Scenario, storm: Storm) -> pd.DataFrame:
-    """A row whenever a county's forecast changes."""
+    """A row whenever a county's forecast changes. Before and after the storm it is 0."""
     forecasts = {"hazard": storm.hazard}
     if scenario.has_gales:
         forecasts["gales"] = storm.gales
+    start, end = _span(scenario)
+    times = pd.date_range(start, end, freq="h", unit="us")
+    calm = (times < scenario.times[0]).sum(), (times > scenario.times[-1]).sum()
+    if any(calm):
+        forecasts["storm"] = np.ones(storm.hazard.shape, np.int64)
+    forecasts = {name: np.pad(values, (calm, (0, 0))) for name, values in forecasts.items()}
     changes = [np.diff(values, axis=0, prepend=np.nan) != 0 for values in forecasts.values()]
     hour, county = np.nonzero(np.any(changes, axis=0))
-    keys = {"county": storm.counties["county"].array[county], "issued": scenario.times[hour]}
+    keys = {"county": storm.counties["county"].array[county], "issued": times[hour]}
     return pd.DataFrame(keys | {name: values[hour, county] for name, values in forecasts.items()})
 
 
@@ -121,7 +172,7 @@ class PhoneData(NamedTuple):
 
     pings: pd.DataFrame  # device, seen, lat, lon
     households: pd.DataFrame  # device, county, zone, and what is known of the household
-    forecasts: pd.DataFrame  # county, issued, hazard, and perhaps gales
+    forecasts: pd.DataFrame  # county, issued, hazard, and perhaps gales and storm
     orders: pd.DataFrame  # county, zone, order, announced
 
 
@@ -141,10 +192,10 @@ def phone_data(simulation: Simulation) -> PhoneData:
 def phone_recipe(scenario: Scenario, data: PhoneData, as_files: bool = False) -> dict[str, Any]:
     """The recipe for these tables. It holds them, or names them as CSV files."""
     file = {name: f"{name}.csv" if as_files else table for name, table in data._asdict().items()}
-    start, end = (moment.isoformat(" ", "minutes") for moment in scenario.times[[0, -1]])
+    start, end = (moment.isoformat(" ", "minutes") for moment in _span(scenario))
     records = {"file": file["pings"], "time": "seen", "position": ["lat", "lon"]}
     if scenario["phones"]["days_before"]:
-        records["home_before"] = start
+        records["home_before"] = scenario.times[0].isoformat(" ", "minutes")
     records["columns"] = {"km": "max(km_from_home)", "moved": "max(km_moved)", "pings": "count()"}
     joins = [
         {"file": file["households"], "on": "device"},

@@ -40,8 +40,8 @@ from ..data.dates import by_the_end_of, read_instants, read_moment, read_zone
 from ..data.readers import read_table
 from ..model.parameters import FitParameters
 from ..model.specification import Model
-from ..records.aggregation import read_degrees
 from ..records.joins import latest_rows, read_keys, require_once
+from ..records.positions import read_degrees
 
 # %% ../../nbs/simulation/scenario.ipynb #165d47e1
 EVACUATION = Model(
@@ -62,10 +62,11 @@ ORDERS = ("voluntary", "mandatory")
 
 # %% ../../nbs/simulation/scenario.ipynb #3bb2ee5f
 _SHARES = """mandatory_share voluntary_share vehicle_share never_leave persistence mandatory_cover
-voluntary_cover discharge commuters errands errands_preparing silent_nights"""
+voluntary_cover discharge commuters errands errands_preparing silent_nights message_pings
+nights_away"""
 _POSITIVE = """hours counties rise count capacity delay_power notice pings commute_km errand_km
-shelter_km"""
-_NOT_NEGATIVE = "seed noise ranking_noise lead_spread delay_factor days_before error_km"
+shelter_km trip_nights trip_km return_days"""
+_NOT_NEGATIVE = "seed noise ranking_noise lead_spread delay_factor days_before days_after error_km"
 
 
 def _same_kind(value: Any, default: Any) -> bool:

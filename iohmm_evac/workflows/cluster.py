@@ -59,7 +59,13 @@ from iohmm_evac.model.model_frame import (
     timeline_of,
 )
 from ..model.parameters import FitParameters
-from ..model.specification import Model, all_terms, id_columns, is_continuous, peer_terms
+from iohmm_evac.model.specification import (
+    Model,
+    all_terms,
+    coupling,
+    id_columns,
+    is_continuous,
+)
 from ..model.validation import MAX_LEVELS, read_known
 from ..parallel.dask import Future, Remote, Workers, connected
 from ..storage.fits import cast_file, common_schema, in_order, new_parts, part_name
@@ -449,8 +455,8 @@ class Folder:
         cls, path: Path, model: Model, coding: Coding | None = None, cluster: str | None = None
     ) -> Folder:
         most_nodes(model)  # refuses a graph that is too large
-        if peer_terms(model):
-            raise InputError("peers together with a scheduler are not supported. Drop one.")
+        if coupling(model):
+            raise InputError(f"a scheduler is not supported together with {coupling(model)}.")
         columns, spelled = columns_to_read(path, model, coding, cluster)
         plan = Plan(str(path), model, cluster, columns, spelled, learn=coding is None)
         return cls(plan, find_shards(path, columns))

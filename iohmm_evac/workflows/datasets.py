@@ -18,10 +18,12 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..common.files import PathLike, check_folder, write_toml
+from ..data.dates import Steps
 from ..estimation.results import Fit
 from ..records.aggregation import find_steps, hold_records, summarise_steps
-from ..records.joins import join_table, take
-from ..records.recipe import read_recipe
+from ..records.events import read_survey, survey_states, survey_steps
+from ..records.joins import Joined, join_table, take
+from ..records.recipe import Recipe, Records, read_recipe
 from ..report.diagnostic_plots import plot_ll_trace
 from ..report.recovery_plots import plot_parameter_recovery, plot_state_recovery_confusion
 from ..report.style import save_figure
@@ -81,12 +83,42 @@ def _require_new(names: Iterable[str], taken: Collection[str], source: str) -> N
     if clash := [name for name in names if name in taken]:
         raise InputError(
             f"{source}: the panel already has a column '{clash[0]}'. Rename one of them, or give "
-            "a join the list of `columns` that you want."
+            "a join or [events] the list of `columns` that you want."
         )
 
 
+def _join_constants(
+    plan: Recipe, constants: pd.DataFrame, joined: dict[int, Joined]
+) -> pd.DataFrame:
+    """The ids' columns with those of each join that has no time, which is added to `joined`."""
+    keys = {name for join in plan.joins for name in join.on}
+    for number, join in enumerate(plan.joins):
+        if not join.time:
+            joined[number] = source, added, _ = join_table(join, constants, None, keys)
+            _require_new(added, constants, source)
+            constants = pd.concat([constants, pd.DataFrame(added, constants.index)], axis=1)
+    return constants
+
+
+def _each_step(column: pd.Series, steps: Steps) -> Any:
+    return take(column, np.arange(len(column))).repeat(steps.counts)
+
+
+def _keys(plan: Recipe, constants: pd.DataFrame, steps: Steps) -> dict[str, Any]:
+    """The panel's first columns: the id, the time and any hour."""
+    ids = (constants[name] for name in plan.id)
+    ids = (column if column.dtype.kind in "biuf" else column.astype("category") for column in ids)
+    starts = steps.starts
+    if not plan.zone and not (starts % 1).any():
+        starts = starts.astype(np.int64)
+    step = steps.by_row()[1]
+    columns = {str(column.name): _each_step(column, steps) for column in ids}
+    columns["time"] = starts.take(step).array if plan.zone else starts.to_numpy()[step]
+    return columns | ({"hour": starts.hour.to_numpy()[step]} if plan.zone else {})
+
+
 def prepare(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> pd.DataFrame:
-    """Turn records and side tables into a panel, with a row for each id and step.
+    """Turn records or events, and side tables, into a panel, with a row for each id and step.
 
     Parameters
     ----------
@@ -96,9 +128,9 @@ def prepare(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        The id, `time` (the step's start), `hour` (on the local clock), the summaries of the records
-        and the joined columns. Its `attrs["report"]` says what matched, what did not, and what was
-        dropped.
+        The id, `time` (the step's start), `hour` (on the local clock, if times are dates), the
+        summaries of the records or the events' `state`, and the joined columns. Its
+        `attrs["report"]` says what matched, what did not, and what was dropped.
 
     Examples
     --------
@@ -107,32 +139,32 @@ def prepare(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> pd.DataFrame:
     >>> report = ie.prepare("pings/recipe.toml").attrs["report"]
     """
     plan = read_recipe(recipe)
-    _require_new([plan.id], ["time", "hour"], "the id")
-    _require_new(plan.records.columns, [plan.id, "time", "hour"], "[records] columns")
-    held = hold_records(plan)
-    steps = find_steps(held, plan)
-    constants = pd.DataFrame({plan.id: held.ids})
-    summaries, report = summarise_steps(held, plan.records, steps)
-    del held  # the joins need its memory
-    starts = steps.starts
-    step = steps.by_row()[1]
-
-    def each_step(column: pd.Series) -> Any:
-        return take(column, np.arange(len(column))).repeat(steps.counts)
-
-    ids = constants[plan.id]
-    columns = {plan.id: each_step(ids if ids.dtype.kind in "biuf" else ids.astype("category"))}
-    columns |= {"time": starts.array.take(step), "hour": starts.hour.to_numpy()[step], **summaries}
-    keys = {name for join in plan.joins for name in join.on}
-    for join in plan.joins:
-        source, added, lines = join_table(join, constants, steps, keys)
+    ours = ["time", "hour"] if plan.zone else ["time"]
+    _require_new(plan.id, ours, "the id")
+    joined: dict[int, Joined] = {}
+    if isinstance(plan.table, Records):
+        _require_new(plan.table.columns, [*plan.id, *ours], "[records] columns")
+        held = hold_records(plan, plan.table)
+        constants = _join_constants(plan, held.ids, joined)
+        steps = find_steps(held, plan, plan.table, constants)
+        columns, report = summarise_steps(held, plan.table, steps)
+        del held  # the joins need its memory
+    else:
+        survey = read_survey(plan, plan.table)
+        _require_new(survey.constants, [*ours, "state"], survey.table.source)
+        constants = _join_constants(plan, survey.constants, joined)
+        steps = survey_steps(survey, plan, constants)
+        states, report = survey_states(survey, plan.table, steps)
+        others = survey.constants.drop(columns=list(plan.id))
+        columns = {"state": states} | {name: _each_step(others[name], steps) for name in others}
+    columns = _keys(plan, constants, steps) | columns
+    for number, join in enumerate(plan.joins):
+        source, added, lines = joined.get(number) or join_table(join, constants, steps)
         _require_new(added, columns, source)
-        if not join.time:
-            constants = pd.concat([constants, pd.DataFrame(added, constants.index)], axis=1)
-            added = {name: each_step(constants[name]) for name in added}
-        columns.update(added)
+        columns |= added if join.time else {n: _each_step(constants[n], steps) for n in added}
         report = report + lines
     panel = pd.DataFrame(columns, copy=False)
+    starts = panel["time"].min(), panel["time"].max()
     counts = steps.counts[steps.counts > 0]
     lengths = f"{counts.min():,} to {counts.max():,}" if np.ptp(counts) else f"{counts[0]:,}"
     shape = f"{len(counts):,} ids × {lengths} steps, which start from {starts[0]} to {starts[-1]}"

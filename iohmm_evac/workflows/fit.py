@@ -38,7 +38,7 @@ from ..estimation.standard_errors import choose_kind
 from ..likelihood.posterior import path_entropy, row_log_likelihoods
 from ..model.model_frame import cluster_of, make_panel
 from ..model.parameters import FitParameters, Layout
-from ..model.specification import Model, peer_terms
+from ..model.specification import Model, coupling
 from ..parallel.executor import using_threads
 from ..storage.bundles import bundled_model
 from .cluster import Folder, fit_on_cluster
@@ -296,9 +296,9 @@ def select(
     model = resolve_model(model, data)
     if states is None and classes is None:
         raise InputError("give the numbers of states to try, or of classes, or both.")
-    if peer_terms(model):
+    if coupling(model):
         raise InputError(
-            "select is not supported with peers. Fit each model, and compare their BIC."
+            f"select is not supported with {coupling(model)}. Fit each model, and compare the BIC."
         )
     models = [model] if states is None else _with_states(model, states)
     if classes is not None:
