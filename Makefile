@@ -6,7 +6,7 @@ export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
 .PHONY: demo test test-full test-site export docs chapter studies search-study feature-study storm-study \
-	specification-study power-study claims-study penalty-study bench
+	specification-study power-study claims-study penalty-study prediction-study shelters-study bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -63,6 +63,12 @@ claims-study: .venv/dev.stamp
 
 penalty-study: .venv/dev.stamp
 	$(BIN)/python -m studies.penalties
+
+prediction-study: .venv/dev.stamp
+	$(BIN)/python -m studies.predictions
+
+shelters-study: .venv/dev.stamp
+	$(BIN)/python -m studies.shelters
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

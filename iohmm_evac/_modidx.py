@@ -3713,6 +3713,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'iohmm_evac/model/model_frame.py'),
                                               'iohmm_evac.model.model_frame.panel_to_decode': ( 'model/model_frame.html#panel_to_decode',
                                                                                                 'iohmm_evac/model/model_frame.py'),
+                                              'iohmm_evac.model.model_frame.panel_to_draw_on': ( 'model/model_frame.html#panel_to_draw_on',
+                                                                                                 'iohmm_evac/model/model_frame.py'),
                                               'iohmm_evac.model.model_frame.path_table': ( 'model/model_frame.html#path_table',
                                                                                            'iohmm_evac/model/model_frame.py'),
                                               'iohmm_evac.model.model_frame.probability_columns': ( 'model/model_frame.html#probability_columns',

@@ -114,7 +114,9 @@ class Factors:
         passage = Passage(self.coefficients.transitions, block.moves(), self.edges, spans)
         if self.admitted is None:
             return passage
-        admitted = self.admitted[:, block.rows][self.layout.graph.labels[self.edges.target]]
+        admitted = self.admitted.take(block.rows, axis=1)[
+            self.layout.graph.labels[self.edges.target]
+        ]
         admitted[self.edges.first[:-1]] = 1  # whoever is inside may stay
         design = passage.design if len(passage.design) > 1 else np.ones((1, len(block.rows)))
         return passage._replace(design=design, admitted=admitted)

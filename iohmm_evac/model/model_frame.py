@@ -7,8 +7,8 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['spline_values', 'needs_knots', 'learn_coding', 'learn_courses', 'days_since', 'from_neighbours', 'columns_to_read',
-           'timeline_of', 'completed_coding', 'recoded', 'with_queues', 'make_panel', 'cluster_of', 'panel_to_decode',
-           'by_row', 'path_table', 'times', 'groups_by', 'probability_columns']
+           'timeline_of', 'completed_coding', 'recoded', 'with_queues', 'make_panel', 'cluster_of', 'panel_to_draw_on',
+           'panel_to_decode', 'by_row', 'path_table', 'times', 'groups_by', 'probability_columns']
 
 # %% ../../nbs/model/model_frame.ipynb #1fcb1450
 from collections.abc import Callable, Mapping
@@ -37,7 +37,7 @@ from iohmm_evac.data.running_inputs import (
     run_on,
 )
 from ..data.time_grid import Step, Timeline, make_timeline, make_visits, read_step
-from .capacity import find_queues
+from .capacity import OPEN, find_queues
 from .emissions import Emission
 from .graph import most_nodes
 from .model_file import Output
@@ -482,6 +482,7 @@ def _prepared(
     cluster: str | None,
     weighted: bool,
     forecasting: bool = False,
+    drawing: bool = False,
 ) -> Panel:
     most_nodes(model)  # refuses a graph that is too large
     weighted = weighted or bool(peer_terms(model))  # since the others count by their weights
@@ -504,6 +505,8 @@ def _prepared(
         panel.cache[checked] = True
     for component in Components(model, panel.coding).components:
         require_seen(panel, component)
+    if drawing and model.capacity:
+        return replace(panel, queues=np.full((len(model.capacity), panel.n_rows), OPEN))
     return with_queues(panel, model)
 
 # %% ../../nbs/model/model_frame.ipynb #8bdcf45d
@@ -547,6 +550,13 @@ def make_panel(
 def cluster_of(data: object) -> str | None:
     """The cluster that a panel was made with. It applies wherever no other is named."""
     return data.origin.columns["cluster"] if isinstance(data, Panel) else None
+
+
+def panel_to_draw_on(
+    data: Data | Panel, model: Model, coding: Coding | None, cluster: str | None
+) -> Panel:
+    """`make_panel` for rows whose states will be replaced, and so need not suit any capacity."""
+    return _prepared(data, model, coding, cluster, weighted=True, drawing=True)
 
 
 def panel_to_decode(

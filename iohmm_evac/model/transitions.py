@@ -161,8 +161,9 @@ class Transitions(Component):
         tried = self.probabilities(passage._replace(admitted=None))
         stayed = tried * (1 - np.asarray(passage.admitted))
         stayed[edges.first[:-1]] = tried[edges.first[:-1]]
-        totals = np.add.reduceat(stayed, edges.first[:-1])
-        return tried, stayed / np.maximum(totals, 1e-300)[edges.origin]
+        for stay, end in pairwise(edges.first):
+            stayed[stay:end] /= np.maximum(stayed[stay:end].sum(axis=0), 1e-300)
+        return tried, stayed
 
     def out_of(self, states: Array, passage: Passage) -> tuple[Passage, Array, Array]:
         """A passage that holds the edges out of `states`; and which edges and rows it kept."""
@@ -232,7 +233,8 @@ def rationed(tried: Array, admitted: Array, edges: Edges, logs: bool) -> Array:
     stays = edges.first[:-1]
     if not logs:
         p = tried * admitted
-        p[stays] += np.add.reduceat(tried * (1 - admitted), stays)
+        for e in edges.by_row:
+            p[stays[edges.origin[e]]] += tried[e] * (1 - admitted[e])
         return p
     with np.errstate(divide="ignore"):
         p = tried + np.log(admitted)

@@ -21,7 +21,7 @@ from ..data.design_matrix import Coding
 from ..data.panel import Panel
 from ..data.readers import Data, read_table, rereadable
 from ..estimation.results import Fit
-from ..model.model_frame import make_panel
+from ..model.model_frame import panel_to_draw_on
 from ..model.parameters import FitParameters, Layout, with_new_levels
 from ..model.sampler import sample_with_states
 from ..model.specification import coding_for, exact_ends, id_columns, output_columns
@@ -56,7 +56,7 @@ def on_rows(
         data = rereadable(data)
         levels = {name: random_levels(read_table(data, [name]), name) for name in old.groupings}
         coding = replace(coding, levels={**coding.levels, **levels})
-    panel = make_panel(data, model, coding, cluster=cluster)
+    panel = panel_to_draw_on(data, model, coding, cluster)
     if coding == old.coding and (isinstance(source, Fit) or not old.groupings):
         return parameters, panel
     layout = Layout(model, panel.coding)
