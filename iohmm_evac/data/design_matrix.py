@@ -40,6 +40,10 @@ class Factor(NamedTuple):
     size: int = 1  # the columns that the basis makes
     period: float = 0.0
 
+    @property
+    def has_penalty(self) -> bool:
+        return self.basis in ("smooth", "random")
+
 
 _COUNT = r"\s*([1-9][0-9]{0,2})\s*"
 _PERIOD = r"\s*((?=[0-9.]*[1-9])[0-9]+\.?[0-9]*)\s*"
@@ -319,7 +323,7 @@ class Coding:
 
         def of_factor(factor: Factor, i: int) -> str:
             is_line = factor.basis == "smooth" and not (factor.period or i)
-            if i == EVERY or is_line or (whole_term and factor.basis in ("smooth", "random")):
+            if i == EVERY or is_line or (whole_term and factor.has_penalty):
                 return factor.text
             if factor.column in self.levels:
                 return f"{factor.text}={self.levels[factor.column][i]}"

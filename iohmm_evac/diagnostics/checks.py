@@ -491,9 +491,8 @@ def start_for(parameters: FitParameters, layout: Layout) -> FitParameters:
     values = {}
     for name, p in layout.every.items():
         if p.link == "log" and old.get(name) == 0 and not p.predictor.may_be_zero:
-            del old[
-                name
-            ]  # an empty component's shape can drift there, and no climb can begin at it
+            # An empty component's shape can drift there, and no climb can begin at it.
+            del old[name]
         value = old[name] if name in old else _new_value(p, old, layout.model.states)
         if value is not None:
             values[name] = value

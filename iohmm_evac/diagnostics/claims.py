@@ -11,7 +11,7 @@ __all__ = ['UNDEFINED', 'SURVIVES', 'WIDER', 'Quantity', 'Decoded', 'Claim', 'kn
 # %% ../../nbs/diagnostics/claims.ipynb #84529937
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from .checks import Case
 from .residuals import chances_to_stay
 from ..estimation.degeneracy import Cause
 from ..estimation.estimands import Estimand, Estimate, critical_value
+from ..estimation.results import without_errors
 from ..likelihood.posterior import sampled_paths, state_probabilities
 from ..model.component import Parameter
 from ..model.model_file import read_keys, read_names
@@ -431,9 +432,7 @@ class Claims:
         fit = case.fit
         rows = self.answer.headline
         if quick:
-            fit = replace(
-                fit, uncertainty=replace(fit.uncertainty, root=fit.uncertainty.root[:, :0])
-            )
+            fit = without_errors(fit)
         if fit is not self.user.case.fit:
             try:
                 question = pose(case.panel, fit.model, **self.whatif)

@@ -174,8 +174,14 @@ def _from_groups(case: Case) -> Iterator[Rival]:
     terms = {
         p: texts for p, texts in terms_by_place(model).items() if p not in ("initial", *unranked)
     }
-    scores = sequence_scores(Null(case.fit.parameters, case.panel)) if groups else np.zeros(0)
-    for name, codes in groups.items():
+    inputs = {*model.inputs} - {*layout.groupings}
+    usable = {
+        n: codes for n, codes in groups.items() if n not in inputs and codes.max() < MOST_GROUPS
+    }
+    if not usable:
+        return
+    scores = sequence_scores(Null(case.fit.parameters, case.panel))
+    for name, codes in usable.items():
         term = f"random({name})"
         p_values = {
             place: dependence_p_value(intercept_scores(layout, scores, place), codes)
@@ -187,11 +193,7 @@ def _from_groups(case: Case) -> Iterator[Rival]:
         places = [place for place in p_values if p_values[place] < SIGNIFICANCE]
         if set(places) & set(model.moves) and len(model.moves) <= 12:
             places = [place for place in p_values if place in (*places, *model.moves)]
-        if (
-            places
-            and name not in {*model.inputs} - {*layout.groupings}
-            and codes.max() < MOST_GROUPS
-        ):
+        if places:
             wider = with_terms(model, {place: [*terms[place], term] for place in places})
             names = [place_name(model, place) for place in places]
             if len(model.moves) > 1 and set(model.moves) <= set(places):

@@ -37,7 +37,7 @@ from ..model.symmetry import preserves
 
 # %% ../../nbs/estimation/penalised_search.ipynb #024b534e
 def _has_penalty(term: Term) -> bool:
-    return any(factor.basis in ("smooth", "random") for factor in term)
+    return any(factor.has_penalty for factor in term)
 
 
 def _plain_terms(coding: Coding, texts: Sequence[str]) -> list[str]:

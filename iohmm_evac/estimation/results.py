@@ -7,11 +7,11 @@ from __future__ import annotations
 
 # %% auto #0
 __all__ = ['EDF', 'LINE', 'Settings', 'Paths', 'Fit', 'first_stay_can_be_under_way', 'unit_of_rates', 'require_fit',
-           'warn_of_ridge', 'require_same_data']
+           'without_errors', 'warn_of_ridge', 'require_same_data']
 
 # %% ../../nbs/estimation/results.ipynb #2affa031
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
@@ -374,6 +374,11 @@ def _remarks(fit: Fit) -> Iterator[str]:
 def require_fit(value: object, what: str = "fit") -> None:
     """Refuse an argument that is not a `Fit`."""
     require_type(what, value, Fit, 'a Fit, from ie.fit(data, model) or ie.load_fit("folder")')
+
+
+def without_errors(fit: Fit) -> Fit:
+    """The fit for an answer that needs no interval, and so is quicker."""
+    return replace(fit, uncertainty=replace(fit.uncertainty, root=fit.uncertainty.root[:, :0]))
 
 
 def warn_of_ridge(fit: Fit, consequence: str) -> None:

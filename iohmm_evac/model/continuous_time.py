@@ -10,6 +10,7 @@ __all__ = ['MAX_CONTINUOUS_STATES', 'entries_are_labelled', 'entry_rows', 'Rates
 
 # %% ../../nbs/model/continuous_time.ipynb #5a51e1d0
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -232,9 +233,13 @@ class Rates(Transitions):
         typical = np.vstack([np.ones(kinds.shape[1]), kinds])
         return (_carried(self._chain, rates.repeat(kinds.shape[1], 2), typical) > 0)[:, :, kind]
 
+    @cached_property
+    def _diverted(self) -> _Diverted:
+        return self._chain.diverted or _divert(self.model, self.edges)
+
     def until_entry(self, passage: Passage, origins: Array) -> Array:
         """The diverted chain's probabilities (rows, states and twins) from internal `origins`."""
-        edges, plan, *_ = self._chain.diverted or _divert(self.model, self.edges)
+        edges, plan, *_ = self._diverted
         copies, states = np.divmod(origins, self.model.n_states)
         p = _exponentials(plan, self._rates(passage))[copies, :, np.arange(len(origins))]
         return (p * (edges.origin == states[:, None])) @ np.eye(edges.n_states)[edges.target]

@@ -324,7 +324,8 @@ def read_output(name: str, entry: Any) -> Output:
     if (memory or scale_inputs) and components > 1:
         other = "memory" if memory else "scale_inputs"
         raise InputError(f"{what}: {other} together with components is not supported. Drop one.")
-    if read_ridge(table, what) and not (table.get("inputs") or scale_inputs):
+    ridge = read_ridge(table, what)
+    if ridge and not (table.get("inputs") or scale_inputs):
         raise InputError(f"{what}: a ridge acts on slopes, and this output has no inputs.")
     return Output(
         name,
@@ -338,7 +339,7 @@ def read_output(name: str, entry: Any) -> Output:
         components,
         scale_inputs,
         read_inputs(table.get("shared", ()), f"{what} shared"),
-        read_ridge(table, what),
+        ridge,
     )
 
 # %% ../../nbs/model/model_file.ipynb #e14eccf4

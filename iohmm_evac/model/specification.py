@@ -512,7 +512,7 @@ def _check_peers(model: Model) -> None:
 def _check_penalised(model: Model) -> None:
     def penalised(texts: Sequence[str]) -> list[list[Factor]]:
         terms = read_terms(tuple(texts))
-        return [[f for f in term if f.basis in ("smooth", "random")] for term in terms]
+        return [[f for f in term if f.has_penalty] for term in terms]
 
     contrasts = model.initial_inputs if len(model.initial_states) > 2 else ()
     for factor in chain(*penalised([*contrasts, *model.classes.inputs])):

@@ -10,7 +10,7 @@ __all__ = ['in_steps', 'sums_of_states', 'Question', 'pose', 'WhatIf', 'with_int
 
 # %% ../../nbs/prediction/counterfactuals.ipynb #99ae77b4
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from ..data.panel import Panel
 from ..data.time_grid import in_words
 from ..estimation.degeneracy import Cause, ridge_warning
 from ..estimation.estimands import USUAL_LEVEL, Estimand, Estimate, percent
-from ..estimation.results import Fit
+from ..estimation.results import Fit, without_errors
 from ..model.model_file import read_names
 from ..model.parameters import FitParameters
 from ..model.peers import Together
@@ -331,8 +331,7 @@ def shares_and_change(
         shares, change = _in_its_own_way(rough, question, seed, progress)
         if rough is fit or moves_follow_outputs(layout):
             return shares, change
-        certain = replace(fit.uncertainty, root=fit.uncertainty.root[:, :0])
-        fine = averaged(replace(fit, uncertainty=certain), "paths", kept=kept)
+        fine = averaged(without_errors(fit), "paths", kept=kept)
         shares, precise = _in_its_own_way(fine, question, seed, progress)
     return shares, change._replace(value=precise.value)
 

@@ -369,9 +369,8 @@ def marginal_effects(fit: Fit, data: Data | Panel, *, level: float = 0.95) -> pd
     require_fit(fit)
     level = read_level(level)
     layout = fit.parameters.layout
-    on_moves = {*layout.coding.columns(move_terms(fit.model))} - {
-        *layout.groupings
-    } or fit.model.dwell
+    of_moves = {*layout.coding.columns(move_terms(fit.model))} - {*layout.groupings}
+    on_moves = of_moves or fit.model.dwell
     of_outputs = [term for output in fit.model.outputs for term in output.inputs]
     if not (on_moves or {*layout.coding.columns(of_outputs)} - {*layout.groupings}):
         raise InputError("no input acts on a move or an output, so there are no effects to report.")

@@ -46,6 +46,7 @@ from iohmm_evac.model.validation import (
 )
 from .conditions import lost_slopes, warn_if_beyond, warn_if_boundary_decides
 from .filter import Filter
+from .outputs import moments_of
 
 # %% ../../nbs/prediction/forecasts.ipynb #d33c7081
 Unseen: TypeAlias = Collection[tuple[str, int]]  # columns, each with a state that never shows it
@@ -74,9 +75,7 @@ def expected_outputs(
         silent = [*ended, *(k for column, k in unseen if column == name)]
         weights = shares * ~np.isin(np.arange(len(shares)) % model.n_states, silent)[:, None]
         weights = weights / np.where(weights.any(axis=0) & exist, weights.sum(axis=0), np.nan)
-        means = {} if emission.levels else {name: family.moment(eta)}
-        for code, level in enumerate(emission.levels):
-            means[f"{name}={level}"] = np.exp(family.log_density(np.array(code), eta))
+        means = moments_of(emission, name, family, eta)
         expected |= {key: (weights * mean).sum(axis=0) for key, mean in means.items()}
     return expected
 
@@ -334,10 +333,8 @@ def forecast(
     rows, estimate, expected = _predictions(fit, panel, intervals, simulations, seed, progress)
     shares = estimate.value
     warn_of_ridge(fit, "and the forecast rests on that")
-    silent = [
-        *exact_ends(fit.model),
-        *(k for _, k in _unseen(fit)),
-    ]  # states with no output to expect
+    # These states have no output to expect.
+    silent = [*exact_ends(fit.model), *(k for _, k in _unseen(fit))]
     going = np.delete(shares, silent, axis=1).any(axis=1)
     if gaps := [name for name, values in expected.items() if np.isnan(values[going]).any()]:
         message = f"in some rows {listing(gaps)} lacks its lags, and has no expected value."

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['state_means', 'labels_of', 'estimate_of', 'output_curves', 'shares_of_bins']
+__all__ = ['moments_of', 'state_means', 'labels_of', 'estimate_of', 'output_curves', 'shares_of_bins']
 
 # %% ../../nbs/prediction/outputs.ipynb #8a87b67a
 from dataclasses import replace
@@ -22,6 +22,7 @@ from ..data.readers import Data
 from ..estimation.degeneracy import Cause
 from ..estimation.estimands import Estimand, Estimate, read_level
 from ..estimation.results import Fit, require_fit, warn_of_ridge
+from ..families.family import Family
 from ..model.emissions import Emission
 from ..model.model_frame import panel_to_decode
 from ..model.parameters import FitParameters
@@ -37,6 +38,16 @@ from iohmm_evac.prediction.conditions import (
 )
 
 # %% ../../nbs/prediction/outputs.ipynb #edacdccc
+def moments_of(emission: Emission, name: str, family: Family, eta: Array) -> dict[str, Array]:
+    """By label, a column's mean or the chance of each level, shape (emitters, rows)."""
+    if not emission.levels:
+        return {name: family.moment(eta)}
+    return {
+        f"{name}={level}": np.exp(family.log_density(np.array(code), eta))
+        for code, level in enumerate(emission.levels)
+    }
+
+
 def state_means(
     parameters: FitParameters, number: int, panel: Panel, rows: Array, given: Conditions
 ) -> dict[str, Array]:
@@ -50,12 +61,8 @@ def state_means(
     panel = replace(panel, amounts={name: np.ones(panel.n_rows) for name in panel.amounts})
     means: dict[str, Array] = {}
     for name, family, eta in emission.margins(by_emitter.reshape(-1, emission.width), panel, rows):
-        moments = {} if emission.levels else {name: family.moment(eta)}
-        for code, level in enumerate(emission.levels):
-            moments[f"{name}={level}"] = np.exp(family.log_density(np.array(code), eta))
-        means |= {
-            label: (weights * moment[emitters]).sum(axis=0) for label, moment in moments.items()
-        }
+        for label, moment in moments_of(emission, name, family, eta).items():
+            means[label] = (weights * moment[emitters]).sum(axis=0)
     return means
 
 

@@ -180,9 +180,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         with new_file(path) as temporary:
             temporary.write_text(render(table), encoding="utf-8")
     else:
-        note = (
-            [pd.DataFrame({_flat(table).columns[0]: [table.attrs["note"]]})]
-            if "note" in table.attrs
-            else []
-        )
-        write_data(pd.concat([_flat(table), *note]) if note else _flat(table), path)
+        flat = _flat(table)
+        if "note" in table.attrs:
+            flat = pd.concat([flat, pd.DataFrame({flat.columns[0]: [table.attrs["note"]]})])
+        write_data(flat, path)

@@ -64,7 +64,7 @@ def _mixture(model: Model) -> object:
     """What it mixes over, which no fit without it can start: classes, a trait and the like."""
     components = {output.name: output.components for output in model.outputs if output.mixture}
     factors = Coding().factors_in([term for output in model.outputs for term in output.inputs])
-    penalised = {factor for factor in factors if factor.basis in ("smooth", "random")}
+    penalised = {factor for factor in factors if factor.has_penalty}
     return model.classes.names, set(model.classes.vary), bool(model.random), components, penalised
 
 
