@@ -53,6 +53,7 @@ website:
           - nbs/guide/command-line.qmd
           - nbs/guide/believing.qmd
           - nbs/guide/planning.ipynb
+          - nbs/guide/departures.ipynb
           - nbs/guide/phones.ipynb
           - nbs/guide/files.qmd
           - nbs/guide/cluster.qmd
@@ -91,7 +92,8 @@ website:
           - nbs/chapter/08-checks.ipynb
           - nbs/chapter/09-phones.ipynb
           - nbs/chapter/10-irma.ipynb
-          - nbs/chapter/11-conclusion.ipynb
+          - nbs/chapter/11-shelters.ipynb
+          - nbs/chapter/12-conclusion.ipynb
       - section: The method and its source code
         contents:
           - nbs/tour.ipynb

@@ -113,7 +113,7 @@ Series = dict[str, Array]  # by label, a value for each row, or NaN where it doe
 
 
 def _of_outputs(model: Model, panel: Panel, outputs: Series) -> Series:
-    series = {}
+    series: Series = {}
     for name, values in outputs.items():
         if levels := panel.coding.categories.get(name):
             series |= {f"{name}={n}": (values == i) + 0 * values for i, n in enumerate(levels)}
@@ -136,7 +136,7 @@ def observed_series(model: Model, cells: Cells) -> Series:
     panel = cells.panel
     possible = panel.possible(model.states)
     if entries_are_labelled(model, panel.coding):  # so a row that is not one says so
-        possible[np.ix_(model.exact, np.asarray(pd.isna(panel.known)))] = False
+        possible[np.ix_(np.array(model.exact), np.asarray(pd.isna(panel.known)))] = False
     series = {
         label: np.select(
             [~possible[~mask].any(axis=0), ~possible[mask].any(axis=0)], [1, 0], np.nan

@@ -44,7 +44,7 @@ def critical_value(level: float, df: float = np.inf) -> float:
     quantile = (1 + level) / 2
     return float(special.stdtrit(df, quantile) if np.isfinite(df) else special.ndtri(quantile))
 
-
+# %% ../../nbs/estimation/estimands.ipynb #1eee6958
 def percentile_interval(draws: Array, level: float = USUAL_LEVEL) -> tuple[Array, Array]:
     """The ends (parameters,) from draws (draws, parameters), or their range if they are few."""
     ordered = np.sort(draws, axis=0)
@@ -56,7 +56,7 @@ def fewest_draws(level: float) -> int:
     """The draws whose range is an interval at this level: 39 for 95%."""
     return int(np.ceil(2 / (1 - level) - 1e-6)) - 1
 
-
+# %% ../../nbs/estimation/estimands.ipynb #2221ea03
 class Estimate(NamedTuple):
     """The value of an estimand, and a standard error of the same shape. That may be NaN."""
 

@@ -404,9 +404,7 @@ def plot_backtest(
         shown = shown[int(len(shown) > 1 and np.allclose(first_two, 1)) :][:6]
     members = _chosen("group", groups, curves[by])[: MOST_PANELS if groups is None else None]
     cells = list(product(shown, members))
-    across = (
-        min(len(members), 3 if len(members) <= 9 else 6) if len(members) > 1 else min(len(shown), 3)
-    )
+    across = min(len(members) if len(members) > 1 else len(shown), 3 if len(members) <= 9 else 6)
     per_label = -(-len(members) // across) * across if len(members) > 1 else 1
     down = -(-per_label * len(shown) // across)
     width, height = (2.3, 1.9) if across <= 3 else (1.5, 1.25)
@@ -431,9 +429,9 @@ def plot_backtest(
         ax.set_ylabel(literal(label) if is_first else "")
         time_axis(ax, curves[time], "")
         ax.tick_params(labelsize=8, labelleft=is_first)
-    handles = [Line2D([], [], color=c) for c in ("black", "#0072B2")] + [
-        Patch(color=colour, alpha=0.3, lw=0)
-    ]
+        ax.xaxis.get_offset_text().set(fontsize=8, visible=place == places[-1])  # of the dates
+    band = Patch(color=colour, alpha=0.3, lw=0)
+    handles = [Line2D([], [], color="black"), Line2D([], [], color="#0072B2"), band]
     names = ["Observed", "Predicted", f"{percent(result.level)} interval"]
     fig.legend(handles, names, loc="outside upper center", ncols=3, frameon=False)
     fig.supxlabel(literal(time), fontsize=10)

@@ -43,9 +43,9 @@ from ..data.design_matrix import Coding, is_plain
 from ..data.panel import DataSummary
 from ..data.running_inputs import Course, Follower, Timetable
 from ..data.time_grid import sequence_codes
-from ..diagnostics.bootstrap import Bootstrap, fewest_draws, table_at
+from ..diagnostics.bootstrap import Bootstrap, table_at
 from ..estimation.degeneracy import Cause
-from ..estimation.estimands import USUAL_LEVEL, Uncertainty
+from ..estimation.estimands import USUAL_LEVEL, Uncertainty, fewest_draws
 from ..estimation.results import Fit, Settings, require_fit
 from ..model.parameters import FitParameters, Layout
 from ..model.specification import Model, all_terms, id_columns
