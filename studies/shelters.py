@@ -128,11 +128,13 @@ def what_if(panel: pd.DataFrame) -> dict[str, pd.DataFrame]:
     means = by_beds[["predicted", "observed", "covered", "above"]].mean()
     shared = counts[counts["time"] <= panel["last"].min()]
     asked = {"set": {"beds": 25}, "until": "own"}
-    found = ie.check(fit, ample, whatif=asked, claims=["whatif[gone]"], replications=2)
+    options = {"replications": 2, "budget": 3_600}
+    found = ie.check(fit, ample, whatif=asked, claims=["whatif[gone]"], **options)
     doubts = " ".join(doubt.name for doubt in ie.whatif(fit, ample, **asked).warnings)
     return {
         "whatif": means.assign(trials=by_beds.size(), miss_se=by_beds["miss"].sem()),
         "curves": shared.groupby(["beds", "time"])[["predicted", "observed"]].mean(),
+        "rivals": found.rivals.set_index("round"),
         "check": found.claims.assign(warnings=doubts).set_index("claim"),
     }
 

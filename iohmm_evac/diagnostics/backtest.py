@@ -316,8 +316,8 @@ class Backtest:
     Attributes
     ----------
     curves : DataFrame
-        The group, the time, `label`, `observed`, `predicted`, and an interval from `lower` to
-        `upper` for what is observed. A state's or a level's are shares, and an output's are means.
+        The group or `fold`, the time, `label`, `observed`, `predicted`, and an interval from
+        `lower` to `upper` for what is observed. An output's are means, and the others are shares.
     scores : DataFrame
         For each `label` and `forecast` ("model" or "no inputs"): the mean absolute `error`, the
         same at each group's last time as `final_error`, and the intervals' `coverage`.

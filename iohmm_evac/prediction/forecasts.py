@@ -412,7 +412,7 @@ def forecast(
         raise InputError("totals always have their intervals, which cost no more time.")
     if totals:
         return _totals(fit, data, by, together, simulations, seed, progress, level)
-    if by is not None or together:
+    if by is not None or together is not None:
         raise InputError("by and together are used only with totals. Ask for those too.")
     panel = panel_to_decode(data, fit.model, fit.parameters.coding, forecasting=True)
     panel = with_peers(fit.parameters, panel)

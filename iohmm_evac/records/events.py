@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..common.errors import InputError, reading
 from ..common.warnings import warn
-from ..data.columns import Table, first
+from ..data.columns import Table, first, has_column
 from ..data.dates import Steps, by_the_end_of
 from ..data.readers import read_table
 from .joins import carried, other_columns, take
@@ -51,18 +51,29 @@ def _entries(table: Table, times: Times, recipe: Recipe) -> pd.Series:
     return on_clock(entered, recipe.zone)
 
 
+def _require_no_stray_rows(table: Table, name: str) -> None:
+    ids = table.frame[name].astype(str)
+    stray = ~ids.str.contains(r"\d")
+    if stray.any() and pd.to_numeric(ids, errors="coerce").notna().mean() >= 0.9:
+        problem = f"'{ids.iloc[first(stray)]}' is not like the other ids. Delete a note or a total."
+        raise table.error(name, first(stray), problem)
+
+
 def read_survey(recipe: Recipe, events: Events) -> Survey:
     roles = [*recipe.id, *(name for times in events.times.values() for name in times.columns)]
     others = other_columns(events.file, roles) if events.columns is None else events.columns
     table = read_table(events.file, list(dict.fromkeys([*roles, *others])))
     codes, ids = read_ids(table, recipe.id)
+    _require_no_stray_rows(table, recipe.id[0])
     if (again := pd.Series(codes).duplicated()).any():
         problem = f"the id {id_texts(ids)[codes[first(again)]]} has a row already. Keep one."
         raise table.error(recipe.id[0], first(again), problem)
     order = np.argsort(codes)
     keys = {name for join in recipe.joins for name in join.on}
     with reading(table.source, "a table of events"):
-        columns = {n: take(carried(table, n, n in keys), order) for n in others if n not in ids}
+        columns = {
+            n: take(carried(table, n, has_column(keys, n)), order) for n in others if n not in ids
+        }
     times = pd.DataFrame({state: _entries(table, t, recipe) for state, t in events.times.items()})
     if times.isna().all(axis=None):
         raise InputError(f"{table.source}: every time is empty, so nothing ever happened.")

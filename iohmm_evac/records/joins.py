@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array
-from ..common.errors import InputError, listing, reading, require_choice
+from ..common.errors import InputError, listing, reading
 from ..common.warnings import warn
 from iohmm_evac.data.columns import (
     Table,
@@ -35,7 +35,7 @@ from iohmm_evac.data.columns import (
 from ..data.dates import Steps, by_the_end_of
 from ..data.readers import Data, read_header, read_table
 from .recipe import Join, Times
-from .steps import on_clock, read_times, with_one_time
+from .steps import constant_columns, on_clock, read_times, with_one_time
 
 # %% ../../nbs/records/joins.ipynb #02eec607
 def read_keys(table: Table, on: Sequence[str], required: bool = True) -> pd.Series:
@@ -222,11 +222,10 @@ def join_table(
     join: Join, constants: pd.DataFrame, steps: Steps | None, keys: Collection[str] = ()
 ) -> Joined:
     """Join a side table to the ids, which are the rows of `constants`. Other joins use `keys`."""
-    for name in join.on:
-        require_choice("column to join on, which must be constant for an id:", name, [*constants])
+    of_ids = Table(constant_columns(constants, join.on, "column to join on"), "", typed=True)
     table, names = _read_side_table(join)
     row_keys = read_keys(table, join.on)
-    match = Match.of(read_keys(Table(constants, "", typed=True), join.on, required=False), row_keys)
+    match = Match.of(read_keys(of_ids, join.on, required=False), row_keys)
     report = match.report(table.source, bool(join.indicators))
     if join.time and steps:
         times = _known_by(table, join.time, bool(join.indicators), steps, report)
@@ -239,5 +238,5 @@ def join_table(
         require_once(table, row_keys)
         rows = np.append(pd.Index(row_keys).get_indexer(match.keys), -1)[match.of_id]
     with reading(table.source, "a side table"):
-        columns = {name: take(carried(table, name, name in keys), rows) for name in names}
+        columns = {name: take(carried(table, name, has_column(keys, name)), rows) for name in names}
     return Joined(table.source, columns, report)

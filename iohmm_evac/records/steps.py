@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['MAX_PANEL_ROWS', 'read_ids', 'id_texts', 'with_one_time', 'read_times', 'on_clock', 'bound_of', 'edges_from',
-           'lay_out']
+__all__ = ['MAX_PANEL_ROWS', 'read_ids', 'constant_columns', 'id_texts', 'with_one_time', 'read_times', 'on_clock', 'bound_of',
+           'edges_from', 'lay_out']
 
 # %% ../../nbs/records/steps.ipynb #aad051aa
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..common.errors import InputError, require_choice
-from ..data.columns import Table, distinct, first, identifiers, numbers
+from ..data.columns import Table, distinct, first, has_column, identifiers, locate, numbers
 from ..data.dates import Steps, by_the_end_of, read_instants, round_down, step_edges
 from .recipe import Recipe, Times
 
@@ -30,6 +30,14 @@ def read_ids(table: Table, names: Sequence[str]) -> tuple[Array, pd.DataFrame]:
     kinds, kind = np.unique(np.transpose(codes), axis=0, return_inverse=True)
     ids = {name: values[i][kinds[:, i]] for i, name in enumerate(names)}
     return kind.ravel(), pd.DataFrame(ids)
+
+
+def constant_columns(constants: pd.DataFrame, names: Sequence[str], what: str) -> pd.DataFrame:
+    """Some of the ids' own columns, as a recipe spells them."""
+    for name in names:
+        if not has_column(constants, name):
+            require_choice(f"{what}, which must be constant for an id:", name, [*constants])
+    return constants.iloc[:, locate([*constants], names, what)].set_axis(list(names), axis=1)
 
 
 def id_texts(ids: pd.DataFrame) -> pd.Index:
@@ -79,12 +87,8 @@ def bound_of(recipe: Recipe, key: str, constants: pd.DataFrame) -> pd.Series | N
     value = getattr(recipe, key)
     if not isinstance(value, str):
         return None if value is None else pd.Series(value, constants.index)
-    require_choice(f"column for {key}, which must be constant for an id:", value, [*constants])
-    cells = (
-        constants[value].astype(object)
-        if constants[value].dtype == "category"
-        else constants[value]
-    )
+    cells = constant_columns(constants, [value], f"column for {key}")[value]
+    cells = cells.astype(object) if cells.dtype == "category" else cells
     rows = "of the id " + id_texts(constants[list(recipe.id)])
     table = Table(cells.set_axis(rows).to_frame(), f"the {key}", typed=True)
     times = read_times(table, Times((value,), recipe.zone))

@@ -188,3 +188,20 @@ def test_records_may_have_several_id_columns_and_numbers_for_times():
     panel = ie.prepare({"id": ["mouse", "run"], "step": 0.1, "records": records})
     rows = [["a", 1, 0, 1], ["a", 2, 0, 1], ["a", 2, 0.1, 0], ["a", 2, 0.2, 1], ["b", 1, 0.3, 1]]
     assert panel.to_numpy().tolist() == rows
+
+
+def test_the_columns_of_a_join_and_an_end_are_matched_like_any_other():
+    table = pd.DataFrame({"id": [1, 2], "left": [1, None], "COUNTY ": ["01", "1"], "Last": [1, 2]})
+    counties = pd.DataFrame({"county": ["1", "01"], "beds": [5, 25]})
+    events = {"file": table, "initial": "home", "times": {"gone": "left"}}
+    recipe = {"id": "id", "step": 1, "end": "last", "events": events}
+    panel = ie.prepare(recipe | {"join": [{"file": counties, "on": "county"}]})
+    assert panel["beds"].tolist() == [25, 25, 5, 5, 5]
+
+
+@pytest.mark.parametrize("stray", ["Total", "-"])
+def test_a_stray_row_is_no_household_that_stayed(stray):
+    table = pd.DataFrame({"id": [*map(str, range(20)), stray], "left": [*[1] * 20, None]})
+    events = {"file": table, "initial": "home", "times": {"gone": "left"}}
+    with pytest.raises(ie.InputError, match=f"row 21: '{stray}' is not like the other ids"):
+        ie.prepare({"id": "id", "step": 1, "events": events})
