@@ -52,10 +52,10 @@ def _storm(households: int, rng: Generator) -> ie.Simulation:
     return ie.simulate(households=households, feedback=0, seed=int(rng.integers(2**62)))
 
 
-def backtest_of_storm(options: dict[str, int], rng: Generator) -> Measures:
+def backtest_of_storm(options: dict[str, object], rng: Generator) -> Measures:
     storm = _storm(1_000, rng)
     fit = ie.fit(storm.data, storm.model, start_from=storm.scenario.parameters)
-    return _coverages(fit, storm.data, by="county", seed=int(rng.integers(2**31)), **options)
+    return _coverages(fit, storm.data, seed=int(rng.integers(2**31)), **options)
 
 
 def totals(rng: Generator) -> Measures:
@@ -107,11 +107,12 @@ DESIGNS: dict[str, tuple[Callable[[Generator], Measures], int]] = {
     **{f"capacity: {kind}": (partial(capacity, kind), 500) for kind in KINDS},
     "backtest: queues, by group": (partial(backtest_of_queues, {}), 20),
     "backtest: queues, later": (partial(backtest_of_queues, {"after": 3}), 40),
-    "backtest: storm, by group": (partial(backtest_of_storm, {}), 8),
-    "backtest: storm, later": (partial(backtest_of_storm, {"after": NOW}), 20),
+    "backtest: storm, by group": (partial(backtest_of_storm, {"by": "county"}), 8),
+    "backtest: storm, later": (partial(backtest_of_storm, {"by": "county", "after": NOW}), 20),
     "totals: storm": (totals, 40),
     "excess: no storm": (partial(excess, False), 10),
     "excess: storm": (partial(excess, True), 10),
+    "backtest: storm, later, in all": (partial(backtest_of_storm, {"after": NOW}), 20),
 }
 
 

@@ -62,6 +62,7 @@ STAGES = limited(BASE).replace(
 )
 MODELS = {
     "threat": logit(["threat"]),
+    "plain": logit(BASE),
     "capacity": limited(["threat"]),
     "scarcity": limited(BASE),
     "stages": STAGES,

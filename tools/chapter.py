@@ -18,15 +18,19 @@ title: Can phone records tell a planner what an earlier order would do?
 author: The iohmm-evac developers
 abstract: |
   An input-output hidden Markov model can infer the unseen stages of a hurricane evacuation, and
-  predict the effect of earlier orders. We test that prediction on simulated households. With a
-  right model and clean signals its intervals cover, and it beats a sequential logit on observed
-  departures. Neighbours who follow each other make it understate the gain, and households that
-  never leave make it overstate. Fitting the richer models that the data point to shows which
-  conclusions survive, and mends the rest. On raw positions with commuting, a careful distance
-  rule does as well as the hidden states, an allowance for neighbours matters more than either,
-  and the mending is slow and less sure. Under Hurricane Irma's real orders and forecasts, a few
-  hundred phones separate the order from the threat if each household's zone is known. If only
-  its county is, orders that do nothing seem to work.
+  predict the effect of earlier orders. We test such predictions on simulated households, and on
+  fifty people in a laboratory game. With a right model and clean signals its intervals cover, and
+  it beats a sequential logit on observed departures. Neighbours who follow each other make it
+  understate the gain, and households that never leave make it overstate. Fitting the richer
+  models that the data point to shows which conclusions survive, and mends the rest. On raw
+  positions with commuting, a careful distance rule does as well as the hidden states, an
+  allowance for neighbours matters more than either, and the mending is slow and less sure. Under
+  Hurricane Irma's real orders and forecasts, a few hundred phones separate the order from the
+  threat if each household's zone is known. If only its county is, orders that do nothing seem to
+  work. In the game, a logit that respects the shelter's capacity predicts new trials as well as
+  any model with hidden stages or peers. But fitted where beds were ample, it is wrong about
+  scarce ones, because people then hurry. A check of the data can mend a model, and cannot foresee
+  a response to something that never varied.
 bibliography: references.bib
 citeproc: true
 link-citations: true

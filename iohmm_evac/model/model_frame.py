@@ -484,6 +484,7 @@ def _prepared(
     forecasting: bool = False,
     drawing: bool = False,
 ) -> Panel:
+    require_type("cluster", cluster, str | None, 'the name of a column, like "county"')
     most_nodes(model)  # refuses a graph that is too large
     weighted = weighted or bool(peer_terms(model))  # since the others count by their weights
     if isinstance(data, Panel):
@@ -543,7 +544,6 @@ def make_panel(
     """
     require_model(model)
     require_type("coding", coding, Coding | None, "a fit's own, like fit.parameters.coding")
-    require_type("cluster", cluster, str | None, 'the name of a column, like "county"')
     return _prepared(data, model, coding, cluster, weighted=True)
 
 

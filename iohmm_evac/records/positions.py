@@ -52,16 +52,20 @@ def at_night(hour: Array) -> Array:
     return (hour >= NIGHT[0]) | (hour < NIGHT[1])
 
 
-def _visits(nights: pd.DataFrame, offset: tuple[float, ...], unit: str) -> pd.DataFrame:
-    """How each id used each cell of a kilometre grid that is moved by `offset` cells."""
-    cell = np.floor(nights[["lat", "lon"]].to_numpy() / _PER_KM[unit] - offset) @ [100_000, 1]
-    return nights.groupby(["id", cell]).agg(
+def _visits(seen: pd.DataFrame, offset: tuple[float, ...], unit: str) -> pd.DataFrame:
+    """How each id used each cell in which it slept, on a kilometre grid moved by `offset` cells."""
+    cell = np.floor(seen[["lat", "lon"]].to_numpy() / _PER_KM[unit] - offset) @ [100_000, 1]
+    seen = seen.assign(cell=cell)
+    by_night = seen[seen["dark"]].groupby(["id", "cell"])
+    visits = by_night.agg(
         nights=("night", "nunique"),
         earliest=("night", "min"),
         records=("night", "size"),
         lat=("lat", "median"),
         lon=("lon", "median"),
     )
+    days = seen.groupby(["id", "cell"])["night"].nunique()
+    return visits.assign(votes=visits["nights"] + days)
 
 
 def find_homes(
@@ -73,11 +77,12 @@ def find_homes(
     """
     wall = times.dt.tz_localize(None)
     night = (wall.to_numpy() - np.timedelta64(12, "h")).astype("datetime64[D]").astype(np.int64)
-    nights = pd.DataFrame({"id": ids, "night": night, "lat": places[:, 0], "lon": places[:, 1]})
-    nights = nights[at_night(wall.dt.hour.to_numpy())]
-    cells = pd.concat(_visits(nights, offset, unit) for offset in product((0, 0.5), repeat=2))
+    seen = pd.DataFrame({"id": ids, "night": night, "lat": places[:, 0], "lon": places[:, 1]})
+    seen["dark"] = at_night(wall.dt.hour.to_numpy())
+    seen = seen if ordinary else seen[seen["dark"]]
+    cells = pd.concat(_visits(seen, offset, unit) for offset in product((0, 0.5), repeat=2))
     cells = cells.droplevel(1).sort_values(
-        ["nights", "earliest", "records"], ascending=[False, True, False]
+        ["votes", "earliest", "records"], ascending=[False, True, False]
     )
     if not ordinary:
         most = cells.groupby("id")["nights"].transform("max")
