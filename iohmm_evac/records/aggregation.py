@@ -34,6 +34,7 @@ from ..data.readers import read_batches, read_header
 from .joins import carried, take
 from iohmm_evac.records.positions import (
     NIGHT,
+    fast_legs,
     find_homes,
     km_between,
     read_degrees,
@@ -334,13 +335,15 @@ def _located(part: pd.DataFrame, records: Records) -> tuple[pd.DataFrame, Array,
     return located, located[ID].to_numpy(), located[list(records.position)].to_numpy()
 
 
-def _drop_wild_fixes(part: pd.DataFrame, records: Records, limit: float) -> int:
-    """Take away the positions that are too fast to reach, and count them."""
+def _drop_wild_fixes(part: pd.DataFrame, records: Records, limit: float) -> Counter[str]:
+    """Take away the positions that are too fast to reach. Count them, and the fast legs left."""
     located, ids, places = _located(part, records)
     hours = ((located[TIME] - part[TIME].min()) / pd.Timedelta(hours=1)).to_numpy()
-    wild = wild_fixes(ids, hours, places, limit, records.position_unit)
+    unit = records.position_unit
+    wild = wild_fixes(ids, hours, places, limit, unit)
     part.loc[located.index[wild], list(records.position)] = np.nan
-    return int(wild.sum())
+    _, fast = fast_legs(ids[~wild], hours[~wild], places[~wild], limit, unit)
+    return Counter(wild=int(wild.sum()), fast=int(fast.sum()))
 
 
 def _add_derived(
@@ -387,6 +390,7 @@ def _about_records(held: Held, tally: Counter[str], rows: int) -> Iterator[str]:
     phrases = {
         "unkept": "more rows were left out by keep",
         "wild": "positions need more than max_speed, and were dropped",
+        "fast": "legs still need more, as a flight or a run of bad fixes would",
         "early": "records are before the first step, and in no row",
         "late": "records are after the last step, and in no row",
         "scheduled": "records keep a schedule just before a step's start, and count in that step",
@@ -421,7 +425,7 @@ def summarise_steps(held: Held, records: Records, steps: Steps) -> tuple[dict[st
         if records.position:
             tally["unplaced"] += part[records.position[0]].isna().sum()
             if records.max_speed:
-                tally["wild"] += _drop_wild_fixes(part, records, records.max_speed)
+                tally.update(_drop_wild_fixes(part, records, records.max_speed))
             _add_derived(part, records, held.derived, homes)
         step = steps.holding(part[TIME])
         since = step - steps.first[part[ID]]

@@ -9,12 +9,14 @@ from __future__ import annotations
 __all__ = ['Survey', 'read_survey', 'survey_steps', 'survey_states']
 
 # %% ../../nbs/records/events.ipynb #cfcb36e7
+from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..common.errors import InputError, reading
+from ..common.errors import InputError, listing, reading
 from ..common.warnings import warn
 from ..data.columns import Table, first, has_column
 from ..data.dates import Steps, by_the_end_of
@@ -97,6 +99,23 @@ def survey_steps(survey: Survey, recipe: Recipe, constants: pd.DataFrame) -> Ste
     return steps
 
 
+def _about_order(survey: Survey, steps: Steps) -> Iterator[str]:
+    """The report's lines on ids with several events."""
+    ids = id_texts(survey.constants.iloc[:, :1])
+    for (state, time), (other, later) in combinations(survey.times.items(), 2):
+        both = np.flatnonzero(time.notna() & later.notna())
+        time = time.iloc[both]
+        later = later.iloc[both]
+        same_step = steps.holding(time) == steps.holding(later)
+        findings = {
+            f"enter '{other}' before '{state}'. Is that right?": later < time,
+            f"enter '{state}' and '{other}' in one step, which shows only the later:": same_step,
+        }
+        for words, found in findings.items():
+            if found.any():
+                yield f"  {found.sum():,} {words} {listing(ids[both[found]], 5)}."
+
+
 def survey_states(survey: Survey, events: Events, steps: Steps) -> tuple[pd.Categorical, list[str]]:
     """The state in each row of the panel, and the lines of a report."""
     ids, step = steps.by_row()
@@ -131,4 +150,7 @@ def survey_states(survey: Survey, events: Events, steps: Steps) -> tuple[pd.Cate
                 "the cell. If it should be a move, set an earlier start.",
                 [column.name],
             )
-    return pd.Categorical.from_codes(codes, pd.Index(names)), report
+    return pd.Categorical.from_codes(codes, pd.Index(names)), [
+        *report,
+        *_about_order(survey, steps),
+    ]

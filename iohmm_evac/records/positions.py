@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['EARTH_RADIUS', 'NIGHT', 'km_between', 'read_degrees', 'at_night', 'find_homes', 'turns', 'wild_fixes']
+__all__ = ['EARTH_RADIUS', 'NIGHT', 'km_between', 'read_degrees', 'at_night', 'find_homes', 'turns', 'fast_legs', 'wild_fixes']
 
 # %% ../../nbs/records/positions.ipynb #5f196142
 from itertools import product
@@ -112,14 +112,20 @@ def turns(ids: Array, places: Array, unit: str = "degrees") -> Array:
     return np.where((np.roll(ids, 2) == ids) & (np.arange(len(ids)) > 1), angles, np.nan)
 
 # %% ../../nbs/records/positions.ipynb #1525c52d
+def fast_legs(
+    ids: Array, hours: Array, places: Array, limit: float, unit: str
+) -> tuple[Array, Array]:
+    """Whether a leg leads to each record, of some in order, and whether it passes the `limit`."""
+    has_leg = np.diff(ids, prepend=np.nan) == 0
+    time = np.maximum(hours - np.roll(hours, 1), 1 / 3_600)
+    return has_leg, has_leg & (km_between(np.roll(places, 1, axis=0), places, unit) > limit * time)
+
+
 def wild_fixes(ids: Array, hours: Array, places: Array, limit: float, unit: str) -> Array:
     """Whether each record, of some in order, needs speeds above the `limit` in km/h."""
     kept = np.arange(len(ids))
     while True:
-        before = np.roll(kept, 1)
-        has_leg = (ids[before] == ids[kept]) & (before < kept)
-        time = np.maximum(hours[kept] - hours[before], 1 / 3_600)
-        fast = has_leg & (km_between(places[before], places[kept], unit) > limit * time)
+        has_leg, fast = fast_legs(ids[kept], hours[kept], places[kept], limit, unit)
         suspect = fast & np.roll(fast, -1)
         if not suspect.any():
             break

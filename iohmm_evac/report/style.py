@@ -75,9 +75,10 @@ def time_axis(ax: Axes, times: Any, name: object) -> None:
     """Label a horizontal axis of numbers or dates."""
     ax.set_xlabel(literal(name))
     if times.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=2, maxticks=6)
+        zone = getattr(times.dtype, "tz", None)
+        locator = dates.AutoDateLocator(zone, minticks=2, maxticks=6)
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
     elif times.dtype.kind in "iuf":
         ax.locator_params(axis="x", nbins=5, integer=bool((times % 1 == 0).all()))
         ax.ticklabel_format(axis="x", useOffset=False)

@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._typing import Array
-from ..common.errors import InputError, require_choice
+from ..common.errors import InputError, listing, require_choice
 from ..common.warnings import warn
 from ..data.columns import as_array, first, has_column, numbers
 from ..data.panel import Panel
@@ -142,10 +142,12 @@ def _against_gales(
 
 # %% ../../nbs/simulation/measures.ipynb #a3cf5cc0
 def _measures(
-    movement: Movement, context: Mapping[str, Array], weights: Array, hours: Array
+    movement: Movement, context: Mapping[str, Array], weights: Array, hours: Array, in_excess: bool
 ) -> PlannersMeasures:
     """Up to landfall. The `context` is (households, hours), and `weights` is (households,)."""
     on_road, sheltered, leaving, _ = movement
+    if not in_excess:  # which has had the trips that end taken off already
+        sheltered = np.minimum.accumulate(sheltered[:, ::-1], axis=1)[:, ::-1]
     gone = movement.gone
     left = gone[:, -1]
     by_order = [np.nan] * 3  # under none, a voluntary one and a mandatory one
@@ -222,7 +224,7 @@ def _warn_of_returns(returned: float) -> None:
         warn(
             "came_back",
             f"{returned:.0%} of departures end at home again, and the shares who left omit them. "
-            "Give the `landfall` at which to count, and `ordinary_until` if some are usual trips.",
+            "They are counted at `landfall`. If some are usual trips, give `ordinary_until`.",
         )
 
 
@@ -269,17 +271,29 @@ def _named_states(model: Model, given: str | Sequence[str], what: str) -> Array:
     return np.isin(model.states, names)
 
 
+def _usual_road(model: Model, shelter: Array) -> list[str]:
+    """The states on the road, where the user named none. One that might be is asked about."""
+    if "ER" in model.states:
+        return ["ER"]
+    others = model.mask & ~np.eye(model.n_states, dtype=bool) & ~shelter & ~shelter[:, None]
+    last_before = others.any(axis=0) & ~others.any(axis=1) & model.mask[:, shelter].any(axis=1)
+    if last_before.any():
+        name = model.states[last_before.argmax()]
+        raise InputError(f'is "{name}" on the road? Give on_road="{name}", or else on_road=[].')
+    return []
+
+
 def _meaning(
     model: Model, on_road: str | Sequence[str] | None, sheltered: str | Sequence[str] | None
 ) -> Array:
     """Shape (2, states): which states are on the road, and which are sheltered."""
-    if sheltered is None:
-        is_plain = model.n_states == 2 and absorbing(model).sum() == 1
-        sheltered = model.states[absorbing(model).argmax()] if is_plain else "SH"
-    if on_road is None:
-        on_road = ["ER"] if "ER" in model.states else []
+    if sheltered is None and model.n_states == 2 and absorbing(model).sum() == 1:
+        sheltered = model.states[absorbing(model).argmax()]
+    if sheltered is None and "SH" not in model.states:
+        raise InputError(f"say which of {listing(model.states)} is `sheltered`, and any `on_road`.")
+    shelter = _named_states(model, "SH" if sheltered is None else sheltered, "sheltered")
+    on_road = _usual_road(model, shelter) if on_road is None else on_road
     road = _named_states(model, on_road, "on_road")
-    shelter = _named_states(model, sheltered, "sheltered")
     if (road & shelter).any() or not shelter.any():
         raise InputError("sheltered must name at least one state, and none that is on_road.")
     if model.mask[np.ix_(shelter, road)].any() and not model.mask[np.ix_(road, shelter)].any():
@@ -352,7 +366,7 @@ def planners_measures(
     ordinary_until : number, str or date, optional
         The rows before this time are ordinary days. The measures are then in excess of those.
     landfall : number, str or date, optional
-        When to count those who have left: by default, in the last row. Later rows show the return.
+        The row in which to count those who have left: by default the last. The return follows.
 
     Returns
     -------
@@ -391,13 +405,14 @@ def planners_measures(
     by_row = _read_context(source, panel, model, roles)
     context = {role: np.nan_to_num(values[rows[:, storm]]) for role, values in by_row.items()}
     more: dict[str, Any] = {}
-    if ordinary.any():
+    in_excess = bool(ordinary.any())
+    if in_excess:
         if (ended | ~begun).any():
             raise InputError("a baseline needs every household in every hour. Set start and end.")
         movement, usual = _in_excess(movement, _like_hours(moments, ordinary), weights.sum())
         more["usually_away"] = float(usual[storm][-1])
     curve = movement.gone.sum(axis=0) / weights.sum()
-    if ordinary.any():
+    if in_excess:
         peak = curve[storm].max()
         _warn_of_returns(1 - curve[-1] / peak if landfall is None and peak > 0.1 else 0)
     else:
@@ -410,5 +425,6 @@ def planners_measures(
     if not meaning[0].any():
         more |= dict.fromkeys(["peak_load", "en_route_at_landfall"], np.nan)
         more |= {"en_route_in_gales": np.nan} if "gales" in context else {}
-    measures = replace(_measures(movement.during(storm), context, weights, hours[storm]), **more)
-    return _of_real_excess(measures, weights) if ordinary.any() else measures
+    measures = _measures(movement.during(storm), context, weights, hours[storm], in_excess)
+    measures = replace(measures, **more)
+    return _of_real_excess(measures, weights) if in_excess else measures

@@ -205,3 +205,46 @@ def test_a_stray_row_is_no_household_that_stayed(stray):
     events = {"file": table, "initial": "home", "times": {"gone": "left"}}
     with pytest.raises(ie.InputError, match=f"row 21: '{stray}' is not like the other ids"):
         ie.prepare({"id": "id", "step": 1, "events": events})
+
+
+def of_events(table, **times):
+    events = {"file": table.rename_axis("id").reset_index(), "initial": "home", "times": times}
+    return ie.prepare({"id": "id", "step": 1, "start": 0, "end": 9, "events": events})
+
+
+def test_the_report_names_events_out_of_order_or_in_one_step():
+    table = pd.DataFrame({"left": [1, 5, 2.2, None], "arrived": [2, 3, 2.7, None]})
+    report = of_events(table, road="left", safe="arrived").attrs["report"]
+    assert "1 enter 'safe' before 'road'. Is that right? 1." in report
+    assert "1 enter 'road' and 'safe' in one step, which shows only the later: 2." in report
+
+
+def test_the_clearance_is_of_those_who_stay_away():
+    table = pd.DataFrame({"left": [1] * 10 + [6] * 10, "back": [3] * 10 + [None] * 10})
+    panel = of_events(table, gone="left", home="back")
+    fit = ie.fit(panel, ie.Model(["home", "gone"], id="id", time="time", known="state"), se="none")
+    with pytest.raises(ie.InputError, match="say which of home, gone is `sheltered`"):
+        ie.planners_measures(fit, panel)
+    with pytest.warns(ie.FitWarning, match="came_back: 50%"):
+        assert ie.planners_measures(fit, panel, sheltered="gone").clearance_hour == 6
+
+
+def test_a_state_that_may_be_the_road_is_asked_about():
+    table = pd.DataFrame({"left": [1, 4, 8, None], "arrived": [3, 5, None, None]})
+    panel = of_events(table, road="left", safe="arrived")
+    moves = {"allowed": ["home->road", "road->safe"]}
+    model = ie.Model(["home", "road", "safe"], id="id", known="state", transitions=moves)
+    fit = ie.fit(panel, model, se="none")
+    with pytest.raises(ie.InputError, match='is "road" on the road'):
+        ie.planners_measures(fit, panel, sheltered="safe")
+    left = [ie.planners_measures(fit, panel, sheltered="safe", on_road=r) for r in ("road", [])]
+    assert [found.departure_curve[-1] for found in left] == [0.75, 0.5]
+
+
+def test_fast_legs_that_are_kept_are_counted():
+    seen = pd.date_range("2030-01-01", periods=6, freq="h")
+    table = pd.DataFrame({"id": 1, "seen": seen, "x": [0, 0, 500, 500, 0, 0], "y": 0})
+    records = {"file": table, "time": "seen", "position": ["x", "y"], "position_unit": "km"}
+    records |= {"max_speed": 60, "columns": {"km": "sum(km_moved)"}}
+    panel = ie.prepare({"id": "id", "step": "1h", "timezone": "UTC", "records": records})
+    assert "2 legs still need more" in panel.attrs["report"]

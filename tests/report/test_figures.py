@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from _panels import SWITCH, switching
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import iohmm_evac as ie
 from iohmm_evac import diagnostics, report
 from iohmm_evac.report import tables
+from iohmm_evac.report.style import time_axis
 
 TABLE = switching(30)
 
@@ -130,3 +132,13 @@ def test_every_character_that_brings_no_warning_compiles(tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "a.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert result.returncode == 0, result.stdout[-2_000:]
+
+
+def test_an_axis_of_dates_is_on_the_datas_own_clock():
+    times = pd.Series(pd.date_range("2030-09-03 09:00", periods=120, freq="h", tz="Asia/Tokyo"))
+    ax = Figure().subplots()
+    ax.plot(times, range(120))
+    time_axis(ax, times, "time")
+    tick = ax.get_xticklabels()[1]
+    moment = pd.Timestamp(tick.get_position()[0], unit="D", tz="Asia/Tokyo")
+    assert moment.hour == 0 and tick.get_text() == f"{moment.day:02}"

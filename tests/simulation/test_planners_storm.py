@@ -189,7 +189,7 @@ def test_the_measures_of_a_users_fit_follow_its_states_weights_and_columns():
     assert found.summary()[list(expected)].to_dict() == approx(expected)
     bare = ie.planners_measures(fit, data.assign(hour=data["t"] + 30), **asked)
     assert np.isnan([bare.left_no_order, bare.left_by_day]).all()
-    with pytest.raises(ie.InputError, match="unknown state in on_road: 'ER'"):
+    with pytest.raises(ie.InputError, match="say which of home, car, bus, inn is `sheltered`"):
         ie.planners_measures(fit, data)
     with pytest.raises(ie.InputError, match="a row for every hour"):
         ie.planners_measures(fit, data[1:], **asked)
