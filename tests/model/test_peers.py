@@ -125,7 +125,7 @@ def test_a_forecast_recomputes_the_shares(table, fit):
 def test_refits_settle_on_their_own_shares(fit):
     table = faulty("peers", people=450, steps=10)
     fit = ie.fit(table, PEERS, start_from=fit)
-    with pytest.warns(ie.FitWarning, match="peers must stay together"):
+    with pytest.warns(ie.FitWarning, match="a group must stay together"):
         spread = by_name(ie.bootstrap(fit, table, replications=39, workers=1))["se"][SLOPE]
     assert spread == pytest.approx(by_name(fit)["se"][SLOPE], rel=0.4)
     assert ie.validate(fit, table, replications=4, start="truth", workers=1).failures.empty

@@ -191,8 +191,8 @@ def test_the_measures_of_a_users_fit_follow_its_states_weights_and_columns():
     assert np.isnan([bare.left_no_order, bare.left_by_day]).all()
     with pytest.raises(ie.InputError, match="say which of home, car, bus, inn is `sheltered`"):
         ie.planners_measures(fit, data)
-    with pytest.raises(ie.InputError, match="a row for every hour"):
-        ie.planners_measures(fit, data[1:], **asked)
+    shorter = ie.planners_measures(fit, data.drop(index=3), **asked)  # it stays at the inn
+    assert shorter.departure_curve.tolist() == approx(found.departure_curve.tolist())
 
 
 def test_the_clearance_margin_is_against_each_countys_own_gales():
