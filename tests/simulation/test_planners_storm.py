@@ -168,7 +168,7 @@ def test_the_phone_model_is_not_misled_by_a_last_morning_at_work():
     asked = {"sensitivity": True, "group": "county", "models": ["peers"], "peers": ["road", "away"]}
     answer = ie.whatif(fit, panel, shift={"mandatory": "-12h"}, **asked)
     assert set(answer.sensitivity["model"]) == {"fitted", "peers"}
-    assert answer.notes[0].endswith("that are in road or away.")
+    assert answer.notes[0].endswith("who are in road or away.")
     assert (panel["km"][panel["time"] == panel["time"].max()].dropna() > 10).mean() > 0.5
     # The model misreads about 1.5% of households, with a standard deviation of 0.7% among 300.
     assert found.departure_curve[-1] == approx(measured(storm).departure_curve[-1], abs=0.04)
