@@ -29,7 +29,7 @@ abstract: |
   threat if each household's zone is known. If only its county is, orders that do nothing seem to
   work. In the game, a logit that respects the shelter's capacity predicts new trials as well as
   any model with hidden stages or peers. But fitted where beds were ample, it is wrong about
-  scarce ones, because people then hurry. A check of the data can mend a model, and cannot foresee
+  scarce ones, where people left sooner. A check of the data can mend a model, and cannot foresee
   a response to something that never varied.
 bibliography: references.bib
 citeproc: true
