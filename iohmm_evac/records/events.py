@@ -101,7 +101,6 @@ def survey_steps(survey: Survey, recipe: Recipe, constants: pd.DataFrame) -> Ste
 
 def _about_order(survey: Survey, steps: Steps) -> Iterator[str]:
     """The report's lines on ids with several events."""
-    ids = id_texts(survey.constants.iloc[:, :1])
     for (state, time), (other, later) in combinations(survey.times.items(), 2):
         both = np.flatnonzero(time.notna() & later.notna())
         time = time.iloc[both]
@@ -113,7 +112,8 @@ def _about_order(survey: Survey, steps: Steps) -> Iterator[str]:
         }
         for words, found in findings.items():
             if found.any():
-                yield f"  {found.sum():,} {words} {listing(ids[both[found]], 5)}."
+                ids = id_texts(survey.constants.iloc[both[found], :1])
+                yield f"  {len(ids):,} {words} {listing(ids, 5)}."
 
 
 def survey_states(survey: Survey, events: Events, steps: Steps) -> tuple[pd.Categorical, list[str]]:

@@ -52,7 +52,9 @@ def at_night(hour: Array) -> Array:
     return (hour >= NIGHT[0]) | (hour < NIGHT[1])
 
 
-def _visits(seen: pd.DataFrame, offset: tuple[float, ...], unit: str) -> pd.DataFrame:
+def _visits(
+    seen: pd.DataFrame, offset: tuple[float, ...], unit: str, ordinary: bool
+) -> pd.DataFrame:
     """How each id used each cell in which it slept, on a kilometre grid moved by `offset` cells."""
     cell = np.floor(seen[["lat", "lon"]].to_numpy() / _PER_KM[unit] - offset) @ [100_000, 1]
     seen = seen.assign(cell=cell)
@@ -64,7 +66,7 @@ def _visits(seen: pd.DataFrame, offset: tuple[float, ...], unit: str) -> pd.Data
         lat=("lat", "median"),
         lon=("lon", "median"),
     )
-    days = seen.groupby(["id", "cell"])["night"].nunique()
+    days = seen.groupby(["id", "cell"])["night"].nunique() if ordinary else 0
     return visits.assign(votes=visits["nights"] + days)
 
 
@@ -80,7 +82,8 @@ def find_homes(
     seen = pd.DataFrame({"id": ids, "night": night, "lat": places[:, 0], "lon": places[:, 1]})
     seen["dark"] = at_night(wall.dt.hour.to_numpy())
     seen = seen if ordinary else seen[seen["dark"]]
-    cells = pd.concat(_visits(seen, offset, unit) for offset in product((0, 0.5), repeat=2))
+    offsets = product((0, 0.5), repeat=2)
+    cells = pd.concat(_visits(seen, offset, unit, ordinary) for offset in offsets)
     cells = cells.droplevel(1).sort_values(
         ["votes", "earliest", "records"], ascending=[False, True, False]
     )

@@ -46,7 +46,7 @@ def test_no_sample_and_no_whatif_puts_more_people_in_than_there_are_beds(panel):
 
 
 @pytest.mark.full
-def test_a_held_out_trials_final_count_is_missed_by_few(panel):
+def test_a_held_out_trials_final_count_is_missed_by_few(reference):
     panel = shelters.read_panel()
     scores = ie.backtest(ie.fit(panel, shelters.MODELS["scarcity"]), panel).scores
     errors = shelters.PLAYERS * scores.query("label == 'gone'").set_index("forecast")["final_error"]

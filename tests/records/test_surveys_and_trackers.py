@@ -191,25 +191,21 @@ def test_records_may_have_several_id_columns_and_numbers_for_times():
 
 
 def test_the_columns_of_a_join_and_an_end_are_matched_like_any_other():
-    table = pd.DataFrame({"id": [1, 2], "left": [1, None], "COUNTY ": ["01", "1"], "Last": [1, 2]})
+    table = pd.DataFrame({"hh": [1, 2], "left": [1, None], "COUNTY ": ["01", "1"], "Last": [1, 2]})
     counties = pd.DataFrame({"county": ["1", "01"], "beds": [5, 25]})
-    events = {"file": table, "initial": "home", "times": {"gone": "left"}}
-    recipe = {"id": "id", "step": 1, "end": "last", "events": events}
-    panel = ie.prepare(recipe | {"join": [{"file": counties, "on": "county"}]})
+    panel = from_events(table, start=None, end="last", join=[{"file": counties, "on": "county"}])
     assert panel["beds"].tolist() == [25, 25, 5, 5, 5]
 
 
 @pytest.mark.parametrize("stray", ["Total", "-"])
 def test_a_stray_row_is_no_household_that_stayed(stray):
-    table = pd.DataFrame({"id": [*map(str, range(20)), stray], "left": [*[1] * 20, None]})
-    events = {"file": table, "initial": "home", "times": {"gone": "left"}}
+    table = pd.DataFrame({"hh": [*map(str, range(20)), stray], "left": [*[1] * 20, None]})
     with pytest.raises(ie.InputError, match=f"row 21: '{stray}' is not like the other ids"):
-        ie.prepare({"id": "id", "step": 1, "events": events})
+        from_events(table)
 
 
 def of_events(table, **times):
-    events = {"file": table.rename_axis("id").reset_index(), "initial": "home", "times": times}
-    return ie.prepare({"id": "id", "step": 1, "start": 0, "end": 9, "events": events})
+    return from_events(table.reset_index(names="id"), keys={"times": times}, id="id", end=9)
 
 
 def test_the_report_names_events_out_of_order_or_in_one_step():
@@ -243,8 +239,7 @@ def test_a_state_that_may_be_the_road_is_asked_about():
 
 def test_fast_legs_that_are_kept_are_counted():
     seen = pd.date_range("2030-01-01", periods=6, freq="h")
-    table = pd.DataFrame({"id": 1, "seen": seen, "x": [0, 0, 500, 500, 0, 0], "y": 0})
-    records = {"file": table, "time": "seen", "position": ["x", "y"], "position_unit": "km"}
-    records |= {"max_speed": 60, "columns": {"km": "sum(km_moved)"}}
-    panel = ie.prepare({"id": "id", "step": "1h", "timezone": "UTC", "records": records})
+    table = pd.DataFrame({"tag": 1, "seen": seen, "x": [0, 0, 500, 500, 0, 0], "y": 0})
+    keys = {"position": ["x", "y"], "position_unit": "km", "max_speed": 60}
+    panel = from_fixes(table, {"km": "sum(km_moved)"}, **keys)
     assert "2 legs still need more" in panel.attrs["report"]
