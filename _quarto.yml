@@ -132,10 +132,11 @@ website:
               - nbs/kernels/simd.ipynb
               - nbs/kernels/multinomial_logit.ipynb
               - nbs/kernels/forward_backward.ipynb
+              - nbs/kernels/matrix_exponential.ipynb
               - nbs/kernels/fused_pass.ipynb
               - nbs/kernels/score_variance.ipynb
-              - nbs/kernels/matrix_exponential.ipynb
               - nbs/kernels/peers.ipynb
+              - nbs/kernels/compiling.ipynb
           - section: "Families of distributions"
             contents:
               - nbs/families/family.ipynb

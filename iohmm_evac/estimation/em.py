@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['SecantPair', 'Piece', 'Partition', 'partition', 'time_limit', 'Climb', 'climb', 'spikes', 'near_collapse', 'maximise',
-           'slow_directions', 'scaled_up']
+__all__ = ['SecantPair', 'Piece', 'Partition', 'partition', 'shrunk_penalty', 'time_limit', 'Climb', 'climb', 'spikes',
+           'near_collapse', 'maximise', 'slow_directions', 'scaled_up']
 
 # %% ../../nbs/estimation/em.ipynb #71b9e00e
 import time
@@ -79,6 +79,13 @@ def partition(likelihood: Likelihood) -> Partition:
 _DRIFT = 0.25
 
 
+def shrunk_penalty(likelihood: Likelihood, x: Standard, shrink: float) -> Penalty:
+    """The model's penalty, with an extra ridge on the free slopes."""
+    free_slopes = likelihood.coordinates.is_slope & likelihood.layout.free
+    strengths, tilt = likelihood.penalty(x)
+    return Penalty(strengths + shrink * likelihood.mean_weight * free_slopes, tilt)
+
+
 class _Point(NamedTuple):
     x: Standard
     objective: float
@@ -108,14 +115,14 @@ def _m_step(likelihood: Likelihood, penalty: Penalty, point: _Point) -> Callable
         block = point.expectation.curvature[positions[:, None], positions]
         block.flat[:: len(block) + 1] += penalty.strengths[positions]
         block = directions @ (directions @ block).T
-        block += np.diag(1e-9 * block.diagonal() + 1e-12 * likelihood.mean_weight)
-        factors.append(linalg.cho_factor(block, check_finite=False))
+        block.flat[:: len(block) + 1] += 1e-9 * block.diagonal() + 1e-12 * likelihood.mean_weight
+        factors.append(np.linalg.cholesky(block).T)
     moving = (likelihood.constraints.clearance(point.x) > 0) | (point.gradient != 0)
 
     def solve(gradient: Array) -> Array:
         step = np.zeros(len(gradient))
         for (positions, free, directions), factor in zip(pieces, factors, strict=True):
-            solved = linalg.cho_solve(factor, directions @ gradient[positions], check_finite=False)
+            solved, _ = linalg.lapack.dpotrs(factor, directions @ gradient[positions])
             step[positions] = (moving[free] * solved) @ directions
         return step
 
@@ -214,15 +221,8 @@ def climb(
     layout = likelihood.layout
     weight = likelihood.mean_weight
     groups = partition(likelihood).groups
-    free_slopes = likelihood.coordinates.is_slope & layout.free
-    strengths, tilt = likelihood.penalty(start)
-    penalty = Penalty(strengths + shrink * weight * free_slopes, tilt)
+    penalty = shrunk_penalty(likelihood, start, shrink)
     reason = "max_iterations"
-    if not max_iterations:
-        x = likelihood.constraints.project(start)
-        result = likelihood.evaluate(x, to_step=False)
-        objective = result.log_likelihood - penalty.value(x)
-        return Climb(x, result, [objective], [result.log_likelihood], reason)
     point = _evaluate(likelihood, penalty, start)
     gain = 0.0
     history = [(point.objective, point.expectation.log_likelihood)]

@@ -40,7 +40,7 @@ from .standard_errors import check_clusters, standard_errors
 from .starting_values import Starts, disagreement
 from ..families.registry import FAMILIES
 from ..likelihood.constraints import Standard
-from ..likelihood.likelihood import Likelihood
+from ..likelihood.likelihood import Likelihood, compiling
 from ..likelihood.posterior import check_possible, quickly_smoothed, viterbi_table
 from ..model.continuous_time import entries_are_labelled
 from ..model.graph import FEWEST_NODES
@@ -465,11 +465,12 @@ def fit_panel(
     counted = panel.counted
     survey = meanwhile(lambda: (DataSummary.of(panel), list(extreme_values(counted, layout))))
     few_clusters = check_clusters(counted, settings.se)
-    search = search or find_maximum(Likelihood(layout, counted), settings, progress)
-    likelihood = Likelihood(search.screen.whole.layout, counted)
-    account = give_account(search)
-    estimate = standard_estimate(search, settings)
-    errors = standard_errors(likelihood, estimate, settings.se, joint=True)
+    with compiling(model, progress):
+        search = search or find_maximum(Likelihood(layout, counted), settings, progress)
+        likelihood = Likelihood(search.screen.whole.layout, counted)
+        account = give_account(search)
+        estimate = standard_estimate(search, settings)
+        errors = standard_errors(likelihood, estimate, settings.se, joint=True)
     causes = {c for name, c in errors.uncertainty.causes.items() if name not in layout.penalised}
     determined = causes <= {Cause.FIXED, Cause.NOT_REQUESTED}
     summary, extremes = survey()

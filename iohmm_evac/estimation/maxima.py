@@ -23,6 +23,7 @@ from iohmm_evac.estimation.em import (
     climb,
     near_collapse,
     scaled_up,
+    shrunk_penalty,
     slow_directions,
 )
 from .marginal_likelihood import maximise_marginal, with_first_sds
@@ -30,7 +31,7 @@ from .penalised_search import StandIn, with_best_levels
 from .quadrature import with_nodes
 from .starting_values import THRESHOLDS
 from ..likelihood.constraints import Standard
-from ..likelihood.likelihood import Likelihood
+from ..likelihood.likelihood import PIECE, InPieces, Likelihood, cut_up
 from ..model.parameters import Layout, exchanged
 from ..model.symmetry import best_classes, best_symmetry
 from ..parallel.executor import Threads
@@ -118,20 +119,19 @@ class Maxima:
         return self.known[-1]
 
 # %% ../../nbs/estimation/maxima.ipynb #3d44cc6a
+def _can_cut(layout: Layout) -> bool:
+    model = layout.model
+    reaches_all = bool(np.linalg.matrix_power(model.mask, model.n_states).all())
+    return reaches_all and len(model.initial_states) == model.n_states and layout.graph.copies == 1
+
+
 def _windows(
     layout: Layout, data: Sequences, observations: Array, wanted: float
 ) -> tuple[Array, Array, Array]:
     """The pieces to choose among: the sequence, length and first row of each, all (pieces,)."""
-    model = layout.model
-    can_cut = len(model.initial_states) == model.n_states and layout.graph.copies == 1
-    can_cut &= bool(np.linalg.matrix_power(model.mask, model.n_states).all())
-    cut = (observations > THRESHOLDS.long_sequence) & (can_cut and observations.sum() > 4 * wanted)
-    counts = np.where(cut, observations // THRESHOLDS.window_rows, 1)
-    sequences = np.repeat(np.arange(len(counts)), counts)
-    number = np.arange(len(sequences)) - np.repeat(counts.cumsum() - counts, counts)
-    begin = data.lengths[sequences] * number // counts[sequences]
-    end = data.lengths[sequences] * (number + 1) // counts[sequences]
-    return sequences, end - begin, begin
+    can_cut = _can_cut(layout) and observations.sum() > 4 * wanted
+    cut = (observations > THRESHOLDS.long_sequence) & can_cut
+    return cut_up(data.lengths, np.where(cut, observations // THRESHOLDS.window_rows, 1))
 
 
 def sample_of(layout: Layout, data: Sequences, times: float, seed: int) -> Sequences:
@@ -146,7 +146,7 @@ def sample_of(layout: Layout, data: Sequences, times: float, seed: int) -> Seque
     count = int(np.searchsorted(np.cumsum(worth[order]), wanted)) + 1
     if layout.graph.copies > 1:
         count = max(count, int(min(times * THRESHOLDS.sample_sequences, len(order))))
-    if count > 64:  # a strip has room for 32 sequences, and a few more would need another
+    if count > 64:  # a strip has room for 16 sequences, and a few more would need another
         count += -count % 16
     if 2 * count > len(order):
         return data
@@ -227,6 +227,13 @@ class Screen:
         kinds = (False, True) if self.sample.layout.membership else (False,)
         return np.vstack([self.sample.smoothed(x, of_classes)[:, rows] for of_classes in kinds])
 
+    def height_at(self, x: Standard) -> float:
+        """That of a start on the sample, before any climb."""
+        sample = self.sample
+        x = sample.constraints.project(x)
+        penalty = shrunk_penalty(sample, x, THRESHOLDS.ridge)
+        return (sample.rough_value(x) - penalty.value(x)) / sample.mean_weight
+
     def briefly(self, x: Standard, limits: tuple[float, int], to_beat: float = -np.inf) -> Climb:
         """Climb on the sample, within `limits`: a tolerance and a number of iterations."""
         tolerance, iterations = limits
@@ -275,7 +282,12 @@ class Screen:
             iterations = min(iterations, self.max_iterations)
             x = climb(part, x, tolerance, iterations, shrink=THRESHOLDS.ridge).x
             pairs = scaled_up(slow_directions(part, x), part, whole)
-        return [self.finish(whole.interior(carry(x, part, whole)), to_beat, secant_pairs=pairs)]
+        x = whole.interior(carry(x, part, whole))
+        few_lanes = whole.data.lengths.max() > max(whole.data.n_rows / 8, 16 * PIECE)
+        if few_lanes and _can_cut(whole.layout) and not whole.lotteries:
+            limits = self.tolerance, min(THRESHOLDS.sample_climb[1], self.max_iterations)
+            x = climb(InPieces(whole), x, *limits, secant_pairs=pairs).x
+        return [self.finish(x, to_beat, secant_pairs=pairs)]
 
 # %% ../../nbs/estimation/maxima.ipynb #7a433003
 def _leaders(ranks: dict[int, Rank], count: int) -> list[int]:
@@ -292,15 +304,16 @@ def race(
     """Where the most promising of many starts got to, by their numbers, the leader first."""
     field = dict(enumerate(points))
 
-    def heat(limits: tuple[float, int], i: int) -> tuple[int, tuple[Rank, Standard] | None]:
-        run = screen.briefly(field[i], limits, to_beat)
+    def at_once(i: int) -> tuple[int, tuple[Rank, Standard] | None]:
+        return i, (Rank(True, screen.height_at(field[i])), field[i])
+
+    def after_a_climb(i: int) -> tuple[int, tuple[Rank, Standard] | None]:
+        run = screen.briefly(field[i], THRESHOLDS.race_climb, to_beat)
         return i, None if run.stop_reason == "abandoned" else (rank_of(screen.sample, run), run.x)
 
-    no_climb = (0.0, 0)
-    heats = [(no_climb, THRESHOLDS.race_field * finalists), (THRESHOLDS.race_climb, finalists)]
-    for limits, kept in heats:
+    for heat, kept in (at_once, THRESHOLDS.race_field * finalists), (after_a_climb, finalists):
         if len(field) > kept:
-            ends = {i: end for i, end in screen.map(partial(heat, limits), list(field)) if end}
+            ends = {i: end for i, end in screen.map(heat, list(field)) if end}
             leaders = _leaders({i: rank for i, (rank, _) in ends.items()}, kept)
             field = {i: ends[i][1] for i in leaders}
     return field

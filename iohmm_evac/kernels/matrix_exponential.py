@@ -6,19 +6,37 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['B_X', 'BT_X', 'X_BT', 'X_Y', 'XT_Y', 'X_YT', 'LARGEST', 'ZERO', 'IDENTITY', 'B', 'W', 'P', 'V', 'G', 'Plan',
-           'plan_for', 'fill_rates', 'exponentials', 'gradients']
+__all__ = ['B_X', 'BT_X', 'X_BT', 'X_Y', 'XT_Y', 'X_YT', 'LARGEST', 'ZERO', 'IDENTITY', 'B', 'W', 'P', 'V', 'G', 'MOST_SHIFT',
+           'Plan', 'plan_for', 'rate_of', 'fill_rates', 'count_terms', 'exponentials', 'gradients', 'fill_shifted',
+           'row_series', 'column_series']
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #6de78d8b
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._typing import Array
-from .multinomial_logit import TILE, Edges
-from .simd import WIDTH, compiled, fast_exp, largest_of, load, repeated, store
+from .multinomial_logit import Edges
+from iohmm_evac.kernels.simd import (
+    WIDTH,
+    compiled,
+    copy_in,
+    fast_exp,
+    if_larger,
+    larger,
+    largest_of,
+    load,
+    part,
+    read,
+    repeated,
+    room,
+    smaller,
+    store,
+    subroutine,
+    write,
+)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #0d1e4a72
 B_X, BT_X, X_BT, X_Y, XT_Y, X_YT = range(6)  # T is for a transpose
@@ -67,34 +85,39 @@ def plan_for(moves: tuple[tuple[int, int], ...], count: int) -> tuple[Edges, Pla
 LARGEST = 1e15  # of a rate times an interval
 
 
+@part
+def rate_of(coefficients: Array, m: int, u: Array, t: int, interval: Any) -> Any:
+    """The entry of A for move `m`, at the design `u[t]` and a vector of intervals."""
+    log = repeated(coefficients[m, 0])
+    for d in range(1, u.shape[1]):
+        log += coefficients[m, d] * load(u, t, d)
+    rate = smaller(fast_exp(smaller(log, 200.0)) * interval, LARGEST)
+    return if_larger(log, repeated(-200.0), rate, repeated(0.0))
+
+
 @compiled
 def fill_rates(
     coefficients: Array,  # (moves, width)
     design: Array,  # (width, rows), or (1, 1) if there are no inputs
-    intervals: Array,  # (rows,)
+    intervals: Array,  # (1, rows)
     out: Array,  # (moves, rows) written
 ) -> None:
     """Fill `out` with each move's rate times each row's interval."""
-    logs = np.empty(TILE)
-    for start in range(0, len(intervals), TILE):
-        low = np.uint64(start)
-        size = np.uint64(min(TILE, len(intervals) - start))
+    rows = intervals.shape[1]
+    u = room(1, len(design))
+    for at in range(0, rows, WIDTH):
+        if len(design) > 1:
+            copy_in(design, at, rows - at, u, 0)
+        interval = read(intervals, 0, at, rows - at)
         for m in range(len(coefficients)):
-            logs.fill(coefficients[m, 0])
-            for d in range(1, len(design)):
-                slope = coefficients[m, d]
-                for i in range(size):
-                    logs[i] += slope * design[d, low + i]
-            for i in range(size):
-                rate = fast_exp(min(logs[i], 200.0)) * (logs[i] > -200)
-                out[m, low + i] = min(rate * intervals[low + i], LARGEST)
+            write(out, m, at, rows - at, rate_of(coefficients, m, u, 0, interval))
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #4452f6a4
 ZERO, IDENTITY, B, W = range(4)
 P, V, G = range(4, 10, 2)
 
 
-@compiled
+@subroutine
 def _multiply(
     plan: Plan, kind: int, x: Array, out: int, start: int, c: float, left: int, right: int
 ) -> None:
@@ -113,24 +136,22 @@ def _multiply(
         store(x, out, e, load(x, start, e) + c * total)
 
 
-@compiled
+@subroutine
 def _scale(x: Array, matrix: int, c: float) -> None:
     for e in range(x.shape[1]):
         store(x, matrix, e, c * load(x, matrix, e))
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #b2ac895b
-@compiled
+@subroutine
 def _room(plan: Plan) -> Array:
     """A new x (places, edges, WIDTH), with ZERO and IDENTITY filled."""
-    room = np.zeros((G + 2) * plan.first[-1] * WIDTH + 8)
-    skip = -np.int64(room.ctypes.data) % 64 // 8
-    x = room[skip : skip - 8].reshape(G + 2, -1, WIDTH)
-    for e in plan.first[:-1]:
-        store(x, IDENTITY, e, repeated(1.0))
+    x = room(np.int64(G + 2), plan.first[-1])
+    for k in range(len(plan.first) - 1):
+        store(x, IDENTITY, plan.first[k], repeated(1.0))
     return x
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #8c97f919
-@compiled
+@subroutine
 def _take(
     array: Array,  # (copies, entries, rows)
     c: int,
@@ -140,28 +161,18 @@ def _take(
     places: Array,  # (entries,) each one's edge
 ) -> None:
     """x[matrix, places] = array[c, :, low : low + WIDTH]"""
-    rows = array.shape[2] - low
     for j in range(len(places)):
-        if rows >= WIDTH:
-            store(x, matrix, places[j], load(array, c, j, low))
-        else:
-            for i in range(WIDTH):
-                x[matrix, places[j], i] = array[c, j, low + i] if i < rows else 0.0
+        store(x, matrix, places[j], read(array[c], j, low, array.shape[2] - low))
 
 
-@compiled
+@subroutine
 def _give(array: Array, c: int, low: int, x: Array, matrix: int, places: Array) -> None:
     """The reverse of `_take`, with the same shapes. It writes `array`, and only reads `x`."""
-    rows = array.shape[2] - low
     for j in range(len(places)):
-        if rows >= WIDTH:
-            store(array, c, j, load(x, matrix, places[j]), low)
-        else:
-            for i in range(rows):
-                array[c, j, low + i] = x[matrix, places[j], i]
+        write(array[c], j, low, array.shape[2] - low, load(x, matrix, places[j]))
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #aabe0b93
-@compiled
+@subroutine
 def _shift(plan: Plan, rates: Array, c: int, low: int, x: Array) -> float:
     """Write B from `rates` (copies, moves, rows), at copy `c` and row `low`. Returns lambda."""
     first = plan.first
@@ -180,13 +191,8 @@ def _shift(plan: Plan, rates: Array, c: int, low: int, x: Array) -> float:
     return shift
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #69478110
-@compiled
-def _halve(x: Array, shift: float, states: int) -> tuple[float, int, int]:
-    """Halve B until its lambda is small. Gives that lambda, the halvings and the terms."""
-    halvings = math.frexp(shift)[1] + 1 if shift > 0.5 else 0
-    if halvings:
-        _scale(x, B, 0.5**halvings)
-        shift *= 0.5**halvings
+@subroutine
+def count_terms(shift: float, states: int) -> int:
     terms = 0
     term = 1.0
     far = states - 1
@@ -194,10 +200,20 @@ def _halve(x: Array, shift: float, states: int) -> tuple[float, int, int]:
         terms += 1
         term *= shift / terms
         far += term > 1e-10
-    return shift, halvings, max(terms, far)
+    return max(terms, far)
+
+
+@subroutine
+def _halve(x: Array, shift: float, states: int) -> tuple[float, int, int]:
+    """Halve B until its lambda is small. Gives that lambda, the halvings and the terms."""
+    halvings = math.frexp(shift)[1] + 1 if shift > 0.5 else 0
+    if halvings:
+        _scale(x, B, 0.5**halvings)
+        shift *= 0.5**halvings
+    return shift, halvings, count_terms(shift, states)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #5563d717
-@compiled
+@subroutine
 def _series(plan: Plan, x: Array, shift: float, terms: int) -> int:
     p = IDENTITY
     for n in range(terms, 0, -1):
@@ -207,7 +223,7 @@ def _series(plan: Plan, x: Array, shift: float, terms: int) -> int:
     return p
 
 
-@compiled
+@subroutine
 def _square(plan: Plan, x: Array, p: int) -> int:
     out = p ^ 1
     _multiply(plan, X_Y, x, out, ZERO, 1.0, p, p)
@@ -240,7 +256,7 @@ def exponentials(
             _give(out, c, low, x, p, every)
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #58cba465
-@compiled
+@part
 def _series_gradient(plan: Plan, x: Array, terms: int) -> int:
     v = g = W
     for n in range(terms, 1, -1):
@@ -251,7 +267,7 @@ def _series_gradient(plan: Plan, x: Array, terms: int) -> int:
     return g
 
 # %% ../../nbs/kernels/matrix_exponential.ipynb #0e7f848c
-@compiled
+@part
 def _gradient(plan: Plan, x: Array, shift: float, halvings: int, terms: int) -> int:
     g = _series_gradient(plan, x, terms)
     _scale(x, g, math.ldexp(math.exp(-shift), -halvings))
@@ -279,5 +295,74 @@ def gradients(
     for c in range(len(rates)):
         for low in range(0, rates.shape[2], WIDTH):
             _take(weights, c, low, x, W, every)
-            g = _gradient(plan, x, *_halve(x, _shift(plan, rates, c, low, x), states))
+            shift, halvings, terms = _halve(x, _shift(plan, rates, c, low, x), states)
+            g = _gradient(plan, x, shift, halvings, terms)
             _give(out, c, low, x, g, wanted)
+
+# %% ../../nbs/kernels/matrix_exponential.ipynb #c5af66ed
+MOST_SHIFT = 16.0
+
+
+@part
+def fill_shifted(
+    coefficients: Array,  # (moves, width)
+    first: Array,  # (states + 1,)
+    interval: Any,  # a vector
+    u: Array,  # (steps, width, WIDTH)
+    b: Array,  # (steps, edges, WIDTH) written
+    t: int,
+) -> Any:
+    """Fill `b[t]` with B. Returns each lane's lambda."""
+    shift = repeated(0.0)
+    for k in range(len(first) - 1):
+        leaving = repeated(0.0)
+        for e in range(first[k] + 1, first[k + 1]):
+            rate = rate_of(coefficients, e - k - 1, u, t, interval)
+            store(b, t, e, rate)
+            leaving += rate
+        store(b, t, first[k], leaving)
+        shift = larger(shift, leaving)
+    for k in range(len(first) - 1):
+        store(b, t, first[k], shift - load(b, t, first[k]))
+    return shift
+
+
+@subroutine
+def row_series(
+    first: Array, target: Array, b: Array, f: Array, t: int, terms: int, x: Array
+) -> None:
+    """From `f[t - 1]` and `b[t]`, write x_0 in `x[0]`, and each later x_n / n in `x[n]`."""
+    for n in range(terms, -1, -1):
+        inverse = 1 / max(n, 1)
+        for k in range(len(first) - 1):
+            store(x, n, k, inverse * load(f, t - 1, k))
+        for k in range(len(first) - 1 if n < terms else 0):
+            later = inverse * load(x, n + 1, k)
+            for e in range(first[k], first[k + 1]):
+                store(x, n, target[e], load(x, n, target[e]) + later * load(b, t, e))
+
+
+@part
+def column_series(
+    first: Array,
+    target: Array,
+    b: Array,
+    t: int,
+    terms: int,
+    x: Array,  # (terms + 1 or more, states, WIDTH) from `row_series`
+    y: Array,  # (2, states, WIDTH) overwritten, with y_0 in `y[0]` to begin with
+    r: Array,  # (any, states, WIDTH), whose `r[0]` gains the sum of the later y_n
+    gradient: Array,  # (1, edges, WIDTH) added to
+) -> None:
+    for n in range(terms):
+        now = n % 2
+        for k in range(len(first) - 1):
+            left = load(x, n + 1, k)
+            total = repeated(0.0)
+            for e in range(first[k], first[k + 1]):
+                right = load(y, now, target[e])
+                store(gradient, 0, e, load(gradient, 0, e) + left * right)
+                total += load(b, t, e) * right
+            total *= 1 / (n + 1)
+            store(y, 1 - now, k, total)
+            store(r, 0, k, load(r, 0, k) + total)

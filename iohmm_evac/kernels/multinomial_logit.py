@@ -6,19 +6,34 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['TILE', 'NO_PAIRS', 'CURVATURE', 'SQUARES', 'Edges', 'edge_probabilities', 'add_dots', 'add_edge_derivatives',
-           'add_outer_sums']
+__all__ = ['Edges', 'fill_moves', 'edge_probabilities', 'EdgeTotals', 'add_outer_product', 'add_edge_sums',
+           'add_edge_derivatives']
 
 # %% ../../nbs/kernels/multinomial_logit.ipynb #7afdfaeb
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._typing import Array
-from .simd import compiled, fast_exp, fast_log
+from iohmm_evac.kernels.simd import (
+    WIDTH,
+    add_products,
+    compiled,
+    copy_in,
+    copy_out,
+    fast_exp,
+    fast_log,
+    larger,
+    largest_of,
+    load,
+    part,
+    repeated,
+    room,
+    store,
+)
 
 # %% ../../nbs/kernels/multinomial_logit.ipynb #007445f8
 @dataclass(frozen=True, eq=False)
@@ -60,7 +75,38 @@ class Edges:
         return np.nonzero(np.triu(origin[:, None] == origin))
 
 # %% ../../nbs/kernels/multinomial_logit.ipynb #9094efcf
-TILE = 256
+@part
+def fill_moves(
+    coefficients: Array,  # (moves, width)
+    first: Array,  # (states + 1,)
+    logs: bool,
+    u: Array,  # (steps, width, WIDTH)
+    p: Array,  # (steps, edges, WIDTH) written
+    t: int,
+) -> None:
+    """Fill `p[t]` with the edges' probabilities at `u[t]` or, with `logs`, their logs."""
+    for k in range(len(first) - 1):
+        reference = first[k]
+        end = first[k + 1]
+        total = repeated(1.0)
+        peak = repeated(0.0)
+        for e in range(reference + 1, end):
+            logit = repeated(coefficients[e - k - 1, 0])
+            for d in range(1, u.shape[1]):
+                logit += coefficients[e - k - 1, d] * load(u, t, d)
+            store(p, t, e, logit)
+            peak = larger(peak, logit)
+        if largest_of(peak) > 0:
+            total = fast_exp(0.0 - peak)
+        store(p, t, reference, 0.0 - peak if logs else total)
+        for e in range(reference + 1, end):
+            logit = load(p, t, e) - peak
+            odds = fast_exp(logit)
+            store(p, t, e, logit if logs else odds)
+            total += odds
+        total = fast_log(total) if logs else 1 / total
+        for e in range(reference, end):
+            store(p, t, e, load(p, t, e) - total if logs else load(p, t, e) * total)
 
 
 @compiled
@@ -72,172 +118,85 @@ def edge_probabilities(
     out: Array,  # (edges, rows) written
 ) -> None:
     """Fill `out` with each edge's probability or, with `logs`, its log."""
-    peak = np.empty(TILE)
-    total = np.empty(TILE)
-    for start in range(0, design.shape[1], TILE):
-        low = np.uint64(start)
-        size = np.uint64(min(TILE, design.shape[1] - start))
-        for k in range(len(first) - 1):
-            reference = first[k]
-            end = first[k + 1]
-            if end == reference + 1:
-                for i in range(size):
-                    out[reference, low + i] = 0.0 if logs else 1.0
-                continue
-            for i in range(size):
-                out[reference, low + i] = peak[i] = total[i] = 0.0
-            for e in range(reference + 1, end):
-                intercept = coefficients[e - k - 1, 0]
-                for i in range(size):
-                    out[e, low + i] = intercept
-                for d in range(1, len(design)):
-                    slope = coefficients[e - k - 1, d]
-                    for i in range(size):
-                        out[e, low + i] += slope * design[d, low + i]
-                for i in range(size):
-                    peak[i] = max(peak[i], out[e, low + i])
-            _normalise(out, reference, end, low, size, peak, total, logs)
-
-# %% ../../nbs/kernels/multinomial_logit.ipynb #96478673
-@compiled
-def _normalise(
-    out: Array,  # (edges, rows) rewritten, in the edges from `reference` up to `end`
-    reference: int,
-    end: int,
-    low: Any,
-    size: Any,
-    peak: Array,  # (TILE,) each row's largest logit
-    total: Array,  # (TILE,) zeros, overwritten
-    logs: bool,
-) -> None:
-    """Turn one tile of one state's logits into probabilities, or their logs."""
-    above = 0
-    for i in range(size):
-        above += peak[i] > 0
-    for e in range(reference, end):
-        if e == reference and above == 0:  # it is likeliest throughout, and exp(0) needs no work
-            for i in range(size):
-                out[e, low + i] = 0.0 if logs else 1.0
-                total[i] = 1.0
-            continue
-        for i in range(size):
-            logit = out[e, low + i] - peak[i]
-            odds = fast_exp(logit)
-            out[e, low + i] = logit if logs else odds
-            total[i] += odds
-    if logs:
-        for i in range(size):
-            total[i] = fast_log(total[i])
-        for e in range(reference, end):
-            for i in range(size):
-                out[e, low + i] -= total[i]
-    else:
-        for i in range(size):
-            total[i] = 1 / total[i]
-        for e in range(reference, end):
-            for i in range(size):
-                out[e, low + i] *= total[i]
+    rows = design.shape[1]
+    u = room(1, len(design))
+    p = room(1, len(out))
+    for at in range(0, rows, WIDTH):
+        copy_in(design, at, rows - at, u, 0)
+        fill_moves(coefficients, first, logs, u, p, 0)
+        copy_out(p, 0, out, at, rows - at)
 
 # %% ../../nbs/kernels/multinomial_logit.ipynb #d14bd551
-@partial(compiled, reorder=True)
-def add_dots(
-    out: Array,  # (sums, columns) added to
-    row: Any,
-    left: Array,  # (size or more,)
-    right: Array,  # (columns or more, size or more)
-    size: Any,
-) -> None:
-    """out[row, b] += left . right[b], for every b."""
-    whole = out.shape[1] - out.shape[1] % 4
-    for b in range(0, whole, 4):
-        s0 = s1 = s2 = s3 = 0.0
-        for i in range(size):
-            s0 += left[i] * right[b, i]
-            s1 += left[i] * right[b + 1, i]
-            s2 += left[i] * right[b + 2, i]
-            s3 += left[i] * right[b + 3, i]
-        out[row, b] += s0
-        out[row, b + 1] += s1
-        out[row, b + 2] += s2
-        out[row, b + 3] += s3
-    for b in range(whole, out.shape[1]):
-        s0 = 0.0
-        for i in range(size):
-            s0 += left[i] * right[b, i]
-        out[row, b] += s0
+class EdgeTotals(NamedTuple):
+    """The sums for some edges, each in `PARTS` partial sums."""
 
-# %% ../../nbs/kernels/multinomial_logit.ipynb #f8aad486
-NO_PAIRS, CURVATURE, SQUARES = range(3)  # what to sum for each pair of edges: nothing, H or Q
+    pairs: Array  # (pairs, 3) e, f and the state that they leave
+    gradient: Array  # (moves, width, PARTS) added to
+    by_pair: Array  # (pairs, triangle, PARTS) added to
+
+
+@part
+def add_outer_product(by_pair: Array, i: int, weight: Any, u: Array, t: int) -> None:
+    """Add the upper triangle of u u', at step `t` and with a vector of weights, to `by_pair[i]`."""
+    column = 0
+    for a in range(u.shape[1]):
+        weighted = weight * load(u, t, a)
+        for b in range(a, u.shape[1]):
+            add_products(by_pair, i, column, weighted, load(u, t, b))
+            column += 1
+
+
+@part
+def add_edge_sums(
+    first: Array,  # (states + 1,)
+    squares: bool,
+    u: Array,  # (steps, width, WIDTH)
+    p: Array,  # (steps, edges, WIDTH)
+    t: int,
+    xi: Array,  # (1, edges, WIDTH)
+    n: Array,  # (1, states, WIDTH) overwritten
+    totals: EdgeTotals,
+) -> None:
+    """Add g and H or, with `squares`, Q, for the counts `xi` at `u[t]` and `p[t]`."""
+    pairs, gradient, by_pair = totals
+    for k in range(len(first) - 1):
+        total = repeated(0.0)
+        for e in range(first[k], first[k + 1]):
+            total += load(xi, 0, e)
+        store(n, 0, k, total)
+        for e in range(first[k] + 1, first[k + 1]):
+            excess = load(xi, 0, e) - total * load(p, t, e)
+            for d in range(u.shape[1]):
+                add_products(gradient, e - k - 1, d, excess, load(u, t, d))
+    for i in range(len(pairs)):
+        e = pairs[i, 0]
+        f = pairs[i, 1]
+        total = load(n, 0, pairs[i, 2])
+        weight = load(xi, 0, e) if squares else total * load(p, t, e)
+        if f >= 0:
+            weight *= (1.0 if f == e else 0.0) - load(p, t, f)
+        if squares:
+            weight -= load(p, t, e) * (load(xi, 0, f) - total * load(p, t, f))
+        add_outer_product(by_pair, i, weight, u, t)
 
 
 @compiled
 def add_edge_derivatives(
     first: Array,  # (states + 1,)
     design: Array,  # (width, rows)
-    p: Array,  # (edges, rows)
+    moves: Array,  # (edges, rows) P
     counts: Array,  # (edges, rows) xi
-    mode: int,
-    gradient: Array,  # (moves, width) added to
-    by_pair: Array,  # (pairs, triangle) added to, in the order of `Edges.pairs`
+    squares: bool,
+    totals: EdgeTotals,
 ) -> None:
-    """Add g to `gradient`, and H or Q to `by_pair`."""
-    width = len(design)
-    products = np.empty((width**2, TILE + 8))  # padded, so rows share no cache set
-    total = np.empty(TILE)
-    left = np.empty(TILE)
-    for start in range(0, design.shape[1], TILE):
-        low = np.uint64(start)
-        size = np.uint64(min(TILE, design.shape[1] - start))
-        column = pair = np.int64(0)
-        for a in range(1 if mode == NO_PAIRS else width):
-            for b in range(a, width):
-                for i in range(size):
-                    products[column, i] = design[a, low + i] * design[b, low + i]
-                column += 1
-        for k in range(len(first) - 1):
-            for i in range(size):
-                total[i] = counts[first[k], low + i]
-            for e in range(first[k] + 1, first[k + 1]):
-                for i in range(size):
-                    total[i] += counts[e, low + i]
-            for e in range(first[k] + 1, first[k + 1]):
-                for i in range(size):
-                    left[i] = counts[e, low + i] - total[i] * p[e, low + i]
-                add_dots(gradient, e - k - 1, left, products, size)
-                for f in range(e, e if mode == NO_PAIRS else first[k + 1]):
-                    same = 1.0 if f == e else 0.0
-                    if mode == CURVATURE:
-                        for i in range(size):
-                            left[i] = total[i] * p[e, low + i] * (same - p[f, low + i])
-                    else:
-                        for i in range(size):
-                            left[i] = counts[e, low + i] * (same - p[f, low + i])
-                            left[i] -= p[e, low + i] * (
-                                counts[f, low + i] - total[i] * p[f, low + i]
-                            )
-                    add_dots(by_pair, pair, left, products, size)
-                    pair += 1
-
-# %% ../../nbs/kernels/multinomial_logit.ipynb #d656b284
-@compiled
-def add_outer_sums(
-    weights: Array,  # (moves, rows)
-    design: Array,  # (width, rows)
-    out: Array,  # (moves, width, width) added to
-) -> None:
-    """Add each move's weighted sum of u u' to `out`."""
-    width = len(design)
-    pairs = [(a, b) for a in range(width) for b in range(a, width)]
-    products = np.empty((len(pairs), TILE + 8))
-    sums = np.zeros((len(out), len(pairs)))
-    for start in range(0, design.shape[1], TILE):
-        low = np.uint64(start)
-        size = np.uint64(min(TILE, design.shape[1] - start))
-        for column, (a, b) in enumerate(pairs):
-            for i in range(size):
-                products[column, i] = design[a, low + i] * design[b, low + i]
-        for m in range(len(out)):
-            add_dots(sums, m, weights[m, start:], products, size)
-    for column, (a, b) in enumerate(pairs):
-        for m in range(len(out)):
-            out[m, b, a] = out[m, a, b] = out[m, a, b] + sums[m, column]
+    """The same for any number of rows."""
+    rows = design.shape[1]
+    u = room(1, len(design))
+    p = room(1, len(moves))
+    xi = room(1, len(moves))
+    n = room(1, len(first) - 1)
+    for at in range(0, rows, WIDTH):
+        copy_in(design, at, rows - at, u, 0)
+        copy_in(moves, at, rows - at, p, 0)
+        copy_in(counts, at, rows - at, xi, 0)
+        add_edge_sums(first, squares, u, p, 0, xi, n, totals)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._typing import Array
-from .simd import compiled
+from .simd import compiled, subroutine
 
 # %% ../../nbs/kernels/peers.ipynb #038a2622
 class Schedule(NamedTuple):
@@ -63,7 +63,7 @@ class Tally(NamedTuple):
         )
 
 # %% ../../nbs/kernels/peers.ipynb #77492dce
-@compiled
+@subroutine
 def _count(crowd: Crowd, tally: Tally, i: int, weight: float) -> None:
     """Put sequence `i` into its group's sums at this weight, in place of what it had there."""
     shares = len(crowd.alone)
@@ -73,7 +73,7 @@ def _count(crowd: Crowd, tally: Tally, i: int, weight: float) -> None:
         tally.parts[i, c] = part
 
 
-@compiled
+@subroutine
 def _look_round(schedule: Schedule, crowd: Crowd, tally: Tally, t: int) -> None:
     """Once the sequences have their `values` at time `t`, let each see the others."""
     shares = len(crowd.alone)
@@ -93,7 +93,7 @@ def _look_round(schedule: Schedule, crowd: Crowd, tally: Tally, t: int) -> None:
             _count(crowd, tally, i, 0.0)
 
 # %% ../../nbs/kernels/peers.ipynb #27ccc101
-@compiled
+@subroutine
 def _row_of_design(design: Array, r: int, crowd: Crowd, seen: Array, i: int, row: Array) -> None:
     """Fill `row` (width,) with row `r` of the design, at the shares that sequence `i` has seen."""
     for d in range(len(row)):
@@ -103,7 +103,7 @@ def _row_of_design(design: Array, r: int, crowd: Crowd, seen: Array, i: int, row
             row[d] *= crowd.alone[c] if np.isnan(seen[i, c]) else seen[i, c]
 
 
-@compiled
+@subroutine
 def _odds(chain: Chain, k: int, row: Array, odds: Array) -> float:
     """Fill in the `odds` (edges,) of those that leave state `k`, and return their sum."""
     odds[chain.first[k]] = total = 1.0
@@ -132,7 +132,7 @@ class Room(NamedTuple):
         return cls(kinds, capacity, otherwise, np.full(len(otherwise), -1), inside, asking)
 
 
-@compiled
+@subroutine
 def _hold(room: Room, group: int, i: int, c: int) -> None:
     """Give sequence `i` a place in capacity `c`, or in none, for whatever place it had."""
     if room.held[i] >= 0:
@@ -142,7 +142,7 @@ def _hold(room: Room, group: int, i: int, c: int) -> None:
     room.held[i] = c
 
 
-@compiled
+@subroutine
 def _admit(
     schedule: Schedule, crowd: Crowd, room: Room, t: int, uniform: Array, path: Array
 ) -> None:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['DEPTH', 'Flows', 'Jacobian', 'Queues', 'score_moments']
+__all__ = ['DEPTH', 'Flows', 'Jacobian', 'Queues', 'Arrivals', 'sweep_scores', 'score_moments']
 
 # %% ../../nbs/kernels/score_variance.ipynb #8419ac5d
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .simd import WIDTH, aligned, compiled, load, repeated, store, zeroed
+from .simd import WIDTH, compiled, load, part, repeated, store, subroutine, zeroed
 
 # %% ../../nbs/kernels/score_variance.ipynb #aabd717a
 class Flows(NamedTuple):
@@ -42,200 +42,179 @@ class Jacobian(NamedTuple):
     parameters: Array  # (entries,) and its column
     values: Array  # (entries,)
 
-# %% ../../nbs/kernels/score_variance.ipynb #d974b665
+# %% ../../nbs/kernels/score_variance.ipynb #301c0e66
+DEPTH = 48
+_GROUP = DEPTH // 3  # of lanes. An emptied queue then keeps the last step's slots for one step more
 _u: Any = np.uint64
 _ONE = _u(1)
 
 
-@compiled
-def _carry(
-    flows: Flows,
-    jacobian: Jacobian,
-    now: int,
-    lanes: int,
-    old: Array,  # (group * states, vectors, WIDTH) A in the step before
-    new: Array,  # (group * states, vectors, WIDTH) added to
-) -> None:
-    """Add to `new` what arrives along each edge. Both have the states of one lane after another."""
-    first, target, rows, _, design, moves, given, _, xi, gamma, cut = flows
-    starts, coefficients, parameters, values = jacobian
-    width = _u(len(design))
-    states = _u(len(gamma))
-    flat = new.reshape(len(new), -1)
-    for lane in range(_u(lanes)):
-        at = _u(now) + lane
-        for k in range(states):
-            for e in range(first[k], first[k + _ONE]):
-                if xi[e, at] <= cut:
-                    continue
-                j = lane * states + target[e]
-                share = xi[e, at] / gamma[target[e], at]
-                for v in range(new.shape[1]):
-                    store(new, j, v, load(new, j, v) + share * load(old, lane * states + k, v))
-                for row in range(rows[k, 0], rows[k, 1]):
-                    m = row + k + _ONE
-                    low = row * width
-                    score = share * (
-                        given[e, row - rows[k, 0], at] if given.size else (m == e) - moves[m, at]
-                    )
-                    for n in range(starts[low], starts[low + width]):
-                        flat[j, parameters[n]] += (
-                            score * values[n] * design[coefficients[n] - low, at]
-                        )
-
-
-@compiled
-def _add_output_scores(
-    flows: Flows,
-    jacobian: Jacobian,
-    now: int,
-    lanes: int,
-    new: Array,  # (group * states, vectors, WIDTH) added to
-    squares: Array,  # (emitters, size, size) added to, in the lower triangle
-) -> None:
-    """Add each state's output score to `new`, and its weighted square to `squares`."""
-    _, _, _, emitters, _, _, _, scores, _, gamma, cut = flows
-    starts, coefficients, parameters, values = jacobian
-    size = _u(scores.shape[1])
-    states = _u(len(emitters))
-    flat = new.reshape(len(new), -1)
-    for lane in range(_u(lanes)):
-        at = _u(now) + lane
-        for j in range(states):
-            if gamma[j, at] <= cut:
-                continue
-            m = emitters[j]
-            low = _u(len(starts) - 1) - (_u(len(scores)) - m) * size
-            for n in range(starts[low], starts[low + size]):
-                flat[lane * states + j, parameters[n]] += (
-                    values[n] * scores[m, coefficients[n] - low, at]
-                )
-            for q in range(size):
-                weighted = gamma[j, at] * scores[m, q, at]
-                for r in range(q + _ONE):
-                    squares[m, q, r] += weighted * scores[m, r, at]
-
-# %% ../../nbs/kernels/score_variance.ipynb #b1cc6394
-DEPTH = 64
-
-
 class Queues(NamedTuple):
-    """For each state, the outer products that wait to be added."""
+    """The outer products that wait to be added. State j's slots begin at j times DEPTH."""
 
-    left: Array  # (states, DEPTH, entries of l) written: l
-    right: Array  # (states * vectors, DEPTH, WIDTH) written: A
+    left: Array  # (slots, entries of l) written: l
+    right: Array  # (slots, vectors, WIDTH) written: A
+    flat: Array  # (slots, vectors * WIDTH) the same numbers
     places: Array  # (states, entries of l) the row of M for each, or a spare last row
     lengths: Array  # (states,) written
 
 
-@compiled
-def _flush(queues: Queues, j: int, moment: Array) -> None:
+@subroutine
+def _flush(queues: Queues, j: Any, moment: Array) -> None:
     """Add one state's queue to `moment` (coefficients + 1, vectors, WIDTH), and empty it."""
-    left, right, places, lengths = queues
+    left, right, _, places, lengths = queues
     for v in range(moment.shape[1]):
-        at = j * moment.shape[1] + v
-        for c in range(0, places.shape[1], 2):  # two rows at a time share what they load
+        for c in range(_u(0), _u(places.shape[1]), _u(2)):  # two rows share what they load
             a = places[j, c]
-            b = places[j, c + 1]
+            b = places[j, c + _ONE]
             if a == len(moment) - 1:
                 break
             sum_a = load(moment, a, v)
             sum_b = load(moment, b, v)
-            for n in range(lengths[j]):
-                running = load(right, at, n)
-                sum_a += left[j, n, c] * running
-                sum_b += left[j, n, c + 1] * running
+            for slot in range(j * _u(DEPTH), j * _u(DEPTH) + lengths[j]):
+                running = load(right, slot, v)
+                sum_a += left[slot, c] * running
+                sum_b += left[slot, c + _ONE] * running
             store(moment, b, v, sum_b)
             store(moment, a, v, sum_a)
     lengths[j] = 0
 
+# %% ../../nbs/kernels/score_variance.ipynb #d974b665
+class Arrivals(NamedTuple):
+    """The edges, sorted by the state that they enter."""
 
-@compiled
-def _enqueue(
+    first: Array  # (states + 1,)
+    edge: Array  # (edges,)
+    origin: Array  # (edges,)
+
+
+@part
+def _carry(
     flows: Flows,
-    now: int,
-    lanes: int,
-    after: int,
-    going_on: int,
-    new: Array,  # (group * states, vectors, WIDTH) A
+    jacobian: Jacobian,
+    arrivals: Arrivals,
+    j: Any,
+    at: Any,  # the row
+    slots: Array,
+    before: Any,  # its row of `slots`, which has each state's slot in the step before
     queues: Queues,
+    slot: Any,
 ) -> None:
-    """Queue this step's products. The first `going_on` lanes have a next row, from `after` on."""
-    first, _, rows, emitters, design, moves, given, output_scores, xi, gamma, cut = flows
-    left, right, _, lengths = queues
-    size = _u(output_scores.shape[1])
-    vectors = _u(new.shape[1])
+    """Add to A what arrives along each edge."""
+    _, _, rows, _, design, moves, given, _, xi, gamma, cut = flows
+    starts, coefficients, parameters, values = jacobian
+    _, right, flat, _, _ = queues
     width = _u(len(design))
-    states = _u(len(emitters))
-    for lane in range(_u(lanes)):
-        here = _u(now) + lane
-        at = _u(after) + lane if lane < _u(going_on) else _u(0)
-        for j in range(states):
-            if gamma[j, here] <= cut:
-                continue
-            n = _u(lengths[j])
-            lengths[j] += 1
-            for v in range(vectors):
-                store(right, j * vectors + v, n, load(new, lane * states + j, v))
-            for q in range(size):
-                left[j, n, q] = gamma[j, here] * output_scores[emitters[j], q, here]
-            for i in range(rows[j, 1] - rows[j, 0]):
-                m = rows[j, 0] + i + j + _ONE
-                total = 0.0
-                for e in range(first[j], first[j + _ONE]):  # row 0 is a first row, with no xi
-                    total += xi[e, at] * (
-                        given[e, i, at] if given.size else (m == e) - moves[m, at]
-                    )
-                for d in range(width):
-                    left[j, n, size + i * width + d] = total * design[d, at]
+    inverse = 1 / gamma[j, at]
+    for i in range(arrivals.first[j], arrivals.first[j + _ONE]):
+        e = arrivals.edge[i]
+        k = arrivals.origin[i]
+        if xi[e, at] <= 2 * cut:  # so state k was not ignored, whatever the rounding
+            continue
+        share = xi[e, at] * inverse
+        for v in range(right.shape[1]):
+            store(right, slot, v, load(right, slot, v) + share * load(right, slots[before, k], v))
+    for i in range(arrivals.first[j], arrivals.first[j + _ONE]):  # apart, or the loads would wait
+        e = arrivals.edge[i]
+        k = arrivals.origin[i]
+        if xi[e, at] <= 2 * cut:
+            continue
+        share = xi[e, at] * inverse
+        for row in range(rows[k, 0], rows[k, 1]):
+            m = row + k + _ONE
+            low = row * width
+            score = given[e, row - rows[k, 0], at] if len(given) else (m == e) - moves[m, at]
+            score *= share
+            for n in range(starts[low], starts[low + width]):
+                flat[slot, parameters[n]] += score * values[n] * design[coefficients[n] - low, at]
+
+
+@part
+def _add_output_score(
+    flows: Flows,
+    jacobian: Jacobian,
+    j: Any,
+    at: Any,
+    queues: Queues,
+    slot: Any,
+    squares: Array,  # (emitters, size, size) added to, in the lower triangle
+) -> None:
+    """Add the output score to A, begin l with it, and add its weighted square to `squares`."""
+    _, _, _, emitters, _, _, _, scores, _, gamma, _ = flows
+    starts, coefficients, parameters, values = jacobian
+    left, _, flat, _, _ = queues
+    size = _u(scores.shape[1])
+    m = emitters[j]
+    low = _u(len(starts) - 1) - (_u(len(scores)) - m) * size
+    for n in range(starts[low], starts[low + size]):
+        flat[slot, parameters[n]] += values[n] * scores[m, coefficients[n] - low, at]
+    for q in range(size):
+        left[slot, q] = weighted = gamma[j, at] * scores[m, q, at]
+        for r in range(q + _ONE):
+            squares[m, q, r] += weighted * scores[m, r, at]
+
+
+@part
+def _add_next_score(flows: Flows, j: Any, after: Any, left: Array, slot: Any) -> None:
+    """End l with the expected score of the step out of `j`, into the row `after`."""
+    first, _, rows, _, design, moves, given, output_scores, xi, _, _ = flows
+    width = _u(len(design))
+    for i in range(rows[j, 1] - rows[j, 0]):
+        m = rows[j, 0] + i + j + _ONE
+        total = 0.0
+        for e in range(first[j], first[j + _ONE]):
+            total += xi[e, after] * (
+                given[e, i, after] if len(given) else (m == e) - moves[m, after]
+            )
+        for d in range(width):
+            left[slot, _u(output_scores.shape[1]) + i * width + d] = total * design[d, after]
 
 # %% ../../nbs/kernels/score_variance.ipynb #282bfba3
 @compiled
-def _sweep(
-    starts: Array,  # (steps + 1,)
+def sweep_scores(
+    starts: Array,  # (steps + 2,) with a last step that is empty
     flows: Flows,
     jacobian: Jacobian,
+    arrivals: Arrivals,
     opening: tuple[Array, Array],  # (places,) parameters, and (states, places, lanes) their scores
-    both: Array,  # (2, group * states, vectors, WIDTH) overwritten with two steps of A
+    slots: Array,  # (2 groups of lanes, states) overwritten with where two steps of A lie
     queues: Queues,
     moment: Array,  # (coefficients + 1, vectors, WIDTH) added to
     squares: Array,  # (emitters, size, size) added to
     means: Array,  # (lanes, parameters) added to
 ) -> None:
     places, scores = opening
+    left, right, flat, _, lengths = queues
     gamma = flows.gamma
-    states = len(gamma)
-    group = both.shape[1] // states
-    steps = len(starts) - 1
-    for low in range(0, len(means), group):
+    for low in range(0, len(means), _GROUP):
         t = 0
-        lanes = min(group, len(means) - low)
+        lanes = min(_GROUP, len(means) - low)
         while lanes > 0:
-            old = both[(t + 1) % 2]
-            new = both[t % 2]
-            now = starts[t] + low
-            flat = new.reshape(len(new), -1)
-            for i in range(lanes * states):
-                for v in range(new.shape[1]):
-                    store(new, i, v, repeated(0.0))
-            if t > 0:
-                _carry(flows, jacobian, now, lanes, old, new)
-            for i in range(lanes * states if t == 0 else 0):
-                for q in range(len(places)):
-                    flat[i, places[q]] = scores[i % states, q, low + i // states]
-            _add_output_scores(flows, jacobian, now, lanes, new, squares)
-            t += 1
-            going_on = min(lanes, max(starts[t + 1] - starts[t] - low, 0)) if t < steps else 0
-            _enqueue(flows, now, lanes, starts[t] + low, going_on, new, queues)
-            for j in range(states):
-                if queues.lengths[j] > DEPTH - group:
+            going_on = min(lanes, max(starts[t + 2] - starts[t + 1] - low, 0))
+            for j in range(_u(len(gamma))):
+                for lane in range(lanes):
+                    at = _u(starts[t] + low + lane)
+                    if gamma[j, at] <= flows.cut:
+                        continue
+                    slot = slots[_u(2 * lane + t % 2), j] = j * _u(DEPTH) + lengths[j]
+                    lengths[j] += _ONE
+                    for v in range(right.shape[1]):
+                        store(right, slot, v, repeated(0.0))
+                    for q in range(0 if t else len(places)):
+                        flat[slot, places[q]] = scores[j, q, low + lane]
+                    if t:
+                        before = _u(2 * lane + 1 - t % 2)
+                        _carry(flows, jacobian, arrivals, j, at, slots, before, queues, slot)
+                    _add_output_score(flows, jacobian, j, at, queues, slot, squares)
+                    after = starts[t + 1] + low + lane if lane < going_on else 0  # which has no xi
+                    _add_next_score(flows, j, _u(after), left, slot)
+                    for p in range(0 if lane < going_on else means.shape[1]):
+                        means[low + lane, p] += gamma[j, at] * flat[slot, p]
+                is_last = not going_on and low + _GROUP >= len(means)
+                if is_last or lengths[j] > DEPTH - _GROUP:
                     _flush(queues, j, moment)
-                for lane in range(going_on, lanes):
-                    for p in range(means.shape[1]):
-                        means[low + lane, p] += gamma[j, now + lane] * flat[lane * states + j, p]
+            t += 1
             lanes = going_on
-    for j in range(states):
-        _flush(queues, j, moment)
 
 # %% ../../nbs/kernels/score_variance.ipynb #073cdaad
 def _rows_of_moment(flows: Flows, count: int) -> Array:
@@ -267,15 +246,21 @@ def score_moments(
     begins, row, column = (a.astype(_u) for a in (jacobian.indptr, entries.row, entries.col))
     by_rows = Jacobian(begins, row, column, entries.data)
     rows = _rows_of_moment(flows, count)
-    left = np.zeros((states, DEPTH, rows.shape[1]))
-    queues = Queues(left, aligned(states * vectors, DEPTH, WIDTH), rows, np.zeros(states, np.int64))
-    group = int(np.clip(512 // (states * vectors), 1, 32))
-    both = aligned(2, group * states, vectors, WIDTH)
+    left = np.zeros((states * DEPTH, rows.shape[1]))
+    right = zeroed(len(left), vectors, WIDTH)
+    queues = Queues(left, right, right.reshape(len(left), -1), rows, np.zeros(states, _u))
+    slots = np.zeros((2 * _GROUP, states), _u)
+    order = np.argsort(flows.target, kind="stable")
+    begins = flows.target[order].searchsorted(np.arange(states + 1))
+    origins = flows.first.searchsorted(order, "right") - 1
+    arrivals = Arrivals(*(array.astype(_u) for array in (begins, order, origins)))
     moment = zeroed(count + 1, vectors, WIDTH)
     squares = np.zeros((emitters, size, size))
     means = np.zeros((opening.shape[2], parameters))
     flows = flows._replace(**{name: getattr(flows, name).astype(_u) for name in Flows._fields[:4]})
-    starts = starts.astype(np.int64)
-    _sweep(starts, flows, by_rows, (places, opening), both, queues, moment, squares, means)
+    starts = np.append(starts, starts[-1]).astype(np.int64)
+    sweep_scores(
+        starts, flows, by_rows, arrivals, (places, opening), slots, queues, moment, squares, means
+    )
     squares += np.tril(squares, -1).swapaxes(1, 2)
     return moment.reshape(count + 1, -1)[:count, :parameters], squares, means

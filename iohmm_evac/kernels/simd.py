@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['WIDTH', 'PARTS', 'FLOOR', 'cache_folder', 'compiled', 'load', 'store', 'aligned', 'zeroed', 'repeated', 'larger',
-           'if_larger', 'largest_of', 'add_products', 'fast_exp', 'fast_log']
+__all__ = ['WIDTH', 'larger', 'smaller', 'PARTS', 'FLOOR', 'cache_folder', 'compiled', 'part', 'subroutine', 'load', 'store',
+           'read', 'write', 'look_up', 'aligned', 'zeroed', 'room', 'copy_in', 'copy_out', 'repeated', 'if_larger',
+           'leading', 'largest_of', 'summed', 'add_products', 'fast_exp', 'fast_log']
 
 # %% ../../nbs/kernels/simd.ipynb #44e370b6
 import ctypes
@@ -24,11 +25,12 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import (
     intrinsic,
     lower_builtin,
     models,
-    overload,
+    register_jitable,
     register_model,
     type_callable,
 )
@@ -54,21 +56,35 @@ def cache_folder(source: Path) -> Path | None:
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function, reorder: bool = False, inline: bool = False) -> _Function:
-    """Compile a kernel. `reorder` frees the order of sums, and `inline` copies it into callers."""
-    fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
-    options = {"fastmath": fastmath, "forceinline": inline, "nogil": True, "error_model": "numpy"}
+_OPTIONS = {
+    "fastmath": {"contract"},
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a kernel that Python calls."""
     source = Path(function.__code__.co_filename).parent
     folder = None if function.__module__ == "__main__" else cache_folder(source)
     usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder)
     try:
-        return cast(_Function, numba.njit(function, cache=bool(folder), **options))
+        return cast(_Function, numba.njit(function, cache=bool(folder), **_OPTIONS))
     finally:
         numba.config.CACHE_DIR = usual
 
+# %% ../../nbs/kernels/simd.ipynb #e1ce731b
+def part(function: _Function) -> _Function:
+    return cast(_Function, numba.njit(function, inline="always", **_OPTIONS))
+
+
+def subroutine(function: _Function, **options: Any) -> _Function:
+    return cast(_Function, register_jitable(**_OPTIONS | options)(function))
+
 # %% ../../nbs/kernels/simd.ipynb #587f512b
-WIDTH = 32
+WIDTH = 16
 _NUMBERS = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
@@ -78,71 +94,120 @@ class _Vector(numba.types.Type):  # type: ignore[misc]
 
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _NUMBERS))
 _VECTOR = _Vector("vector")
-_POINTER = numba.types.CPointer(numba.float64)
 
 # %% ../../nbs/kernels/simd.ipynb #e1b8e93b
-def _address(builder: Any, data: Any, offset: Any, kind: Any = _NUMBERS) -> Any:
-    as_bytes = builder.bitcast(data, ir.IntType(8).as_pointer())
-    return builder.bitcast(builder.gep(as_bytes, [offset]), kind.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, size: int = WIDTH) -> Any:
+    """Where `size` numbers begin, from an array and two indices. Any third index is 0."""
+    kind = signature.args[0]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    indices = [*arguments[1:3], ir.IntType(64)(0)][: kind.ndim]
+    checked = context.enable_boundscheck
+    first = cgutils.get_item_pointer(context, builder, kind, array, indices, boundscheck=checked)
+    numbers = ir.VectorType(context.get_data_type(kind.dtype), size)
+    return builder.bitcast(first, numbers.as_pointer())
+
+
+def _signature(result: Any, array: Any, *rest: Any) -> Any:
+    """Of a function of an array in C order and two indices. None refuses any other array."""
+    return result(array, numba.intp, numba.intp, *rest) if array.layout == "C" else None
 
 
 @intrinsic
-def _load(typing: Any, data: Any, offset: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(builder, *arguments), align=8)
+def load(typing: Any, array: Any, i: Any, j: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
 
-    return _VECTOR(_POINTER, numba.intp), write
+    return _signature(_VECTOR, array), emit
 
 
 @intrinsic
-def _store(typing: Any, data: Any, offset: Any, vector: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(builder, *arguments[:2]), align=8)
+def store(typing: Any, array: Any, i: Any, j: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _address(context, builder, signature, arguments), align=8)
 
-    return numba.void(_POINTER, numba.intp, _VECTOR), write
+    return _signature(numba.void, array, _VECTOR), emit
 
 # %% ../../nbs/kernels/simd.ipynb #f03168a3
-def _on_c_arrays(function: _Function) -> _Function:
-    """Let kernels call a function of an array in C order. Its code is copied into them."""
+@intrinsic
+def read(typing: Any, array: Any, i: Any, at: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = _address(context, builder, signature, arguments)
+        count = arguments[3]
+        size = array.dtype.bitwidth // 8
+        spare = cgutils.alloca_once(builder, source.type.pointee)
+        short = builder.icmp_signed("<", count, count.type(WIDTH))
+        with builder.if_then(short, likely=False):
+            builder.store(source.type.pointee(None), spare)
+            cgutils.raw_memcpy(builder, spare, source, count, size)
+        numbers = builder.load(builder.select(short, spare, source), align=size)
+        return numbers if array.dtype == numba.float64 else builder.sitofp(numbers, _NUMBERS)
 
-    @overload(function, strict=False, jit_options={"forceinline": True})
-    def choose(array: Any, *rest: Any) -> Any:
-        return function if array.layout == "C" else None
-
-    return function
-
-
-@_on_c_arrays
-def _offset(array: Array, i: Any, j: Any, low: Any) -> Any:
-    _ = array[np.uintp(i), np.uintp(j), np.uintp(low)]  # compiled away, unless bounds are checked
-    return np.intp(i) * array.strides[0] + np.intp(j) * array.strides[1] + np.intp(low) * 8
-
-
-@_on_c_arrays
-def load(array: Array, i: Any, j: Any, low: Any = 0) -> Any:
-    """The vector array[i, j, low : low + WIDTH]."""
-    return _load(array.ctypes, _offset(array, i, j, low))
+    return _signature(_VECTOR, array, numba.intp), emit
 
 
-@_on_c_arrays
-def store(array: Array, i: Any, j: Any, vector: Any, low: Any = 0) -> None:
-    """array[i, j, low : low + WIDTH] = vector."""
-    _store(array.ctypes, _offset(array, i, j, low), vector)
+@intrinsic
+def write(typing: Any, array: Any, i: Any, at: Any, count: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = _address(context, builder, signature, arguments)
+        count, vector = arguments[3:]
+        spare = cgutils.alloca_once(builder, _NUMBERS)
+        short = builder.icmp_signed("<", count, count.type(WIDTH))
+        builder.store(vector, builder.select(short, spare, target), align=8)
+        with builder.if_then(short, likely=False):
+            cgutils.raw_memcpy(builder, target, spare, count, 8)
+
+    return _signature(numba.void, array, numba.intp, _VECTOR), emit
+
+
+@intrinsic
+def look_up(typing: Any, table: Any, i: Any, codes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        table, i, codes = arguments
+        row = _address(context, builder, signature, [table, i, i.type(0)], 1)
+        row = builder.bitcast(row, ir.DoubleType().as_pointer())
+        codes = builder.fptosi(codes, ir.VectorType(ir.IntType(32), WIDTH))
+        found = _NUMBERS(None)
+        for place in map(ir.IntType(32), range(WIDTH)):
+            value = builder.load(builder.gep(row, [builder.extract_element(codes, place)]))
+            found = builder.insert_element(found, value, place)
+        return found
+
+    return _VECTOR(table, numba.intp, _VECTOR), emit
 
 # %% ../../nbs/kernels/simd.ipynb #c6d244e1
 def aligned(*shape: int) -> Array:
     """An empty array that begins at a multiple of 64 bytes."""
     size = math.prod(shape)
-    room = np.empty(size + 7)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) // 8 % 8
-    return room[skip : skip + size].reshape(shape)
+    numbers = np.empty(size + 7)
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(numbers.data)) // 8 % 8
+    return numbers[skip : skip + size].reshape(shape)
 
 
 def zeroed(*shape: int) -> Array:
     """The same, filled with zeros."""
-    room = aligned(*shape)
-    room.fill(0)
-    return room
+    numbers = aligned(*shape)
+    numbers.fill(0)
+    return numbers
+
+
+@subroutine
+def room(steps: int, size: int) -> Array:
+    """The same for a kernel's own use, with the shape (steps, size, WIDTH)."""
+    numbers = np.zeros(steps * size * WIDTH + 8)
+    skip = -np.int64(numbers.ctypes.data) % 64 // 8
+    return numbers[skip : skip - 8].reshape(steps, size, WIDTH)
+
+# %% ../../nbs/kernels/simd.ipynb #0f6d9b7e
+@subroutine
+def copy_in(source: Array, at: int, count: int, target: Array, t: int) -> None:
+    for i in range(len(source)):
+        store(target, t, i, read(source, i, at, count))
+
+
+@subroutine
+def copy_out(source: Array, t: int, target: Array, at: int, count: int) -> None:
+    for i in range(len(target)):
+        write(target, i, at, count, load(source, t, i))
 
 # %% ../../nbs/kernels/simd.ipynb #6087d6e4
 def _as_vector(builder: Any, value: Any) -> Any:
@@ -158,14 +223,14 @@ def _define(instruction: str, *operators: Any) -> None:
     def result(a: Any, b: Any) -> Any:
         return _VECTOR if _VECTOR in (a, b) else None
 
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = (_as_vector(builder, value) for value in arguments)
         return getattr(builder, instruction)(a, b, flags=["contract"])
 
     for operation in operators:
         type_callable(operation)(lambda context: result)
-        lower_builtin(operation, _Vector, numba.types.Any)(write)
-        lower_builtin(operation, numba.types.Number, _Vector)(write)
+        lower_builtin(operation, _Vector, numba.types.Any)(emit)
+        lower_builtin(operation, numba.types.Number, _Vector)(emit)
 
 
 _define("fadd", operator.add, operator.iadd)
@@ -176,91 +241,110 @@ _define("fdiv", operator.truediv)
 # %% ../../nbs/kernels/simd.ipynb #6f4bca2f
 @intrinsic
 def repeated(typing: Any, number: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _as_vector(builder, arguments[0])
 
-    return _VECTOR(numba.float64), write
+    return _VECTOR(numba.float64), emit
 
 
-@intrinsic
-def larger(typing: Any, value: Any, other: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b = arguments
-        b = _as_vector(builder, b) if value == _VECTOR else b
-        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+def _keeping(comparison: str) -> Any:
+    @intrinsic
+    def kept(typing: Any, value: Any, other: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            a, b = arguments
+            b = _as_vector(builder, b) if value == _VECTOR else b
+            return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
-    return value(value, other), write
+        return value(value, other), emit
+
+    return kept
+
+
+larger = _keeping(">")
+smaller = _keeping("<")
 
 
 @intrinsic
 def if_larger(typing: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
 
-    return _VECTOR(*[_VECTOR] * 4), write
+    return _VECTOR(*[_VECTOR] * 4), emit
+
+
+@intrinsic
+def leading(typing: Any, count: Any, yes: Any, no: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        places = _NUMBERS([float(place) for place in range(WIDTH)])
+        early = builder.fcmp_ordered("<", places, _as_vector(builder, arguments[0]))
+        return builder.select(early, *arguments[1:])
+
+    return _VECTOR(numba.intp, _VECTOR, _VECTOR), emit
 
 
 @intrinsic
 def largest_of(typing: Any, vector: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [_NUMBERS])
         name = f"llvm.vector.reduce.fmax.v{WIDTH}f64"
-        try:
-            reduce = builder.module.get_global(name)
-        except KeyError:
-            reduce = ir.Function(builder.module, ir.FunctionType(ir.DoubleType(), [_NUMBERS]), name)
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(reduce, arguments, fastmath=["nnan"])
 
-    return numba.float64(_VECTOR), write
+    return numba.float64(_VECTOR), emit
 
 # %% ../../nbs/kernels/simd.ipynb #a39d6144
-PARTS = 8
+PARTS = 4
+_ONES = np.ones(PARTS)
+
+
+def summed(totals: Array) -> Array:
+    """Running totals (..., PARTS), each as one number."""
+    return totals.reshape(-1, PARTS).dot(_ONES).reshape(totals.shape[:-1])
 
 
 @intrinsic
-def _add_products(typing: Any, data: Any, offset: Any, a: Any, b: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data, offset, *factors = arguments
-        address = _address(builder, data, offset, ir.VectorType(ir.DoubleType(), PARTS))
+def add_products(typing: Any, array: Any, i: Any, j: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, PARTS)
         total = builder.load(address, align=8)
         for low in range(0, WIDTH, PARTS):
             places = ir.VectorType(ir.IntType(32), PARTS)([*range(low, low + PARTS)])
-            left, right = (builder.shuffle_vector(vector, vector, places) for vector in factors)
+            left, right = (builder.shuffle_vector(v, v, places) for v in arguments[3:])
             product = builder.fmul(left, right, flags=["contract"])
             total = builder.fadd(total, product, flags=["contract"])
         builder.store(total, address, align=8)
 
-    return numba.void(_POINTER, numba.intp, _VECTOR, _VECTOR), write
-
-
-@_on_c_arrays
-def add_products(array: Array, i: Any, j: Any, a: Any, b: Any) -> None:
-    """Add the vectors' dot product to the partial sums array[i, j, :PARTS]."""
-    _add_products(array.ctypes, _offset(array, i, j, 0), a, b)
+    return _signature(numba.void, array, _VECTOR, _VECTOR), emit
 
 # %% ../../nbs/kernels/simd.ipynb #b728de3e
-@intrinsic
-def _bits(context: Any, value: Any) -> Any:
-    """A float's 64 bits as an integer, or the reverse."""
-    other = numba.int64 if value == numba.float64 else numba.float64
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(other))
-
-    return other(value), generate
+def _as_bits(builder: Any, value: Any) -> Any:
+    """A float's 64 bits as an integer, or the same for a vector."""
+    whole = ir.IntType(64)
+    return builder.bitcast(value, ir.VectorType(whole, WIDTH) if value.type == _NUMBERS else whole)
 
 
 @intrinsic
-def _doubled(context: Any, value: Any, rounded: Any) -> Any:
-    """The value times 2**n, where n is in the low bits of `rounded`."""
+def _doubled(typing: Any, value: Any, rounded: Any) -> Any:
+    """The value times 2**n, where `rounded` is `_ROUNDER` + n."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits, n = (_as_bits(builder, argument) for argument in arguments)
+        return builder.bitcast(builder.add(bits, builder.shl(n, n.type(52))), arguments[0].type)
+
+    return value(value, rounded), emit
+
+
+@intrinsic
+def _halvings(typing: Any, value: Any) -> Any:
+    """The n for which value / 2**n is between the roots of 1/2 and of 2."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = arguments[0].type
-        whole = ir.IntType(64)
-        whole = ir.VectorType(whole, kind.count) if isinstance(kind, ir.VectorType) else whole
-        bits, n = (builder.bitcast(argument, whole) for argument in arguments)
-        return builder.bitcast(builder.add(bits, builder.shl(n, whole(52))), kind)
+        bits = _as_bits(builder, builder.fmul(arguments[0], kind(math.sqrt(2))))
+        rounded = builder.or_(builder.lshr(bits, bits.type(52)), _as_bits(builder, kind(_ROUNDER)))
+        return builder.fsub(builder.bitcast(rounded, kind), kind(_ROUNDER + 1023))
 
-    return value(value, rounded), generate
+    return value(value), emit
 
 # %% ../../nbs/kernels/simd.ipynb #67b06efe
 FLOOR = 1e-100
@@ -269,9 +353,10 @@ _ROUNDER = 1.5 * 2.0**52  # adding it leaves a number's nearest integer in the l
 _LOG2 = 0.6931471803691238
 _LOG2_REST = 1.9082149292705877e-10
 _EXP_TERMS = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
+_in_place = partial(subroutine, forceinline=True)  # a loop with a call is not vectorised
 
 
-@partial(compiled, inline=True)
+@_in_place
 def fast_exp(x: Any) -> Any:
     """max(exp(x), FLOOR) for a number or a vector x of at most 700."""
     x = larger(x, _LOG_FLOOR)
@@ -290,13 +375,13 @@ def fast_exp(x: Any) -> Any:
 _LOG_TERMS = tuple(2 / n for n in range(19, 0, -2))
 
 
-@compiled
-def fast_log(x: float) -> float:
-    """log(x) for positive x."""
-    n = (_bits(x) - _bits(math.sqrt(0.5))) >> 52
-    rest = _bits(_bits(x) - (n << 52))
+@_in_place
+def fast_log(x: Any) -> Any:
+    """log(x) for a positive number or a vector of them."""
+    n = _halvings(x)
+    rest = _doubled(x, _ROUNDER - n)
     s = (rest - 1) / (rest + 1)
-    series = 0.0
-    for i in range(10):
+    series = _LOG_TERMS[0] * (s * s) + _LOG_TERMS[1]
+    for i in range(2, 10):
         series = series * (s * s) + _LOG_TERMS[i]
-    return (_bits(_bits(_ROUNDER) + n) - _ROUNDER) * (_LOG2 + _LOG2_REST) + s * series
+    return n * (_LOG2 + _LOG2_REST) + s * series

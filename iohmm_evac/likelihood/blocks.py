@@ -91,6 +91,8 @@ def make_blocks(panel: Panel, size: int, sequences: Array | None = None) -> Iter
         fitting = int(np.searchsorted(before, before[low] + size)) - low
         similar = int((lengths[low : low + 8] * 2 > lengths[low]).sum())
         count = max(fitting // WIDTH * WIDTH or fitting, similar)
+        if before[-1] - before[low] <= size:  # a few lanes would not be worth a block of their own
+            count = fitting
         groups.append(slice(low, low + count))
         low += count
     return Threads(groups).map(lambda lanes: _block(panel, order[lanes], lengths[lanes]))
@@ -112,7 +114,7 @@ def by_levels(panel: Panel, groupings: Sequence[str]) -> Iterator[tuple[Array, L
     """The sequences in sets that meet few levels, each with those levels."""
     by_sequence = list(zip(*(_levels_met(panel, name) for name in groupings), strict=True))
     counts = [len(set().union(*met)) or 1 for met in zip(*by_sequence, strict=True)]
-    room = np.minimum(np.cbrt(3e5 * np.array(counts) / panel.n_rows), WIDTH).round()
+    room = np.minimum(np.cbrt(3e5 * np.array(counts) / panel.n_rows), 32).round()
     firsts = np.array([[min(met, default=-1) for met in sets] for sets in by_sequence])
     groups: list[tuple[list[int], list[set[int]]]] = []
     for sequence in np.lexsort(firsts.T[np.argsort(counts)[::-1]]).tolist():
@@ -432,11 +434,11 @@ def pack(layout: Layout, data: Sequences) -> Packed:
 
 
 def pack_parts(
-    layout: Layout, data: Sequences, parts: Iterable[Array]
+    layout: Layout, data: Sequences, parts: Iterable[Sequences]
 ) -> Iterator[tuple[Sequences, Packed]]:
-    """Each set of sequences with its blocks, in the standard units of the whole."""
+    """Each part of the data with its blocks, in the standard units of the whole."""
     standards = find_standards(layout, data)
-    return ((part, _pack_in(layout, part, standards)) for part in map(data.take, parts))
+    return ((part, _pack_in(layout, part, standards)) for part in parts)
 
 # %% ../../nbs/likelihood/blocks.ipynb #5af9061e
 _Result = TypeVar("_Result")

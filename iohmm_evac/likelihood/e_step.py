@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Factors', 'Posterior', 'smooth', 'BlockSums', 'by_rows', 'by_strips', 'block_sums', 'path_by_strips', 'block_path',
-           'ByLevels', 'in_whole', 'Expectation', 'expectation']
+__all__ = ['Factors', 'Posterior', 'sweep', 'BlockSums', 'by_rows', 'by_strips', 'block_sums', 'smooth', 'rough_log_likelihoods',
+           'path_by_strips', 'block_path', 'ByLevels', 'in_whole', 'Expectation', 'expectation', 'put_together']
 
 # %% ../../nbs/likelihood/e_step.ipynb #34745a1e
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,6 @@ from ..data.design_matrix import Levels
 from ..data.panel import Result
 from ..families.family import NEVER
 from iohmm_evac.kernels.forward_backward import (
-    add_logs,
     add_lookup,
     backward,
     best_paths,
@@ -33,15 +33,15 @@ from iohmm_evac.kernels.forward_backward import (
 )
 from iohmm_evac.kernels.fused_pass import (
     Chain,
+    Clock,
     Outputs,
-    Sums,
-    Work,
+    OutputTotals,
+    Results,
     best_strips,
-    room_for,
     sum_strips,
 )
-from ..kernels.multinomial_logit import Edges
-from ..kernels.simd import PARTS, WIDTH, aligned, zeroed
+from ..kernels.multinomial_logit import Edges, EdgeTotals
+from ..kernels.simd import PARTS, WIDTH, summed
 from .blocks import PackedBlock
 from ..model.component import Derivatives, Parameter
 from ..model.emissions import Observations
@@ -49,10 +49,13 @@ from ..model.graph import add_up
 from ..model.initial import StationaryStart
 from ..model.parameters import Components
 from ..model.specification import Model
-from ..model.transitions import Curvature, Passage, edge_sums
+from ..model.transitions import Curvature, EdgeSums, Passage, edge_sums
 from ..parallel.executor import Executor
 
 # %% ../../nbs/likelihood/e_step.ipynb #ed5d9e18
+_NOTHING = np.zeros((0, 0))
+
+
 class Factors:
     """A model's probabilities at one point, in standard units."""
 
@@ -69,7 +72,8 @@ class Factors:
         self.edges = layout.graph.edges
         self.tabulated = tabulated
         self.coefficients = layout.graph.coefficients(x)
-        self.table = np.sum([self._log_densities(i, seen) for i, seen in tabulated.items()], axis=0)
+        logs = [self._log_densities(i, seen) for i, seen in tabulated.items()]
+        self.table = np.ascontiguousarray(reduce(add, logs)) if logs else _NOTHING
 
     def within(self, levels: Levels) -> Factors:
         """Those of the smaller model to which a block with these levels belongs."""
@@ -134,7 +138,7 @@ class Factors:
         """The log densities of some untabulated outputs and any known states, (emitters, rows)."""
         pieces = (self._log_densities(i, block.outputs[i]) for i in outputs)
         if (logs := next(pieces, None)) is None:
-            logs = np.zeros((self.layout.graph.emitters.max() + 1, len(block.rows)))
+            logs = np.zeros((self.layout.graph.n_emitters, len(block.rows)))
         for piece in pieces:
             logs += piece
         logs = np.ascontiguousarray(logs)
@@ -165,7 +169,7 @@ _ROUNDING = 1e-14  # the largest error of an exact lane, per unit of its weight
 class Posterior(NamedTuple):
     """A block's posterior."""
 
-    log_scale: Array  # (rows,) log P(y_t | earlier outputs), in standard units
+    log_likelihoods: Array  # (lanes,) unweighted, and in standard units
     gamma: Array  # (states, rows)
     xi: Array  # (edges, rows), and 0 in a sequence's first row
     moves: Array  # (edges, rows) the edges' probabilities before any output is seen
@@ -176,7 +180,7 @@ def _scaled(factors: Factors, block: PackedBlock, shared: bool) -> tuple[Posteri
     gamma = factors.log_emissions(block)
     moves = factors.moves(block, shared=shared)
     densities = np.empty_like(gamma)
-    xi = np.zeros(moves.shape) if shared else np.empty(moves.shape)
+    xi = np.zeros(moves.shape)
     log_scale, scale = np.empty((2, len(block.rows)))
     structure = factors.structure(block)
     initial = np.exp(factors.log_initial(block))
@@ -185,25 +189,30 @@ def _scaled(factors: Factors, block: PackedBlock, shared: bool) -> tuple[Posteri
     if len(densities) != len(gamma):
         gamma = np.empty_like(densities)
     forward(*structure, initial, moves, shared, densities, gamma, scale)
-    error = backward(*structure, block.weights, moves, shared, densities, scale, gamma, xi)
-    add_logs(log_scale, scale)
-    return Posterior(log_scale, gamma, xi, moves), error <= _ROUNDING * block.weights
+    room = np.empty((2, block.n_lanes, len(gamma)))
+    error = np.zeros(block.n_lanes)
+    backward(*structure, block.weights, moves, shared, densities, scale, gamma, xi, room, error)
+    totals = np.bincount(block.lane, log_scale + np.log(scale))
+    return Posterior(totals, gamma, xi, moves), error <= _ROUNDING * block.weights
 
 # %% ../../nbs/likelihood/e_step.ipynb #2505cff9
-def smooth(factors: Factors, block: PackedBlock, sums_suffice: bool = False) -> Posterior:
+def _on_logs(factors: Factors, block: PackedBlock, posterior: Posterior, exact: Array) -> Posterior:
+    """The posterior, with the lanes that are not `exact` done again in place."""
+    _, _, gamma, xi, log_scale = sweep_logs(*factors.logs(block), np.flatnonzero(~exact))
+    rows = ~exact[block.lane]
+    np.copyto(posterior.gamma, gamma * block.row_weights, where=rows)
+    np.copyto(posterior.xi, xi * block.row_weights, where=rows)
+    np.copyto(posterior.log_likelihoods, np.bincount(block.lane, log_scale), where=~exact)
+    return posterior
+
+
+def sweep(factors: Factors, block: PackedBlock, sums_suffice: bool = False) -> Posterior:
     """A block's posterior. With `sums_suffice`, `xi` and `moves` may have a column per lane."""
     shared = sums_suffice and factors.layout.transitions.rows_are_alike
     posterior, exact = _scaled(factors, block, shared)
     if exact.all():
         return posterior
-    if shared:
-        return smooth(factors, block)
-    _, _, gamma, xi, log_scale = sweep_logs(*factors.logs(block), np.flatnonzero(~exact))
-    rows = ~exact[block.lane]
-    np.copyto(posterior.gamma, gamma * block.row_weights, where=rows)
-    np.copyto(posterior.xi, xi * block.row_weights, where=rows)
-    np.copyto(posterior.log_scale, log_scale, where=rows)
-    return posterior
+    return sweep(factors, block) if shared else _on_logs(factors, block, posterior, exact)
 
 # %% ../../nbs/likelihood/e_step.ipynb #67a607ab
 @dataclass(frozen=True)
@@ -255,20 +264,21 @@ def _of_outputs(
     }
 
 
-def by_rows(factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock) -> BlockSums:
+def by_rows(
+    factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock, posterior: Posterior
+) -> BlockSums:
     """A block's share, from its posterior in every row."""
     layout = factors.layout
-    log_scale, gamma, xi, p = smooth(factors, block, sums_suffice=True)
+    by_lane, gamma, xi, p = posterior
     parts = {"transitions": layout.transitions.derivatives(factors.passage(block), p, xi, of_moves)}
-    del xi, p  # the outputs can then work in memory that is already in the cache
     parts |= _of_first_rows(factors, block, gamma[:, : block.n_lanes], exact)
     occupancy = gamma.sum(axis=1)
     gamma = add_up(gamma, layout.graph.emitters)
     parts |= _of_outputs(factors, block.outputs, gamma, exact)
-    counts = np.zeros_like(factors.table)
+    counts = np.zeros(factors.table.shape)
     if block.codes is not None:
         tally(counts, gamma, block.codes)
-    log_likelihood = float(log_scale @ block.row_weights + block.log_jacobian)
+    log_likelihood = float(by_lane @ block.weights + block.log_jacobian)
     return BlockSums(log_likelihood, parts, counts, occupancy)
 
 # %% ../../nbs/likelihood/e_step.ipynb #671f46c9
@@ -277,99 +287,143 @@ def _gaussians_and_others(factors: Factors, block: PackedBlock) -> tuple[list[in
     return gaussians, [i for i in block.outputs if i not in gaussians]
 
 
+def _stacked(arrays: list[Array]) -> Array:
+    """Shape (arrays, rows). A single array is not copied."""
+    return arrays[0][None] if len(arrays) == 1 else np.array(arrays) if arrays else _NOTHING
+
+
 def _kernel_outputs(factors: Factors, block: PackedBlock) -> Outputs:
     gaussians, others = _gaussians_and_others(factors, block)
     emissions = factors.layout.emissions
-    constants = np.empty((len(gaussians), factors.layout.graph.emitters.max() + 1, 3))
-    values = np.empty((len(gaussians), len(block.rows)))
-    seen = np.ones(values.shape, np.int8)
+    constants = np.empty((len(gaussians), factors.layout.graph.n_emitters, 3))
+    seen = np.ones((len(gaussians), len(block.rows)), np.int8)
     for n, i in enumerate(gaussians):
         constants[n] = emissions[i].gaussian_constants(factors.coefficients.emissions[i])
-        values[n] = block.outputs[i].values
-        seen[n] = block.outputs[i].masked(seen[n])
-    nothing = np.zeros((0, 0))
-    given = factors.log_terms(block, others) if others or block.impossible is not None else nothing
-    if block.codes is None:
-        return Outputs(nothing, np.zeros(0, np.uint16), constants, values, seen, given)
-    return Outputs(factors.table, block.codes, constants, values, seen, given)
+        if (observed := block.outputs[i].observed) is not None:
+            seen[n] = observed
+    values = _stacked([block.outputs[i].values for i in gaussians])
+    given = factors.log_terms(block, others) if others or block.impossible is not None else _NOTHING
+    codes = np.zeros((0, 0), np.uint16) if block.codes is None else block.codes[None]
+    return Outputs(factors.table, codes, constants, values, seen, given)
 
 
-def _kernel_chain(factors: Factors, initial: Array, pairs: Array) -> Chain:
-    graph = factors.layout.graph
+def _kernel_chain(factors: Factors, initial: Array) -> Chain:
+    edges = factors.layout.single_moves
     moves = np.array(factors.coefficients.transitions)
-    return Chain(graph.edges.first, graph.edges.target, graph.emitters, moves, initial, pairs)
+    return Chain(edges.first, edges.target, factors.layout.graph.emitters, moves, initial)
 
 
-def _workspace(block: PackedBlock, chain: Chain, outputs: Outputs) -> Work:
-    steps = len(block.starts) - 1
-    width = chain.coefficients.shape[1]
-    n_gaussians, n_emitters, _ = outputs.gaussians.shape
-    return room_for(steps, width, len(chain.target), n_gaussians, n_emitters, len(chain.emitters))
+def _plan(factors: Factors, block: PackedBlock, of_moves: Curvature) -> EdgeSums:
+    layout = factors.layout
+    rates = block.spans is not None
+    return edge_sums(layout.single_moves, layout.transitions.width, of_moves, rates)
 
 
 def _run_strips(
-    factors: Factors, block: PackedBlock, pairs: Array, outputs: Outputs, with_gamma: bool
-) -> Sums:
-    chain = _kernel_chain(factors, np.exp(factors.log_initial(block)), pairs)
-    width = chain.coefficients.shape[1]
-    triangle = width * (width + 1) // 2
-    n_gaussians, n_emitters, _ = outputs.gaussians.shape
-    sums = Sums(
-        gradient=zeroed(*chain.coefficients.shape, PARTS),
-        by_pair=zeroed(len(pairs), triangle, PARTS),
-        occupancy=zeroed(1, len(chain.emitters), PARTS),
-        moments=zeroed(n_gaussians * n_emitters, 3, PARTS),
-        counts=np.zeros_like(outputs.table),
-        log_likelihoods=np.zeros(block.n_lanes),
-        errors=np.empty(block.n_lanes),
-        began=np.empty((len(chain.emitters), block.n_lanes)),
-        gamma=np.empty((n_emitters if with_gamma else 0, len(block.rows))),
+    factors: Factors,
+    block: PackedBlock,
+    of_moves: Curvature = "none",
+    kept: int = 0,  # 1 for gamma in each row, and 2 for the edges too
+    backward: bool = True,
+) -> tuple[Outputs, EdgeTotals, OutputTotals, Results]:
+    chain = _kernel_chain(factors, np.exp(factors.log_initial(block)))
+    outputs = _kernel_outputs(factors, block)
+    gaussians, emitters, _ = outputs.gaussians.shape
+    states, lanes = chain.initial.shape
+    rows = len(block.rows)
+    of_edges = _plan(factors, block, of_moves).empty()
+    of_outputs = OutputTotals(
+        np.zeros((1, states, PARTS)),
+        np.zeros((gaussians * emitters, 3, PARTS)),
+        np.zeros(outputs.table.shape),
+        np.empty((emitters * (len(block.outputs) > gaussians), rows)),
     )
-    work = _workspace(block, chain, outputs)
-    products = aligned(1, triangle, WIDTH)
-    sum_strips(block.starts, block.weights, chain, block.design, outputs, work, products, sums)
-    return sums
+    results = Results(
+        np.empty((2, lanes)),
+        np.empty((states, lanes)),
+        np.empty((states * (kept > 0), rows)),
+        *np.empty((2, len(chain.target) * (kept > 1), rows)),
+    )
+    weights = block.weights[None] if backward else _NOTHING
+    starts = block.starts.view(np.int64)
+    clock = None if block.spans is None else Clock(block.spans, factors.layout.model.n_states)
+    sum_strips(starts, weights, chain, clock, block.design, outputs, of_edges, of_outputs, results)
+    return outputs, of_edges, of_outputs, results
 
 # %% ../../nbs/likelihood/e_step.ipynb #523cc1e7
+def _posterior(results: Results, block: PackedBlock) -> tuple[Posterior, Array]:
+    """The kernel's posterior, and whether each lane is exact."""
+    (log_likelihoods, errors), _, *by_row = results
+    return Posterior(log_likelihoods, *by_row), errors <= _ROUNDING * block.weights
+
+
 def by_strips(
-    factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock
-) -> BlockSums | None:
-    """The same share, or None if the scaled sweeps cannot be trusted with this block."""
-    outputs = _kernel_outputs(factors, block)
+    factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock, keep: bool = False
+) -> tuple[BlockSums, Posterior]:
+    """The same share, and a posterior that has no rows unless we are to `keep` them."""
+    outputs, of_edges, totals, results = _run_strips(factors, block, of_moves, 2 * keep)
+    posterior, trusted = _posterior(results, block)
+    if not trusted.all():
+        posterior = smooth(factors, block)
+        return by_rows(factors, exact, of_moves, block, posterior), posterior
     gaussians, others = _gaussians_and_others(factors, block)
-    plan = edge_sums(factors.edges, factors.layout.transitions.width, of_moves)
-    sums = _run_strips(factors, block, plan.wanted, outputs, with_gamma=bool(others))
-    if not (sums.errors <= _ROUNDING * block.weights).all():
-        return None
-    gradient, triangles, (occupancy,), moments = (split @ np.ones(PARTS) for split in sums[:4])
-    moments = moments.reshape(outputs.gaussians.shape)
-    parts = {"transitions": plan.derivatives(gradient, triangles)}
-    parts |= _of_first_rows(factors, block, sums.began, exact)
-    parts |= _of_outputs(factors, {i: block.outputs[i] for i in others}, sums.gamma, exact)
+    parts = {"transitions": _plan(factors, block, of_moves).derivatives(of_edges)}
+    parts |= _of_first_rows(factors, block, results.began, exact)
+    parts |= _of_outputs(factors, {i: block.outputs[i] for i in others}, totals.gamma, exact)
+    moments = summed(totals.moments).reshape(outputs.gaussians.shape)
     for n, i in enumerate(gaussians):
         emission = factors.layout.emissions[i]
         parts[emission.key] = emission.gaussian_derivatives(outputs.gaussians[n], moments[n], exact)
-    log_likelihood = float(sums.log_likelihoods @ block.weights + block.log_jacobian)
-    counts = np.zeros_like(factors.table) if block.codes is None else sums.counts
-    return BlockSums(log_likelihood, parts, counts, occupancy)
+    log_likelihood = float(posterior.log_likelihoods @ block.weights + block.log_jacobian)
+    occupancy = summed(totals.occupancy[0])
+    return BlockSums(log_likelihood, parts, totals.counts, occupancy), posterior
 
 # %% ../../nbs/likelihood/e_step.ipynb #fdcd2c1d
-def _suits_strips(factors: Factors, block: PackedBlock) -> bool:
-    is_plain = block.spans is None and factors.admitted is None
-    return is_plain and 6 * len(block.rows) >= WIDTH * (len(block.starts) - 1)
+_MANY_VISITS = 6_000
 
 
-def block_sums(factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock) -> BlockSums:
-    """A block's share, in the faster of the ways that suit it."""
-    fast = by_strips(factors, exact, of_moves, block) if _suits_strips(factors, block) else None
-    return fast or by_rows(factors, exact, of_moves, block)
+def _suits_strips(factors: Factors, block: PackedBlock, to_step: bool = False) -> bool:
+    rows = len(block.rows)
+    if block.spans is not None and not (to_step and len(block.spans) == 1 and rows > _MANY_VISITS):
+        return False
+    return factors.admitted is None and 4 * rows >= WIDTH * (len(block.starts) - 1)
+
+
+def block_sums(
+    factors: Factors, exact: bool, of_moves: Curvature, block: PackedBlock, keep: bool = False
+) -> tuple[BlockSums, Posterior]:
+    """The results of `by_strips`, in the faster of the ways that suit a block."""
+    if _suits_strips(factors, block, to_step=not (exact or keep)):
+        return by_strips(factors, exact, of_moves, block, keep)
+    posterior = sweep(factors, block, sums_suffice=not keep)
+    return by_rows(factors, exact, of_moves, block, posterior), posterior
+
+
+def smooth(factors: Factors, block: PackedBlock, states_only: bool = False) -> Posterior:
+    """The posterior alone. With `states_only`, `xi` and `moves` are not to be used."""
+    if not _suits_strips(factors, block):
+        return sweep(factors, block, sums_suffice=states_only)
+    *_, results = _run_strips(factors, block, kept=1 if states_only else 2)
+    posterior, exact = _posterior(results, block)
+    if exact.all():
+        return posterior
+    return smooth(factors, block) if states_only else _on_logs(factors, block, posterior, exact)
+
+# %% ../../nbs/likelihood/e_step.ipynb #f461491b
+def rough_log_likelihoods(factors: Factors, block: PackedBlock) -> Array:
+    """Each lane's log-likelihood (lanes,), unweighted and in standard units."""
+    if _suits_strips(factors, block, to_step=True):
+        values = _run_strips(factors, block, backward=False)[-1].by_lane[0]
+        if not np.isposinf(values[0]):
+            return values
+    return sweep(factors, block, sums_suffice=True).log_likelihoods
 
 # %% ../../nbs/likelihood/e_step.ipynb #9b684d76
 def path_by_strips(factors: Factors, block: PackedBlock) -> Array:
-    chain = _kernel_chain(factors, factors.log_initial(block), np.zeros((0, 3), np.int64))
+    chain = _kernel_chain(factors, factors.log_initial(block))
     outputs = _kernel_outputs(factors, block)
     path = np.empty(len(block.rows), np.int64)
-    best_strips(block.starts, chain, block.design, outputs, _workspace(block, chain, outputs), path)
+    best_strips(block.starts.view(np.int64), chain, block.design, outputs, path)
     return path
 
 
@@ -428,7 +482,7 @@ def _gathered(factors: Factors, parts: dict[str, Derivatives]) -> tuple[Array, A
 
 
 def _share(exact: bool, of_moves: Curvature, narrow: Factors, block: PackedBlock) -> ByLevels:
-    return ByLevels({block.levels: block_sums(narrow, exact, of_moves, block)})
+    return ByLevels({block.levels: block_sums(narrow, exact, of_moves, block)[0]})
 
 
 def expectation(
@@ -439,11 +493,18 @@ def expectation(
     to_step: bool = True,
 ) -> Expectation:
     """One E-step. Unless we are `to_step` from here, the moves' curvature is left at 0."""
-    layout = factors.layout
     of_moves: Curvature = "exact" if exact else "step"
     if reuse or not to_step:
         of_moves = "none"
     shares = executor.sum(factors.bound(partial(_share, exact, of_moves)))
+    return put_together(factors, shares, exact, reuse)
+
+
+def put_together(
+    factors: Factors, shares: ByLevels, exact: bool, reuse: Expectation | None = None
+) -> Expectation:
+    """The result of a pass, from the sums of its blocks."""
+    layout = factors.layout
     gradients = {}
     curvatures = {}
     moves = {}
@@ -456,7 +517,7 @@ def expectation(
             )
         moves[levels] = parts["transitions"]
         gradients[levels], curvatures[levels] = _gathered(narrow, parts)
-    occupancy = np.sum([sums.occupancy for sums in shares.values()], axis=0)
+    occupancy = reduce(add, (sums.occupancy for sums in shares.values()))
     by_class = add_up(occupancy, layout.graph.beginnings).reshape(-1, layout.model.n_states)
     log_likelihood = sum(sums.log_likelihood for sums in shares.values())
     g, h = (in_whole(layout, parts) for parts in (gradients, curvatures))

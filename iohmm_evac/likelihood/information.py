@@ -26,9 +26,10 @@ from iohmm_evac.likelihood.e_step import (
     ByLevels,
     Expectation,
     Factors,
-    expectation,
+    Posterior,
+    block_sums,
     in_whole,
-    smooth,
+    put_together,
 )
 from ..model.component import Derivatives
 from ..model.graph import StateGraph, add_up
@@ -113,11 +114,13 @@ class MissingInformation:
         return moment + moment.T - twice + graph.gather([(1, self.of_edges)])[1] + self.rest
 
 
-def block_scores(factors: Factors, block: PackedBlock) -> tuple[MissingInformation, Array]:
+def block_scores(
+    factors: Factors, block: PackedBlock, posterior: Posterior
+) -> tuple[MissingInformation, Array]:
     """A block's share, and each lane's weighted mean score (lanes, size)."""
     graph = factors.layout.graph
     passage = factors.passage(block)
-    _, gamma, xi, p = smooth(factors, block)
+    _, gamma, xi, p = posterior
     cut = 1e-24 * block.weights.max()
     xi *= xi > cut  # the processor is slow on products that underflow
     given, of_edges = factors.layout.transitions.edge_scores(passage, p, xi)
@@ -143,8 +146,8 @@ class Information(NamedTuple):
     scores: Array  # (sequences, size) weighted; empty unless asked for
 
 
-def _louis(factors: Factors, executor: Executor[PackedBlock], missing: ByLevels) -> Information:
-    complete = expectation(factors, executor, exact=True)
+def _louis(factors: Factors, sums: ByLevels, missing: ByLevels) -> Information:
+    complete = put_together(factors, sums, exact=True)
     variances = {
         levels: share.variance(factors.within(levels).layout.graph)
         for levels, share in missing.items()
@@ -160,30 +163,34 @@ class _Shares(tuple[Any, ...]):
         return _Shares(map(add, self, other))
 
 
-def _in_whole(factors: Factors, block: PackedBlock, with_scores: bool) -> tuple[ByLevels, Array]:
-    """`block_scores`, with any scores in the whole model's vector."""
-    missing, scores = block_scores(factors.within(block.levels), block)
+def _in_whole(
+    factors: Factors, block: PackedBlock, with_scores: bool
+) -> tuple[ByLevels, ByLevels, Array]:
+    """A block's sums, its missing information, and any scores in the whole model's vector."""
+    narrow = factors.within(block.levels)
+    sums, posterior = block_sums(narrow, True, "exact", block, keep=True)
+    missing, scores = block_scores(narrow, block, posterior)
     if block.levels and with_scores:
-        narrow = scores
-        scores = np.zeros((len(narrow), factors.layout.size))
-        scores[:, factors.layout.narrowed(block.levels)[1]] = narrow
-    return ByLevels({block.levels: missing}), scores
+        own = scores
+        scores = np.zeros((len(own), factors.layout.size))
+        scores[:, factors.layout.narrowed(block.levels)[1]] = own
+    return ByLevels({block.levels: sums}), ByLevels({block.levels: missing}), scores
 
 
 def _by_sequence(factors: Factors, with_scores: bool, block: PackedBlock) -> _Shares:
-    missing, scores = _in_whole(factors, block, with_scores)
-    return _Shares([missing, [scores], [block.sequences]] if with_scores else [missing, [], []])
+    *shares, scores = _in_whole(factors, block, with_scores)
+    return _Shares([*shares, [scores], [block.sequences]] if with_scores else [*shares, [], []])
 
 
 def information(
     factors: Factors, executor: Executor[PackedBlock], with_scores: bool
 ) -> Information:
     """The observed information and, for a panel at hand, perhaps each sequence's score."""
-    missing, scores, sequences = executor.sum(partial(_by_sequence, factors, with_scores))
+    sums, missing, scores, sequences = executor.sum(partial(_by_sequence, factors, with_scores))
     if not with_scores:
-        return _louis(factors, executor, missing)
+        return _louis(factors, sums, missing)
     in_order = np.vstack(scores)[np.argsort(np.concatenate(sequences))]
-    return _louis(factors, executor, missing)._replace(scores=in_order)
+    return _louis(factors, sums, missing)._replace(scores=in_order)
 
 # %% ../../nbs/likelihood/information.ipynb #84d452f3
 def _triangle(rows: Array | pd.DataFrame) -> Array:
@@ -224,13 +231,13 @@ class ClusterScores:
 
 
 def _by_cluster(factors: Factors, alone: bool, block: PackedBlock) -> _Shares:
-    missing, scores = _in_whole(factors, block, with_scores=True)
-    return _Shares([missing, ClusterScores.of(scores, block.clusters, alone, block.frequencies)])
+    *shares, scores = _in_whole(factors, block, with_scores=True)
+    return _Shares([*shares, ClusterScores.of(scores, block.clusters, alone, block.frequencies)])
 
 
 def clustered_information(
     factors: Factors, executor: Executor[PackedBlock], alone: bool
 ) -> tuple[Information, ClusterScores]:
     """The observed information, and the scores by cluster."""
-    missing, totals = executor.sum(partial(_by_cluster, factors, alone))
-    return _louis(factors, executor, missing), totals
+    sums, missing, totals = executor.sum(partial(_by_cluster, factors, alone))
+    return _louis(factors, sums, missing), totals

@@ -6,11 +6,13 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['STIFFEST', 'Penalty', 'Likelihood']
+__all__ = ['STIFFEST', 'PIECE', 'RUN_IN', 'Penalty', 'Likelihood', 'compiling', 'cut_up', 'InPieces']
 
 # %% ../../nbs/likelihood/likelihood.ipynb #561448c1
 import copy
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -19,6 +21,7 @@ import numpy as np
 
 from .._typing import Array
 from ..data.panel import Panel, Sequences
+from ..kernels.compiling import side_by_side
 from .blocks import Packed, PackedBlock, pack, pack_parts
 from iohmm_evac.likelihood.constraints import (
     Constraints,
@@ -27,7 +30,13 @@ from iohmm_evac.likelihood.constraints import (
     find_constraints,
     interior,
 )
-from .e_step import Expectation, Factors, expectation, smooth
+from iohmm_evac.likelihood.e_step import (
+    Expectation,
+    Factors,
+    expectation,
+    rough_log_likelihoods,
+    smooth,
+)
 from iohmm_evac.likelihood.information import (
     ClusterScores,
     Information,
@@ -37,7 +46,8 @@ from iohmm_evac.likelihood.information import (
 from ..model.capacity import Draw, Lotteries
 from ..model.graph import add_up
 from ..model.parameters import Layout
-from ..model.specification import output_columns
+from ..model.specification import Model, is_continuous, output_columns
+from ..parallel.executor import thread_count
 
 # %% ../../nbs/likelihood/likelihood.ipynb #f4a9937d
 STIFFEST = 1e12  # the strength that stands for a standard deviation of 0
@@ -59,7 +69,7 @@ class Penalty(NamedTuple):
 def _counts(factors: Factors, block: PackedBlock) -> Array:
     """A row of expected first states, above the expected moves (from, to)."""
     graph = factors.layout.graph
-    _, gamma, xi, _ = smooth(factors, block, sums_suffice=True)
+    _, gamma, xi, _ = smooth(factors, block)
     first = graph.merge(gamma[:, : block.n_lanes].sum(axis=1))
     moves = np.zeros((len(first), len(first)))
     ends = graph.labels[graph.edges.origin], graph.labels[graph.edges.target]
@@ -67,8 +77,12 @@ def _counts(factors: Factors, block: PackedBlock) -> Array:
     return np.vstack([first, moves])
 
 
+def _rough(factors: Factors, block: PackedBlock) -> float:
+    return float(rough_log_likelihoods(factors, block) @ block.weights + block.log_jacobian)
+
+
 def _class_sizes(factors: Factors, block: PackedBlock) -> Array:
-    began = smooth(factors, block, sums_suffice=True).gamma[:, : block.n_lanes]
+    began = smooth(factors, block, states_only=True).gamma[:, : block.n_lanes]
     return add_up(began.sum(axis=1), factors.layout.graph.classes)
 
 
@@ -84,7 +98,7 @@ def _turned_away(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
 
 
 def _smoothed(groups: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
-    return block.rows, add_up(smooth(factors, block, sums_suffice=True).gamma, groups)
+    return block.rows, add_up(smooth(factors, block, states_only=True).gamma, groups)
 
 # %% ../../nbs/likelihood/likelihood.ipynb #04d351aa
 class Likelihood:
@@ -182,6 +196,12 @@ class Likelihood:
         factors, draw = self._settled(x)
         return self._corrected(expectation(factors, self.executor, exact, reuse, to_step), draw)
 
+    def rough_value(self, x: Standard) -> float:
+        """The log-likelihood alone, in under half the time. At an absurd point it is too high."""
+        if self.lotteries:
+            return self.evaluate(x, to_step=False).log_likelihood
+        return self.executor.sum(self.factors(x).bound(_rough))
+
     def information(self, x: Standard, with_scores: bool = False) -> Information:
         factors, draw = self._settled(x)
         return self._with_lotteries(x, draw, information(factors, self.executor, with_scores))
@@ -195,7 +215,7 @@ class Likelihood:
 
     def parts(self, members: Iterable[Array]) -> Iterator[Likelihood]:
         """The likelihoods of some sets of sequences, in the same standard units."""
-        packed = pack_parts(self.layout, self.data, members)
+        packed = pack_parts(self.layout, self.data, map(self.data.take, members))
         return (Likelihood(self.layout, part, blocks) for part, blocks in packed)
 
     def class_sizes(self, x: Standard) -> Array:
@@ -232,3 +252,55 @@ class Likelihood:
         other = copy.copy(self)
         other.constraints = replace(self.constraints, lower=lower, upper=upper)
         return other
+
+# %% ../../nbs/likelihood/likelihood.ipynb #464c8de6
+def compiling(model: Model, progress: bool) -> AbstractContextManager[None]:
+    aloud = progress or bool(sys.stderr and sys.stderr.isatty())
+    return side_by_side(is_continuous(model), aloud, thread_count() > 1)
+
+# %% ../../nbs/likelihood/likelihood.ipynb #47dcb7fc
+PIECE = 1_024  # rows
+RUN_IN = 128
+
+
+def cut_up(lengths: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """Each sequence in so many even pieces: the sequence, length and first row of each piece."""
+    sequences = np.repeat(np.arange(len(counts)), counts)
+    number = np.arange(len(sequences)) - np.repeat(counts.cumsum() - counts, counts)
+    begin = lengths[sequences] * number // counts[sequences]
+    end = lengths[sequences] * (number + 1) // counts[sequences]
+    return sequences, end - begin, begin
+
+
+class InPieces(Likelihood):
+    """Nearly the same function as `whole`, whose `evaluate` is faster on few long sequences."""
+
+    def __init__(self, whole: Likelihood) -> None:
+        vars(self).update(vars(whole))
+        data = whole.data
+        sequences, lengths, skip = cut_up(data.lengths, np.maximum(data.lengths // PIECE, 1))
+        run_in = np.minimum(skip, RUN_IN)
+        panels = [
+            data.take(sequences, lengths + run_in, skip - run_in),
+            data.take(*(values[skip > 0] for values in (sequences, run_in, skip - run_in))),
+        ]
+        packed = pack_parts(self.layout, data, panels)
+        self.pieces, self.run_ins = (Likelihood(self.layout, *part) for part in packed)
+        shares = np.full(self.layout.size, data.n_rows / panels[0].n_rows)
+        shares[self.layout.initial.span] = data.weights.sum() / panels[0].weights.sum()
+        self.scale = np.sqrt(np.outer(shares, shares))
+
+    def evaluate(
+        self,
+        x: Standard,
+        exact: bool = False,
+        reuse: Expectation | None = None,
+        to_step: bool = True,
+    ) -> Expectation:
+        both = self.pieces.evaluate(x, exact, reuse, to_step)
+        spare = self.run_ins.evaluate(x, to_step=False)
+        return both._replace(
+            log_likelihood=both.log_likelihood - spare.log_likelihood,
+            gradient=both.gradient - spare.gradient,
+            curvature=both.curvature * self.scale,
+        )

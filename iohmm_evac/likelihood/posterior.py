@@ -123,7 +123,7 @@ def state_probabilities(
 
 # %% ../../nbs/likelihood/posterior.ipynb #9bdf8811
 def _scaled_smoothed(readout: Array | None, factors: Factors, block: PackedBlock) -> Array:
-    gamma = smooth(factors, block, sums_suffice=True).gamma
+    gamma = smooth(factors, block, states_only=True).gamma
     gamma = factors.layout.graph.merge(gamma) if readout is None else readout @ gamma
     return gamma / block.row_weights
 
@@ -138,7 +138,7 @@ def quickly_smoothed(
 
 def _beliefs(wanted: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     chosen = wanted[block.rows]
-    gamma = smooth(factors, block, sums_suffice=True).gamma[:, chosen]
+    gamma = smooth(factors, block, states_only=True).gamma[:, chosen]
     return block.rows[chosen], (gamma / gamma.sum(axis=0)).T
 
 

@@ -28,7 +28,7 @@ from iohmm_evac.kernels.matrix_exponential import (
     gradients,
     plan_for,
 )
-from ..kernels.multinomial_logit import Edges, add_outer_sums
+from ..kernels.multinomial_logit import Edges
 from ..kernels.simd import FLOOR
 from .component import Derivatives, outer_sums
 from .specification import Model, exact_ends
@@ -215,7 +215,12 @@ class Rates(Transitions):
         coefficients, design, edges, *_ = passage
         intervals = np.asarray(passage.spans)[0]
         rates = np.empty((len(coefficients), len(intervals)))
-        fill_rates(np.array(coefficients), np.ascontiguousarray(design), intervals, rates)
+        fill_rates(
+            np.array(coefficients),
+            np.ascontiguousarray(design),
+            np.array([intervals], float),
+            rates,
+        )
         return rates.reshape(edges.n_states // self.model.n_states, -1, len(intervals))
 
     def probabilities(self, passage: Passage, logs: bool = False) -> Array:
@@ -276,7 +281,7 @@ class Rates(Transitions):
             return _by_pair(_curvatures(self._chain, rates, spans, weights), design, gradient)
         sums = np.zeros((len(made), self.width, self.width))
         if curvature == "step":
-            add_outer_sums(np.ascontiguousarray(predicted), np.ascontiguousarray(design), sums)
+            sums = outer_sums(predicted, design)
         return Derivatives(gradient, (np.arange(len(made)),) * 2, sums)
 
     def edge_scores(self, passage: Passage, p: Array, weights: Array) -> tuple[Array, Derivatives]:

@@ -68,6 +68,10 @@ class StateGraph:
         return len(self.labels) // len(self.template.labels)
 
     @cached_property
+    def n_emitters(self) -> int:
+        return int(self.emitters.max()) + 1
+
+    @cached_property
     def beginnings(self) -> Array:
         """Each internal state's row of the initial coefficients."""
         count = self.labels.max() + 1
@@ -102,8 +106,9 @@ class StateGraph:
         )
 
     @cached_property
-    def _transposed(self) -> sparse.csr_array:
-        return sparse.csr_array(self.jacobian.T)
+    def _fastest(self) -> Any:
+        """J, in the form that multiplies fastest. A small one is best dense."""
+        return self.jacobian.toarray() if self.jacobian.shape[0] <= 250 else self.jacobian
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -117,7 +122,7 @@ class StateGraph:
         return Coefficients(first, moves, outputs, last)
 
     def coefficients(self, vector: Array) -> Coefficients:
-        return self.split(self.jacobian @ vector)
+        return self.split(vector.copy() if self._is_identity else self._fastest @ vector)
 
     def rows_of(self, number: int) -> sparse.csr_array:
         """The rows of J for one of those matrices."""
@@ -126,22 +131,26 @@ class StateGraph:
     def gather(self, parts: Sequence[tuple[int, Derivatives]]) -> tuple[Array, Array]:
         """J'g and J'HJ, from derivatives that each come with the number of their matrix."""
         size = self.jacobian.shape[1] if self._is_identity else self.offsets[-1]
+        is_dense = self._is_identity or isinstance(self._fastest, np.ndarray)
         entries = []
         g = np.zeros(size)
-        h = np.zeros((size, size) if self._is_identity else (0, 0))
+        h = np.zeros((size, size) if is_dense else (0, 0))
         for number, derivatives in parts:
             span = slice(self.offsets[number], self.offsets[number] + derivatives.gradient.size)
             g[span] += derivatives.gradient.ravel()
-            if self._is_identity:
+            if is_dense:
                 derivatives.add_to(h[span, span])
             else:
                 entries.append(derivatives.entries(span.start))
         if self._is_identity:
             return g, h
+        jacobian = self._fastest
+        if is_dense:
+            return g @ jacobian, jacobian.T @ h @ jacobian
         values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         upper = sparse.csr_array((values, (rows, columns)), (size, size))
-        half = (self._transposed @ (upper @ self.jacobian)).toarray()
-        return self._transposed @ g, half + half.T
+        half = (jacobian.T @ (upper @ jacobian)).toarray()
+        return g @ jacobian, half + half.T
 
 # %% ../../nbs/model/graph.ipynb #d620588d
 MAX_INTERNAL_STATES = 1_000

@@ -29,6 +29,7 @@ from ..data.design_matrix import Coding, Levels, is_penalised
 from ..data.panel import Panel
 from ..families.discrete import Ordinal, cuts_from
 from ..families.family import NEVER
+from ..kernels.multinomial_logit import Edges
 from .component import Component, Parameter, inverse_link, link_value
 from .continuous_time import Rates
 from iohmm_evac.model.emissions import (
@@ -124,6 +125,13 @@ class Components:
         return unfold(
             *parts, template, self.n_nodes, population(self.model, self.components, states)
         )
+
+    @cached_property
+    def single_moves(self) -> Edges:
+        """The graph's stays and moves. A continuous clock's edges also have runs of moves."""
+        if not is_continuous(self.model):
+            return self.graph.edges
+        return Edges.of(self.transitions.targets).repeated(self.graph.copies)
 
     def narrowed(self, levels: Levels) -> tuple[Components, Array]:
         """The model with only these levels, and where its entries lie in this one's vector."""

@@ -25,13 +25,12 @@ from ..data.panel import Panel
 from ..data.scaling import Scaling
 from ..families.family import NEVER, Predictor
 from iohmm_evac.kernels.multinomial_logit import (
-    CURVATURE,
-    NO_PAIRS,
-    SQUARES,
     Edges,
+    EdgeTotals,
     add_edge_derivatives,
     edge_probabilities,
 )
+from ..kernels.simd import PARTS, summed
 from .component import Choice, Component, Derivatives, Parameter
 from .model_file import Move
 from .specification import Model, move_terms
@@ -152,7 +151,9 @@ class Transitions(Component):
         """Each edge's probability or its log, shape (edges, columns of the design)."""
         coefficients, design, edges, _, admitted = passage
         out = np.empty((len(edges.target), design.shape[1]))
-        edge_probabilities(np.array(coefficients), design, edges.first, logs, out)
+        edge_probabilities(
+            np.array(coefficients), np.ascontiguousarray(design), edges.first, logs, out
+        )
         return out if admitted is None else rationed(out, admitted, edges, logs)
 
     def tries(self, passage: Passage) -> tuple[Array, Array]:
@@ -178,42 +179,49 @@ class Transitions(Component):
         self, passage: Passage, p: Array, weights: Array, curvature: Curvature
     ) -> Derivatives:
         """Of the weighted log-likelihood. `p` and `weights` have the shape (edges, rows)."""
-        sums = self._sums(passage, p, weights, NO_PAIRS if curvature == "none" else CURVATURE)
+        sums = self._sums(passage, p, weights, curvature)
         if passage.admitted is None:
             return sums
-        exact = self._sums_of_tries(
-            passage, weights, CURVATURE if curvature == "exact" else NO_PAIRS
-        )
+        exact = self._sums_of_tries(passage, weights, "exact" if curvature == "exact" else "none")
         return exact if curvature == "exact" else replace(sums, gradient=exact.gradient)
 
     def edge_scores(self, passage: Passage, p: Array, weights: Array) -> tuple[Array, Derivatives]:
         """Any scores that the information's kernel must be given, and their summed squares."""
         if passage.admitted is None:
-            return np.zeros((0, 0, 0)), self._sums(passage, p, weights, SQUARES)
+            return np.zeros((0, 0, 0)), self._sums(passage, p, weights, "exact", squares=True)
         scores = scores_of_tries(*self.tries(passage), passage.edges)
-        return scores, self._sums_of_tries(passage, weights, SQUARES)
+        return scores, self._sums_of_tries(passage, weights, "exact", squares=True)
 
-    def _sums_of_tries(self, passage: Passage, weights: Array, mode: int) -> Derivatives:
+    def _sums_of_tries(
+        self, passage: Passage, weights: Array, curvature: Curvature, squares: bool = False
+    ) -> Derivatives:
         tried, stayed = self.tries(passage)
         edges = passage.edges
         shared_out = weights[edges.first[edges.origin]] * stayed
         counts = weights + shared_out
         counts[edges.first[:-1]] = shared_out[edges.first[:-1]]
-        sums = self._sums(passage, tried, counts, mode)
-        unseen = self._sums(passage, stayed, shared_out, min(mode, CURVATURE))
+        sums = self._sums(passage, tried, counts, curvature, squares)
+        unseen = self._sums(passage, stayed, shared_out, curvature)
         return replace(sums, curvature=sums.curvature - unseen.curvature)
 
-    def _sums(self, passage: Passage, p: Array, weights: Array, mode: int) -> Derivatives:
+    def _sums(
+        self,
+        passage: Passage,
+        p: Array,
+        weights: Array,
+        curvature: Curvature,
+        squares: bool = False,
+    ) -> Derivatives:
         _, design, edges, *_ = passage
         if self.rows_are_alike:  # so one row can carry their sum
             design = np.ones((1, 1))
             p = p[:, :1].copy()
             weights = weights.sum(1, keepdims=True)
-        pairs = _NONE if mode == NO_PAIRS else edges.pairs
-        gradient = np.zeros((len(edges.by_row), self.width))
-        triangles = np.zeros((len(pairs[0]), self.width * (self.width + 1) // 2))
-        add_edge_derivatives(edges.first, design, p, weights, mode, gradient, triangles)
-        return Derivatives(gradient, pairs, triangles[:, _triangle_index(self.width)])
+        plan = edge_sums(edges, self.width, "none" if curvature == "none" else "exact")
+        totals = plan.empty()
+        arrays = map(np.ascontiguousarray, (design, p, weights))
+        add_edge_derivatives(edges.first, *arrays, squares, totals)
+        return plan.derivatives(totals)
 
 # %% ../../nbs/model/transitions.ipynb #a7f88c56
 _NONE = (np.zeros(0, np.int64),) * 2
@@ -257,20 +265,30 @@ def scores_of_tries(tried: Array, stayed: Array, edges: Edges) -> Array:
 class EdgeSums:
     """Which sums a kernel should make for some edges, and the derivatives that follow."""
 
-    def __init__(self, edges: Edges, width: int, curvature: Curvature) -> None:
+    def __init__(self, edges: Edges, width: int, curvature: Curvature, rates: bool = False) -> None:
         self.edges = edges
         self.index = _triangle_index(width)
         self.pairs = _NONE if curvature == "none" else edges.pairs
         self.bounded = curvature == "step" and width > 1 and np.diff(edges.first).max() > 6
+        if rates and curvature != "none":  # which do not compete, so no term joins two of them
+            self.pairs = (np.arange(len(edges.by_row)),) * 2
+            self.bounded = False
         e, f = (edges.by_row[rows] for rows in self.pairs)
         if self.bounded:
             e = np.arange(len(edges.target))
             f = np.full(len(edges.target), -1)
         self.wanted = np.column_stack([e, f, edges.origin[e]])
 
-    def derivatives(self, gradient: Array, triangles: Array) -> Derivatives:
-        """From the kernel's sums, `triangles` (wanted, entries of an upper triangle)."""
-        sums = triangles[:, self.index]
+    def empty(self) -> EdgeTotals:
+        """For a kernel to add to."""
+        width = len(self.index)
+        gradient = np.zeros((len(self.edges.by_row), width, PARTS))
+        by_pair = np.zeros((len(self.wanted), width * (width + 1) // 2, PARTS))
+        return EdgeTotals(self.wanted, gradient, by_pair)
+
+    def derivatives(self, totals: EdgeTotals) -> Derivatives:
+        gradient = summed(totals.gradient)
+        sums = summed(totals.by_pair)[:, self.index]
         return Derivatives(gradient, self.pairs, self._bound(sums) if self.bounded else sums)
 
     def _bound(self, by_edge: Array) -> Array:

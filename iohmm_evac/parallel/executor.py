@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Executor', 'core_count', 'using_threads', 'Threads', 'meanwhile']
+__all__ = ['Executor', 'core_count', 'thread_count', 'using_threads', 'Threads', 'meanwhile']
 
 # %% ../../nbs/parallel/executor.ipynb #046b72e9
 import os
@@ -50,7 +50,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _thread_count() -> int:
+def thread_count() -> int:
     return _threads.get() or core_count()
 
 
@@ -72,7 +72,7 @@ class Threads(Executor[_Block]):
         self._blocks = blocks
 
     def map(self, task: Callable[[_Block], _Result]) -> Iterator[_Result]:
-        count = min(_thread_count(), len(self._blocks) // 2)
+        count = min(thread_count(), len(self._blocks) // 2)
         if count <= 1:
             yield from map(task, self._blocks)
             return
@@ -83,7 +83,7 @@ class Threads(Executor[_Block]):
 # %% ../../nbs/parallel/executor.ipynb #f8b76d7c
 def meanwhile(task: Callable[[], _Result]) -> Callable[[], _Result]:
     """Start a task if a thread is to spare. Call what is returned to get its result."""
-    if _thread_count() == 1:
+    if thread_count() == 1:
         return task
     pool = ThreadPoolExecutor(1)
     future = pool.submit(task)

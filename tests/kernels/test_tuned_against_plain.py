@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import iohmm_evac as ie
 from iohmm_evac.likelihood import blocks
 from iohmm_evac.likelihood.blocks import pack
-from iohmm_evac.likelihood.e_step import by_rows, by_strips, path_by_strips, smooth
+from iohmm_evac.likelihood.e_step import by_rows, by_strips, path_by_strips, smooth, sweep
 from iohmm_evac.likelihood.likelihood import Likelihood
 from iohmm_evac.likelihood.posterior import state_probabilities, viterbi_states
 from iohmm_evac.parallel.executor import using_threads
@@ -47,12 +47,12 @@ def test_agreement_on_hard_random_models(seed, states, lengths, steepness, outli
     expected = panel.weights @ [result.log_likelihood for result in plain]
     assert likelihood.evaluate(x).log_likelihood == pytest.approx(expected, rel=1e-9)
     for block in pack(parameters.layout, panel).blocks:
-        for way in (by_rows, by_strips):  # the strips decline a block that they may get wrong
-            if sums := way(likelihood.factors(x), True, "exact", block):
-                by_lane = [plain[i].log_likelihood for i in block.sequences] @ block.weights
-                assert sums.log_likelihood == pytest.approx(by_lane, rel=1e-9)
-                occupancy = block.row_weights @ gamma[block.rows]
-                np.testing.assert_allclose(sums.occupancy, occupancy, atol=1e-8)
+        work = likelihood.factors(x), True, "exact", block
+        for sums in by_rows(*work, sweep(likelihood.factors(x), block)), by_strips(*work)[0]:
+            by_lane = [plain[i].log_likelihood for i in block.sequences] @ block.weights
+            assert sums.log_likelihood == pytest.approx(by_lane, rel=1e-9)
+            occupancy = block.row_weights @ gamma[block.rows]
+            np.testing.assert_allclose(sums.occupancy, occupancy, atol=1e-8)
         np.testing.assert_array_equal(
             path_by_strips(likelihood.factors(x), block), path[block.rows]
         )
