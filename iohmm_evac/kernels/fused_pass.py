@@ -8,7 +8,7 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Design', 'fill_design', 'Outputs', 'fill_logs', 'move_forward', 'observe_forward', 'observe_backward',
            'move_backward', 'Clock', 'flow_forward', 'flow_backward', 'add_rate_sums', 'OutputTotals',
-           'add_output_sums', 'Chain', 'Results', 'running', 'sum_strips', 'best_strips']
+           'add_output_sums', 'Chain', 'Results', 'running', 'sum_strips', 'best_strips', 'move_rows', 'observe_rows']
 
 # %% ../../nbs/kernels/fused_pass.ipynb #7508e30d
 from typing import Any, NamedTuple
@@ -422,3 +422,52 @@ def best_strips(
                 if starts[step] + low + i < starts[step + 1]:
                     path[starts[step] + low + i] = state
                     state = int(came[step, state, i])
+
+# %% ../../nbs/kernels/fused_pass.ipynb #5f5a4a65
+@compiled
+def move_rows(
+    coefficients: Array,  # (moves, width)
+    design: Array,  # (width, rows), or (1, 1) if there are no inputs
+    first: Array,  # (states + 1,)
+    target: Array,  # (edges,)
+    beliefs: Array,  # (states, rows)
+    out: Array,  # (states, rows) written
+) -> None:
+    """Pass the beliefs through the moves."""
+    states, rows = beliefs.shape
+    u = room(1, len(design))
+    p = room(1, len(target))
+    f = room(1, states)
+    r = room(1, states)
+    for at in range(0, rows, WIDTH):
+        if at < design.shape[1]:
+            copy_in(design, at, design.shape[1] - at, u, 0)
+            fill_moves(coefficients, first, False, u, p, 0)
+        copy_in(beliefs, at, rows - at, f, 0)
+        for k in range(states):
+            store(r, 0, k, repeated(0.0))
+        move_forward(first, target, p, 0, f, 1, r)
+        copy_out(r, 0, out, at, rows - at)
+
+
+@compiled
+def observe_rows(
+    emitters: Array,  # (states,)
+    logs: Array,  # (variants, emitters, rows) the log densities
+    beliefs: Array,  # (variants, states, rows) rewritten
+    log_scales: Array,  # (variants, rows) written: log c
+) -> None:
+    """Weigh several variants of the beliefs, each by its own densities."""
+    variants, states, rows = beliefs.shape
+    b = room(1, logs.shape[1])
+    f = room(1, states)
+    r = room(1, states)
+    scale = room(1, 1)
+    for v in range(variants):
+        densities = logs[v]
+        belief = beliefs[v]
+        for at in range(0, rows, WIDTH):
+            copy_in(densities, at, rows - at, b, 0)
+            copy_in(belief, at, rows - at, r, 0)
+            write(log_scales, v, at, rows - at, observe_forward(emitters, b, f, scale, 0, r))
+            copy_out(f, 0, belief, at, rows - at)

@@ -230,6 +230,14 @@ class Rates(Transitions):
             p = np.where(self._possible(passage, spans), np.log(np.maximum(p, _TINY)), NEVER)
         return (p if logs else np.maximum(p, FLOOR, out=p)).reshape(-1, p.shape[2])
 
+    def advance(self, passage: Passage, beliefs: Array) -> Array:
+        edges = passage.edges
+        later = np.zeros(beliefs.shape)
+        flows = zip(edges.origin, edges.target, self.probabilities(passage), strict=True)
+        for origin, target, p in flows:
+            later[target] += beliefs[origin] * p
+        return later
+
     def _possible(self, passage: Passage, spans: Array) -> Array:
         """Whether each edge is possible at all, shape (copies, edges, rows)."""
         copies = passage.edges.n_states // self.model.n_states

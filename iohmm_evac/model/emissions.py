@@ -320,7 +320,9 @@ class Emission(Component):
         seen = self.observe(panel, rows)
         family = self.family
         eta = self.eta(coefficients, seen.design)
-        eta = eta[:, states, np.arange(len(rows)) if self.has_inputs else 0]
+        eta = (
+            eta[:, states, np.arange(len(rows))] if self.has_inputs else eta[..., 0].take(states, 1)
+        )
         if seen.amounts is not None:
             family, eta = family.with_amounts(eta, seen.amounts)
         drawn = family.sample(eta, rng).reshape(len(rows), len(self.output.columns))

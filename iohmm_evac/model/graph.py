@@ -20,6 +20,7 @@ from scipy import sparse, special
 from .._typing import Array
 from ..common.errors import InputError
 from ..families.family import NEVER
+from ..kernels.fused_pass import observe_rows
 from ..kernels.multinomial_logit import Edges
 from .component import Component, Derivatives
 from .memory import Autoregression
@@ -93,9 +94,14 @@ class StateGraph:
         alike = len(by_emitter) == len(self.labels) and not self.template.earlier.size
         return by_emitter if alike else by_emitter[self.emitters]
 
-    def advance(self, shares: Array, p: Array) -> Array:
-        """The shares (internal states, rows) one step later, by the edges' probabilities `p`."""
-        return add_up(shares[self.edges.origin] * p, self.edges.target)
+    def observe(self, beliefs: Array, logs: Array) -> Array:
+        """Weigh `beliefs` (variants, states, rows) in place, by each emitter's log densities.
+
+        Returns the log of each total (variants, rows).
+        """
+        totals = np.empty(beliefs[:, 0].shape)
+        observe_rows(self.emitters, np.ascontiguousarray(logs), beliefs, totals)
+        return totals
 
     @cached_property
     def _is_identity(self) -> bool:

@@ -24,6 +24,7 @@ from ..data.design_matrix import DWELL, Coding, Factor, basis, transformed
 from ..data.panel import Panel
 from ..data.scaling import Scaling
 from ..families.family import NEVER, Predictor
+from ..kernels.fused_pass import move_rows
 from iohmm_evac.kernels.multinomial_logit import (
     Edges,
     EdgeTotals,
@@ -155,6 +156,14 @@ class Transitions(Component):
             np.array(coefficients), np.ascontiguousarray(design), edges.first, logs, out
         )
         return out if admitted is None else rationed(out, admitted, edges, logs)
+
+    def advance(self, passage: Passage, beliefs: Array) -> Array:
+        """The states' probabilities (states, rows) one move later, where no capacity binds."""
+        coefficients, design, edges, *_ = passage
+        later = np.empty(beliefs.shape)
+        design, beliefs = map(np.ascontiguousarray, (design, beliefs))
+        move_rows(np.array(coefficients), design, edges.first, edges.target, beliefs, later)
+        return later
 
     def tries(self, passage: Passage) -> tuple[Array, Array]:
         """Under a capacity, the chance of trying each edge, and that chance for one who stayed."""

@@ -38,7 +38,7 @@ from iohmm_evac.model.specification import (
     opening_terms,
 )
 from ..model.validation import require_amounts, require_seen
-from ..parallel.executor import using_threads
+from ..parallel.executor import meanwhile, using_threads
 from .conditions import averaged, extrapolations, lost_slopes
 from .follow_up import FollowUp, follow, followed_shares
 from .forecasts import run_ahead
@@ -145,16 +145,22 @@ def _by_simulation(fit: Fit, question: Question, seed: int) -> tuple[Array, Esti
     weights = question.before.row_weights
     copies = max(20_000 // count, 10)
     codes = question.followed.groups
-    totals = np.zeros((2, codes.max() + 1, fit.model.n_states, len(variants)))
-    for panel, total in zip(panels, totals, strict=True):
+    for panel in panels:
         for emission in (layout.emissions[i] for i in fed_back(layout, panel)):
             require_seen(panel, emission)
             require_amounts(panel, emission.output, np.ones(panel.n_rows, bool))
+
+    def simulated(panel: Panel) -> Array:
+        total = np.zeros((codes.max() + 1, fit.model.n_states, len(variants)))
         blank = np.ones((len(variants), len(layout.graph.labels), count))
         rng = np.random.default_rng([seed, 3])
-        for step in run_ahead(variants, panel, np.zeros(count, np.int64), blank, copies, rng):
+        for step in run_ahead(variants, panel, np.zeros(count, np.int64), blank, copies, rng, None):
             weighted = np.concatenate([step.shares[None], step.slopes]) * weights[step.rows]
             np.add.at(total, codes[step.rows], weighted.T)
+        return total
+
+    after = meanwhile(lambda: simulated(question.after))
+    totals = np.array([simulated(question.before), after()])
     means = np.array([question.followed.means(total) for total in question.readout.T @ totals])
     means = means.reshape(2, -1, len(variants))
     change = means[1] - means[0]  # the value, and then its slope along each nudge

@@ -9,11 +9,11 @@ from __future__ import annotations
 __all__ = ['Filter']
 
 # %% ../../nbs/prediction/filter.ipynb #6d0b1ec9
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
-from scipy import special
 
 from .._typing import Array
 from ..data.panel import Panel
@@ -22,41 +22,44 @@ from ..model.transitions import Passage
 
 # %% ../../nbs/prediction/filter.ipynb #a9838291
 class Filter:
-    """The forward recursion of some parameters on a panel. A belief is (internal states, rows)."""
+    """The forward recursion on a panel. A belief is (variants, internal states, rows)."""
 
-    def __init__(self, parameters: FitParameters, panel: Panel) -> None:
-        self.layout = parameters.layout
+    def __init__(self, variants: Sequence[FitParameters], panel: Panel) -> None:
+        self.layout = variants[0].layout
         self.panel = panel
-        self.coefficients = self.layout.graph.coefficients(parameters.vector)
+        self.opening = panel.opening
+        self.variants = [self.layout.graph.coefficients(variant.vector) for variant in variants]
+        self.edges = self.layout.graph.edges.repeated(len(variants))
+        self.moves = np.vstack([variant.transitions for variant in self.variants])
+        by_output = zip(*(variant.emissions for variant in self.variants), strict=True)
+        self.outputs = [*map(np.vstack, by_output)]
 
     @cached_property
     def first(self) -> Array:
-        """The belief in each sequence's first row, before its outputs. It is read-only."""
-        return self.layout.first_states(self.coefficients, self.panel)
+        """The belief in each sequence's first row, before its outputs."""
+        return np.array([self.layout.first_states(each, self.panel) for each in self.variants])
 
     def advance(self, belief: Array, design: Array, spans: Array | None = None) -> Array:
         """The belief after one move at this design, or under a continuous clock, after `spans`."""
-        graph = self.layout.graph
-        passage = Passage(self.coefficients.transitions, design, graph.edges, spans)
-        return graph.advance(belief, self.layout.transitions.probabilities(passage))
+        passage = Passage(self.moves, design, self.edges, spans)
+        as_copies = belief.reshape(self.edges.n_states, -1)
+        return self.layout.transitions.advance(passage, as_copies).reshape(belief.shape)
 
     def predict(self, belief: Array, rows: Array) -> Array:
         """The belief in `rows` before their outputs, from that in the row before each."""
         moves = self.layout.transitions
         belief = self.advance(belief, moves.design(self.panel, rows), moves.spans(self.panel, rows))
-        sequences = self.panel.offsets.searchsorted(rows)
-        opening = self.panel.offsets[sequences] == rows
-        if opening.any():
-            belief[:, opening] = self.first[:, sequences[opening]]
+        if (opening := self.opening[rows]).any():
+            belief[..., opening] = self.first[..., self.panel.offsets.searchsorted(rows[opening])]
         return belief
 
-    def update(self, belief: Array, rows: Array, outputs: Iterable[int]) -> tuple[Array, Array]:
-        """The belief once these outputs (by number) are seen, and their log density (rows,)."""
-        joint = np.log(belief + 1e-300)
-        for number in outputs:
-            emission = self.layout.emissions[number]
-            seen = emission.observe(self.panel, rows)
-            by_emitter = emission.log_densities(self.coefficients.emissions[number], seen)
-            joint += self.layout.graph.spread(by_emitter)
-        log_density = special.logsumexp(joint, axis=0)
-        return np.exp(joint - log_density), log_density
+    def update(self, belief: Array, rows: Array, outputs: Iterable[int]) -> Array:
+        """Weigh the belief in place by these outputs, and give their log density."""
+        emissions = self.layout.emissions
+        shape = len(belief), self.layout.graph.n_emitters, len(rows)
+        logs = [
+            emissions[i].log_densities(self.outputs[i], emissions[i].observe(self.panel, rows))
+            for i in outputs
+        ]
+        total = reduce(add, logs).reshape(shape) if logs else np.zeros(shape)
+        return self.layout.graph.observe(belief, total)

@@ -308,8 +308,8 @@ def shares_at(parameters: FitParameters, panel: Panel, times: Array) -> Array:
     """The weighted mean of P(state | inputs) at `times` (sequences, any), shape (any, states)."""
     layout = parameters.layout
     sequence, lengths, rows, time = _pieces(panel, times)
-    steps = Filter(parameters, panel)
-    belief = steps.first.copy()
+    steps = Filter([parameters], panel)
+    (belief,) = steps.first
     totals = np.zeros((times.shape[1], len(belief)))
     designs = layout.transitions.design(panel, rows)
     counts = np.bincount(sequence)
@@ -318,7 +318,7 @@ def shares_at(parameters: FitParameters, panel: Panel, times: Array) -> Array:
         live = np.flatnonzero(counts > step)
         pieces = begins[live] + step
         design = designs[:, pieces] if layout.transitions.has_inputs else designs
-        belief[:, live] = steps.advance(belief[:, live], design, lengths[None, pieces])
+        belief[:, live] = steps.advance(belief[None, :, live], design, lengths[None, pieces])[0]
         reported = time[pieces] >= 0
         ending = live[reported]
         np.add.at(totals, time[pieces][reported], (belief[:, ending] * panel.weights[ending]).T)

@@ -11,6 +11,7 @@ __all__ = ['Unseen', 'expected_outputs', 'Ahead', 'run_ahead', 'forecast']
 # %% ../../nbs/prediction/forecasts.ipynb #2c9623f9
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,7 +37,7 @@ from ..model.model_frame import by_row, groups_by, panel_to_decode, probability_
 from ..model.parameters import FitParameters
 from ..model.peers import with_peers
 from ..model.sampler import draw_lagged, fed_back, feed_back, moves_follow_outputs
-from ..model.specification import all_terms, exact_ends, memory_depth
+from ..model.specification import Model, all_terms, exact_ends, memory_depth
 from iohmm_evac.model.validation import (
     lags_exist,
     past_lengths,
@@ -122,48 +123,85 @@ def _average(
     """From `shares` (variants, states, rows × copies) and the logs (variants, rows × copies)."""
     shares = shares.reshape(*shares.shape[:2], len(rows), -1)
     logs = log_likelihoods.reshape(len(shares), 1, len(rows), -1)
-    mean = shares.mean(axis=3)
+    mean = shares @ np.full(shares.shape[3], 1 / shares.shape[3])
     covariance = np.vecdot(logs[1:] - logs[0], shares[0] - mean[0, ..., None])
     slopes = (mean[1:] - mean[0] + covariance / max(shares.shape[3] - 1, 1)) / NUDGE
     means = {name: values.reshape(len(rows), -1).mean(axis=1) for name, values in expected.items()}
     return Ahead(rows, mean[0], slopes, means)
 
+# %% ../../nbs/prediction/forecasts.ipynb #0f38f714
+_WINDOW = 16  # steps
+_MOST_BELIEFS = 500_000  # numbers, in one step
 
-def _step_copies(
+
+class _Copies(NamedTuple):
+    """Copies of some sequences, each ready to take its next step."""
+
+    source: Array  # (copies,) each one's sequence
+    steps: Array  # (copies,) its next
+    rows: Array  # (copies,) the same step's row in their window
+    beliefs: Array  # (variants, internal states, copies)
+    log_likelihoods: Array  # (variants, copies) of their draws so far
+
+    def only(self, kept: Array) -> _Copies:
+        return self if kept.all() else _Copies(*(np.compress(kept, array, -1) for array in self))
+
+
+def _next_window(
+    model: Model, panel: Panel, last: Panel | None, copies: _Copies
+) -> tuple[Panel, _Copies]:
+    """The copies' next rows, after what their lags need of the `last` window's draws."""
+    lags = [factor.lag for factor in panel.coding.factors_in(all_terms(model))]
+    history = np.minimum(copies.steps, max(lags, default=0) + memory_depth(model))
+    ahead = np.minimum(panel.lengths[copies.source] - copies.steps, _WINDOW)
+    window = panel.take(copies.source, history + ahead, copies.steps - history)
+    rows = window.offsets[:-1] + history
+    if last:
+        pairs = zip(*((p.outputs, p.inputs, p.absent) for p in (window, last)), strict=True)
+        for (new, old), lag in product(pairs, range(1, history.max() + 1)):
+            for name in new.keys() & panel.outputs.keys():
+                new[name][rows[history >= lag] - lag] = old[name][copies.rows[history >= lag] - lag]
+    return window, copies._replace(rows=rows)
+
+
+def _follow(
     variants: Sequence[FitParameters],
-    copies: Panel,
-    begins: Array,
-    beliefs: Array,
+    panel: Panel,
+    copies: _Copies,
+    count: int,
     rng: Generator,
-    unseen: Unseen,
-) -> Iterator[tuple[Array, Array, Array, dict[str, Array]]]:
-    """At each step, the copies that go on, their shares, log-likelihoods and expected outputs."""
+    unseen: Unseen | None,
+) -> Iterator[Ahead]:
+    """To the ends of their sequences, of which each has `count` copies."""
     fitted = variants[0]
     graph = fitted.layout.graph
-    left = copies.lengths - begins
-    log_likelihoods = np.zeros((len(variants), len(left)))
-    filters = [Filter(parameters, copies) for parameters in variants]
-    lagged = fed_back(fitted.layout, copies)
-    for step in range(left.max()):
-        live = np.flatnonzero(left > step)
-        rows = copies.offsets[live] + begins[live] + step
-        _require_lags(fitted, copies, rows)
-        pairs = zip(filters, beliefs[:, :, live], strict=True)
-        predicted = np.array([steps.predict(belief, rows) for steps, belief in pairs])
-        expected: dict[str, Array] = {}
-        for emission in fitted.layout.emissions:
-            by_emitter = add_up(predicted[0], graph.emitters)
-            expected |= expected_outputs(emission, fitted, copies, rows, by_emitter, unseen)
-        yield live, np.array([*map(graph.merge, predicted)]), log_likelihoods[:, live], expected
-        _draw(fitted, copies, rows, predicted[0], rng)
-        for i, steps in enumerate(filters):
-            beliefs[i][:, live], log_density = steps.update(predicted[i], rows, lagged)
-            log_likelihoods[i, live] += log_density
-    for component in fitted.layout.components:
-        drawn = component.informed_by(copies) & (copies.steps >= begins[copies.sequence])
-        require_defined(replace(copies, source="a draw from the model"), component, drawn)
+    lagged = fed_back(fitted.layout, panel)
+    lengths = panel.lengths
+    window = None
+    while len(copies.source):
+        window, copies = _next_window(fitted.model, panel, window, copies)
+        steps = Filter(variants, window)
+        drawn = np.zeros(window.n_rows, bool)
+        for _ in range(min(_WINDOW, (lengths[copies.source] - copies.steps).max())):
+            source, step, rows, beliefs, logs = copies
+            _require_lags(fitted, window, rows)
+            beliefs = steps.predict(beliefs, rows)
+            expected: dict[str, Array] = {}
+            for emission in fitted.layout.emissions if unseen is not None else ():
+                shares = add_up(beliefs[0], graph.emitters)
+                expected |= expected_outputs(emission, fitted, window, rows, shares, unseen or ())
+            shares = graph.merge(beliefs.swapaxes(0, 1)).swapaxes(0, 1)
+            yield _average(panel.offsets[source[::count]] + step[::count], shares, logs, expected)
+            _draw(fitted, window, rows, beliefs[0], rng)
+            drawn[rows] = True
+            logs += steps.update(beliefs, rows, lagged)
+            copies = _Copies(source, step + 1, rows + 1, beliefs, logs)
+            copies = copies.only(copies.steps < lengths[source])
+        named = replace(window, source="a draw from the model")
+        for component in fitted.layout.components:
+            require_defined(named, component, component.informed_by(window) & drawn)
 
-# %% ../../nbs/prediction/forecasts.ipynb #0f38f714
+
 def run_ahead(
     variants: Sequence[FitParameters],
     panel: Panel,
@@ -171,24 +209,19 @@ def run_ahead(
     beliefs: Array,
     copies: int,
     rng: Generator,
-    unseen: Unseen = (),
+    unseen: Unseen | None = (),
 ) -> Iterator[Ahead]:
-    """From the steps `begins` on, after the `beliefs` (variants, internal states, sequences)."""
-    model = variants[0].model
-    lags = [factor.lag for factor in panel.coding.factors_in(all_terms(model))]
-    depth = max(lags, default=0) + memory_depth(model)
-    skip = np.maximum(begins - depth, 0)
+    """From the steps `begins` on, after the `beliefs` (variants, internal states, sequences).
+
+    If `unseen` is None, the expected outputs are left out.
+    """
     going = np.flatnonzero(begins < panel.lengths)
-    cells = copies * max(int((panel.lengths - skip).max()), beliefs[..., 0].size)
-    for some in np.array_split(going, min(len(going), 1 + len(going) * cells // 2_000_000)):
-        source = some.repeat(copies)  # the sequence of each copy
-        part = panel.take(source, skip=skip[source])
-        starts = (begins - skip)[source]
-        steps = _step_copies(variants, part, starts, beliefs[:, :, source], rng, unseen)
-        for step, (live, shares, log_likelihoods, expected) in enumerate(steps):
-            sequences = source[live[::copies]]
-            rows = panel.offsets[sequences] + begins[sequences] + step
-            yield _average(rows, shares, log_likelihoods, expected)
+    cells = len(going) * copies * max(beliefs[..., 0].size, _WINDOW)
+    for some in np.array_split(going, min(len(going), 1 + cells // _MOST_BELIEFS)):
+        source = some.repeat(copies)
+        logs = np.zeros((len(variants), len(source)))
+        start = _Copies(source, begins[source], source[:0], beliefs[..., source], logs)
+        yield from _follow(variants, panel, start, copies, rng, unseen)
 
 # %% ../../nbs/prediction/forecasts.ipynb #cbc95c91
 def _unseen(fit: Fit) -> Unseen:

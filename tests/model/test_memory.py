@@ -159,12 +159,12 @@ def test_hamiltons_model_agrees_with_statsmodels():
     panel = ie.make_panel(pd.DataFrame({"y": rgnp}), model)
 
     # They take the first four rows as given, so we do not learn from those either.
-    steps = Filter(ie.FitParameters.from_values(model, values), panel)
+    steps = Filter([ie.FitParameters.from_values(model, values)], panel)
     belief = steps.first
     total = 0
     for row in np.arange(panel.n_rows)[:, None]:
-        belief, log_density = steps.update(steps.predict(belief, row), row, [0] if row > 3 else [])
-        total += log_density[0]
+        belief = steps.predict(belief, row)
+        total += steps.update(belief, row, [0] if row > 3 else []).item()
     assert total == pytest.approx(theirs.llf, abs=1e-8)
 
     # With those rows counted, the maximum nearby is within half a standard error of theirs.
