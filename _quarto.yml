@@ -176,6 +176,8 @@ website:
               - nbs/likelihood/information.ipynb
               - nbs/likelihood/likelihood.ipynb
               - nbs/likelihood/posterior.ipynb
+              - nbs/likelihood/nodes.ipynb
+              - nbs/likelihood/adaptive.ipynb
           - section: "Estimation: starts, EM and standard errors"
             contents:
               - nbs/estimation/data_checks.ipynb

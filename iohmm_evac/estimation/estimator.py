@@ -19,17 +19,21 @@ import numpy as np
 import scipy
 from tqdm import tqdm
 
+from .._typing import Array
 from ..common.errors import InputError, listing
 from ..common.warnings import Doubt, once_each
 from ..data.panel import DataSummary, Panel, Sequences
 from .data_checks import check_estimable, extreme_values, trimmed
 from .degeneracy import Cause, count_uninformed
-from .em import climb
-from .maxima import Screen, carry, sample_of
+from .em import Climb, climb
+from .maxima import Screen, carry, rank_of, sample_of
 from .multistart import Search, give_account, share_maxima
 from iohmm_evac.estimation.quadrature import (
     NODE_TOLERANCE,
+    adapted_at,
     enough_nodes,
+    is_fine_enough,
+    nodes_to_share,
     plan_nodes,
     quadrature_warnings,
     with_nodes,
@@ -37,13 +41,20 @@ from iohmm_evac.estimation.quadrature import (
 from .results import Fit, Settings, first_stay_can_be_under_way
 from .split_merge import EFFORTS
 from .standard_errors import check_clusters, standard_errors
-from .starting_values import Starts, disagreement
+from iohmm_evac.estimation.starting_values import (
+    Starts,
+    allowed_start,
+    disagreement,
+    freed,
+    with_differences,
+)
 from ..families.registry import FAMILIES
+from ..likelihood.adaptive import Adapted, adapted_table
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood, compiling
 from ..likelihood.posterior import check_possible, quickly_smoothed, viterbi_table
 from ..model.continuous_time import entries_are_labelled
-from ..model.graph import FEWEST_NODES
+from ..model.graph import FEWEST_NODES, most_nodes
 from ..model.parameters import FitParameters, Layout, exchanged
 from ..model.peers import Together, with_peers
 from iohmm_evac.model.specification import (
@@ -134,6 +145,18 @@ def _is_complete(layout: Layout, given: Mapping[str, float]) -> bool:
     return set(layout.named) <= {*given, *layout.held, *layout.penalised}
 
 
+def _has_one_start(layout: Layout, settings: Settings, given: Mapping[str, float]) -> bool:
+    """Whether the fit is a single climb from the given values."""
+    is_single = settings.starts == 1 and EFFORTS[settings.effort].local_after > 1
+    return is_single and _is_complete(layout, given)
+
+
+def _given_start(whole: Likelihood, given: Mapping[str, float]) -> Standard:
+    layout = whole.layout
+    start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
+    return whole.interior(whole.coordinates.to_standard(start))
+
+
 def _trimmed_start(whole: Likelihood, data: Sequences, settings: Settings) -> Standard:
     tame = Likelihood(whole.layout, data)
     x = _search(tame, replace(settings, starts=5), {}, False).best.run.x
@@ -152,8 +175,7 @@ def _add_starts(
     def point(number: int) -> Standard:
         """In the units of all the data if it is the user's, and otherwise in the sample's."""
         if number == 0 and given and _is_complete(layout, given):
-            start = FitParameters(layout, layout.assign(np.zeros(layout.size), given))
-            return whole.interior(whole.coordinates.to_standard(start))
+            return _given_start(whole, given)
         x = starts.point(number, guides, np.random.default_rng([settings.seed, number + 1]))
         return screen.to_whole(x) if number == 0 and given else x
 
@@ -174,11 +196,12 @@ def _search(
     given: Mapping[str, float],
     progress: bool,
     screening_nodes: int = 0,
+    traits: Array | None = None,
 ) -> Search:
     effort = EFFORTS[settings.effort]
     data = likelihood.data
     size: float = effort.sample
-    if settings.starts == 1 and effort.local_after > 1 and _is_complete(likelihood.layout, given):
+    if _has_one_start(likelihood.layout, settings, given):
         size = np.inf  # there is nothing to screen
         screening_nodes = 0
     elif (
@@ -188,18 +211,82 @@ def _search(
         likelihood = Likelihood(likelihood.layout, data.at_hand())
     with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
         limits = (settings.tolerance, settings.max_iterations)
-        screen = Screen(likelihood, size, settings.seed, *limits, bar.update, screening_nodes)
+        screen = Screen(
+            likelihood, size, settings.seed, *limits, bar.update, screening_nodes, traits
+        )
         search = Search(screen, effort)
         _add_starts(search, settings, given, progress)
         search.finish()
     return search
 
 # %% ../../nbs/estimation/estimator.ipynb #0e4bbd5a
+def _traits(adapted: Adapted, x: Standard) -> Array:
+    """The sequences' posterior means, scaled to a mean square of 1."""
+    means = adapted.traits(x)[0]
+    return means / (np.sqrt(np.mean(means**2)) or 1)
+
+
+def _are_alike(traits: Array, others: Array) -> bool:
+    return bool(abs(np.mean(traits * others)) > 0.95)
+
+
+def _traits_of_one_state(whole: Adapted) -> Array:
+    model = whole.layout.model
+    model = freed(model, 1).replace(random={"outputs": list(model.random.outputs)})
+    sequences = np.arange(whole.data.n_sequences)
+    first_rows = whole.panel.take(sequences, whole.data.lengths.clip(max=1_000))
+    single = Adapted(Layout(model, whole.layout.coding), first_rows)
+    single.rough = True
+    x = with_differences(single.layout, np.zeros(single.layout.size), np.random.default_rng(0))
+    return _traits(single, climb(single, allowed_start(single, x), 1, 15).x)
+
+
+def _rough_fit(whole: Adapted, x: Standard, settings: Settings) -> Climb:
+    best = climb(whole, whole.interior(x), 1, 15)
+    if not whole.layout.model.random.outputs:
+        return best
+    if _are_alike(traits := _traits_of_one_state(whole), _traits(whole, best.x)):
+        return best
+    search = Search(Screen(whole, 1, settings.seed, traits=traits), EFFORTS["low"])
+    _add_starts(search, replace(settings, starts=3), {}, False)
+    x = search.screen.to_whole(search.screened.ranked[0].run.x)
+    other = climb(whole, x, 1, 15, to_beat=best.objectives[-1])
+    return max(best, other, key=partial(rank_of, whole))
+
+
+def _search_adaptively(
+    whole: Adapted, x: Standard, settings: Settings, given: Mapping[str, float], progress: bool
+) -> Search:
+    is_blind = not _has_one_start(whole.layout, settings, given)
+    last = _rough_fit(whole, x, settings) if is_blind else None
+    traits = _traits(whole, last.x if last else x)
+    whole.rough = False
+    while True:
+        search = _search(whole, settings, given, progress, traits=traits)
+        if last and rank_of(whole, last).exceeds(search.best.rank, 1):
+            search.add_whole("rough", last.x)
+        best = search.best.run
+        if last and search.best.rank.exceeds(rank_of(whole, last), 3):
+            used, traits = traits, _traits(whole, best.x)
+            last = best
+            if not _are_alike(used, traits):
+                continue
+        if whole.fineness > 4 or is_fine_enough(whole, best):
+            whole.share_nodes(min(nodes_to_share(whole, best.x), most_nodes(whole.layout.model)))
+            return search
+
+
 def _search_with_trait(
     likelihood: Likelihood, settings: Settings, given: Mapping[str, float], progress: bool
 ) -> Search:
+    if _has_one_start(likelihood.layout, settings, given):
+        x = _given_start(likelihood, given)
+        if adapted := adapted_at(likelihood, x):
+            return _search_adaptively(adapted, x, settings, given, progress)
     rough = replace(settings, starts=1, effort="low", tolerance=0.01)
     search = _search(with_nodes(likelihood, FEWEST_NODES), rough, given, False)
+    if adapted := adapted_at(likelihood, search.best.run.x):
+        return _search_adaptively(adapted, search.best.run.x, settings, given, progress)
     while True:
         few, count = plan_nodes(search.screen.whole, search.best.run.x)
         search = _search(with_nodes(likelihood, count), settings, given, progress, few)
@@ -467,7 +554,9 @@ def fit_panel(
     few_clusters = check_clusters(counted, settings.se)
     with compiling(model, progress):
         search = search or find_maximum(Likelihood(layout, counted), settings, progress)
-        likelihood = Likelihood(search.screen.whole.layout, counted)
+        likelihood = search.screen.whole
+        if not isinstance(likelihood, Adapted):
+            likelihood = Likelihood(likelihood.layout, counted)
         account = give_account(search)
         estimate = standard_estimate(search, settings)
         errors = standard_errors(likelihood, estimate, settings.se, joint=True)
@@ -487,7 +576,8 @@ def fit_panel(
     warnings += _tail_warnings(estimate)
     tables = {"parameters": errors.table, "trace": account.trace, "starts": account.starts}
     if isinstance(panel, Panel):
-        tables["posterior_states"] = viterbi_table(estimate, panel)
+        decoded = adapted_table if isinstance(likelihood, Adapted) else viterbi_table
+        tables["posterior_states"] = decoded(estimate, panel)
     return Fit(
         parameters=estimate,
         log_likelihood=account.best.expectation.log_likelihood,

@@ -10,7 +10,7 @@ __all__ = ['difference', 'Rank', 'rank_of', 'count_collapses', 'Maximum', 'Maxim
 
 # %% ../../nbs/estimation/maxima.ipynb #4ad3a99a
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -30,6 +30,7 @@ from .marginal_likelihood import maximise_marginal, with_first_sds
 from .penalised_search import StandIn, with_best_levels
 from .quadrature import with_nodes
 from .starting_values import THRESHOLDS
+from ..likelihood.adaptive import TRAIT, GivenTraits
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import PIECE, InPieces, Likelihood, cut_up
 from ..model.parameters import Layout, exchanged
@@ -178,6 +179,7 @@ class Screen:
     max_iterations: int = 1_000
     tick: Callable[[], object] = lambda: None  # called at each iteration on all the data
     nodes: int = 0  # of a trait on the sample, if fewer will do there
+    traits: Array | None = None  # (sequences,) or their values, if the sample takes them as known
 
     @cached_property
     def stand_in(self) -> StandIn | None:
@@ -187,7 +189,12 @@ class Screen:
     @cached_property
     def sample(self) -> Likelihood:
         sample = whole = self.whole
-        if stand_in := self.stand_in:
+        if self.traits is not None and np.isfinite(self.size):
+            panel = whole.panel
+            panel = replace(panel, inputs={**panel.inputs, TRAIT: self.traits[panel.sequence]})
+            data = sample_of(whole.walked, panel, self.size, self.seed).at_hand()
+            sample = GivenTraits(whole.layout, data)
+        elif stand_in := self.stand_in:
             data = sample_of(stand_in.layout, whole.data, self.size, self.seed).at_hand()
             sample = Likelihood(stand_in.layout, stand_in.with_inputs(data))
         elif np.isfinite(self.size):
@@ -274,7 +281,8 @@ class Screen:
             best, *lower = sorted(runs, key=partial(rank_of, whole), reverse=True)
             return [self._with_best_levels(best), *lower]
         pairs = []
-        if (ratio := whole.data.n_rows / part.data.n_rows) > THRESHOLDS.large_panel:
+        ratio = whole.data.n_rows / part.data.n_rows
+        if ratio > THRESHOLDS.large_panel and self.traits is None:
             tenth = sample_of(whole.layout, whole.data, self.size * ratio / 10, self.seed)
             part = Likelihood(whole.layout, tenth)
             x = part.interior(carry(x, self.sample, part))

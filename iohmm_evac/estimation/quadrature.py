@@ -6,21 +6,28 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'plan_nodes', 'quadrature_warnings', 'refined']
+__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'adapted_at', 'is_fine_enough', 'nodes_to_share', 'plan_nodes',
+           'quadrature_warnings', 'refined']
 
 # %% ../../nbs/estimation/quadrature.ipynb #b0c7b33a
+import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
+
 from ..common.warnings import Doubt
-from ..data.panel import Sequences
-from .em import climb
+from ..data.panel import Panel, Sequences
+from .em import Climb, climb
+from ..likelihood.adaptive import Adapted
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.posterior import check_possible
 from ..model.graph import FEWEST_NODES, most_nodes
 from ..model.parameters import FitParameters, Layout
+from ..model.specification import coupling
 from ..parallel.executor import using_threads
 
 # %% ../../nbs/estimation/quadrature.ipynb #031d15f4
@@ -51,6 +58,35 @@ def enough_nodes(likelihood: Likelihood, x: Standard, tolerance: float, least: i
         count = min(following, most)
     return count
 
+# %% ../../nbs/estimation/quadrature.ipynb #98350885
+def adapted_at(likelihood: Likelihood, x: Standard) -> Adapted | None:
+    """The same likelihood by adaptive quadrature, if that is possible and worth while at `x`."""
+    layout = likelihood.layout
+    if layout.penalised or coupling(layout.model) or not isinstance(likelihood.data, Panel):
+        return None
+    adapted = Adapted(layout, likelihood.data)
+    adapted.rough = True
+    adapted.nodes(x)
+    lengths = likelihood.data.lengths
+    gains = (adapted.follower.sds < 0.2) | (lengths > 500)
+    return adapted if np.average(gains, weights=lengths) > 0.5 else None
+
+
+def is_fine_enough(adapted: Adapted, run: Climb) -> bool:
+    """Whether a climb's log-likelihood stands. If not, `adapted` is left the finer."""
+    adapted.follower.scanned_at.fill(np.nan)
+    adapted.fineness *= 2
+    change = abs(adapted.rough_value(run.x) - run.expectation.log_likelihood)
+    if stands := change < NODE_TOLERANCE * adapted.mean_weight:
+        adapted.fineness //= 2
+    return stands
+
+
+def nodes_to_share(adapted: Adapted, x: Standard) -> int:
+    adapted.nodes(x)
+    spacing = 1.2 * min(adapted.follower.sds.min() / adapted.fineness, 0.5)
+    return next(n for n in itertools.count(FEWEST_NODES) if 2 * (1.5 + math.log(n)) / n < spacing)
+
 # %% ../../nbs/estimation/quadrature.ipynb #1209cfd4
 def plan_nodes(likelihood: Likelihood, x: Standard) -> tuple[int, int]:
     """The nodes for screening and for the fit, from a point near the maximum."""
@@ -64,6 +100,15 @@ def plan_nodes(likelihood: Likelihood, x: Standard) -> tuple[int, int]:
 def quadrature_warnings(likelihood: Likelihood, x: Standard) -> Iterator[Doubt]:
     count = likelihood.layout.n_nodes
     if not likelihood.layout.loadings or count < most_nodes(likelihood.layout.model):
+        return
+    if isinstance(likelihood, Adapted):
+        if (needed := nodes_to_share(likelihood, x)) > 1.5 * count:
+            yield Doubt(
+                "coarse_quadrature",
+                f"the limit on internal states allows {count} nodes, and it would take {needed:,}. "
+                "The estimates and their intervals do not rest on them, but scores, residuals "
+                "and checks do. Use fewer states or classes, or a lower dwell.",
+            )
         return
     change = abs(_log_likelihood(likelihood, x, 2 * count) - _log_likelihood(likelihood, x, count))
     if change >= NODE_TOLERANCE:

@@ -28,7 +28,7 @@ SIGMA = Predictor(
 def _z(y: Array, eta: Array) -> tuple[Array, Array]:
     """(y - mu) / sigma, and 1 / sigma."""
     z = y - eta[0]
-    inverse = safe_exp(-eta[1])
+    inverse = safe_exp(-compact(eta[1]))  # which is often the same in every row
     z *= inverse
     return z, inverse
 
@@ -58,7 +58,8 @@ class Gaussian(Family):
         return {(0, 0): inverse**2, (0, 1): 2 * z * inverse, (1, 1): 2 * z**2}
 
     def step_curvature(self, y: Array, eta: Array, score: Sequence[Array]) -> Pairs:
-        return {(0, 0): safe_exp(-eta[1]) ** 2, (1, 1): np.full_like(eta[1], 2)}
+        precision = safe_exp(-compact(eta[1])) ** 2
+        return {(0, 0): precision, (1, 1): np.full_like(precision, 2)}
 
     def cdf(self, y: Array, eta: Array) -> Array:
         return special.ndtr(_z(y, eta)[0])

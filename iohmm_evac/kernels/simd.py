@@ -108,8 +108,10 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, size: i
 
 
 def _signature(result: Any, array: Any, *rest: Any) -> Any:
-    """Of a function of an array in C order and two indices. None refuses any other array."""
-    return result(array, numba.intp, numba.intp, *rest) if array.layout == "C" else None
+    """Of a function of an array in C order and two indices."""
+    if array.layout != "C":
+        raise numba.TypingError("a vector lies in an array in C order")
+    return result(array, numba.intp, numba.intp, *rest)
 
 
 @intrinsic

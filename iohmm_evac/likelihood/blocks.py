@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['BLOCK_CELLS', 'Block', 'block_rows', 'make_blocks', 'by_levels', 'Range', 'Measures', 'measure', 'Standards',
-           'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
+__all__ = ['BLOCK_CELLS', 'Block', 'interleaved', 'block_rows', 'rows_per_block', 'make_blocks', 'by_levels', 'Range', 'Measures',
+           'measure', 'Standards', 'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
 
 # %% ../../nbs/likelihood/blocks.ipynb #2774ccd8
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,14 +53,19 @@ class Block:
         return self.weights[self.lane]
 
 
-def _block(panel: Panel, sequences: Array, lengths: Array) -> Block:
+def interleaved(lengths: Array) -> tuple[Array, Array, Array]:
+    """For lanes of these falling lengths: a block's `starts`, and each position's step and lane."""
     running = np.searchsorted(-lengths, -np.arange(lengths[0]))  # the lanes at each step
     starts = np.append(0, np.cumsum(running))
     step = np.repeat(np.arange(len(running)), running)
-    lane = np.arange(starts[-1]) - np.repeat(starts[:-1], running)
+    return starts.astype(np.uint64), step, np.arange(starts[-1]) - np.repeat(starts[:-1], running)
+
+
+def _block(panel: Panel, sequences: Array, lengths: Array) -> Block:
+    starts, step, lane = interleaved(lengths)
     rows = (panel.offsets[sequences][lane] + step).astype(np.int32)
     lane = lane.astype(np.min_scalar_type(len(sequences)))
-    return Block(sequences, panel.weights[sequences], starts.astype(np.uint64), rows, lane)
+    return Block(sequences, panel.weights[sequences], starts, rows, lane)
 
 # %% ../../nbs/likelihood/blocks.ipynb #89a46f05
 BLOCK_CELLS = 400_000  # rows times edges
@@ -74,7 +79,7 @@ def block_rows(n_edges: int, scores: int = 0) -> int:
     return rows
 
 
-def _rows_per_block(layout: Layout) -> int:
+def rows_per_block(layout: Layout) -> int:
     scores = len(layout.model.moves) if is_continuous(layout.model) else 0
     return block_rows(len(layout.graph.edges.target), scores)
 
@@ -133,7 +138,7 @@ def by_levels(panel: Panel, groupings: Sequence[str]) -> Iterator[tuple[Array, L
 
 
 def _blocks_for(layout: Layout, panel: Panel) -> list[Block]:
-    size = _rows_per_block(layout)
+    size = rows_per_block(layout)
     groupings = [name for name in layout.groupings if name not in dict(layout.coding.shown)]
     if not groupings:
         return list(make_blocks(panel, size))
@@ -417,7 +422,8 @@ def _cache_key(layout: Layout) -> tuple[object, ...]:
     coding = layout.coding.known, layout.coding.longest_stay, repr(layout.coding.centres)
     closing = layout.transitions.closing
     levels = layout.coding.shown
-    return chain, parts, states, coding, levels, closing, model.outputs, _rows_per_block(layout)
+    widths = tuple(c.width for c in (layout.transitions, *layout.emissions)), rows_per_block(layout)
+    return chain, parts, states, coding, levels, closing, model.outputs, widths
 
 
 def _pack_in(layout: Layout, data: Sequences, standards: Standards) -> Packed:

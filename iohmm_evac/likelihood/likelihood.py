@@ -107,6 +107,7 @@ class Likelihood:
     def __init__(self, layout: Layout, data: Sequences, packed: Packed | None = None) -> None:
         self.executor, scalings, self._tabulated = packed or pack(layout, data)
         self.layout = layout
+        self.walked = layout  # the model whose graph the passes walk
         self.data = data
         self.coordinates = Coordinates(layout, scalings)
         self.mean_weight = data.mean_weight
@@ -140,7 +141,7 @@ class Likelihood:
 
     def _at(self, x: Standard, chances: Array | float) -> Factors:
         admitted = self.lotteries.admitted(chances) if self.lotteries else None
-        return Factors(self.layout, self._tabulated, x, admitted)
+        return Factors(self.walked, self._tabulated, x, admitted)
 
     def _settled(self, x: Standard) -> tuple[Factors, Draw | None]:
         """The factors, at the chances of admission that any lotteries give."""
@@ -229,7 +230,7 @@ class Likelihood:
 
     def smoothed(self, x: Standard, of_classes: bool = False) -> Array:
         """The weighted probabilities (states or classes, rows), at a mean weight of 1."""
-        groups = self.layout.graph.classes if of_classes else self.layout.graph.labels
+        groups = self.walked.graph.classes if of_classes else self.walked.graph.labels
         gamma = np.empty((groups.max() + 1, self.panel.n_rows))
         for rows, of_block in self.executor.map(self.factors(x).bound(partial(_smoothed, groups))):
             gamma[:, rows] = of_block / self.mean_weight

@@ -8,7 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['Given', 'collect_rows', 'row_log_likelihoods', 'check_possible', 'state_probabilities', 'quickly_smoothed',
            'beliefs_in', 'viterbi_path', 'viterbi_states', 'paths_from', 'sampled_paths', 'path_entropy', 'occupancy',
-           'shrunk', 'Histories', 'histories', 'sequence_columns', 'internal_path_table', 'viterbi_table', 'named_like']
+           'shrunk', 'Histories', 'histories', 'trait_columns', 'sequence_columns', 'internal_path_table',
+           'viterbi_table', 'named_like']
 
 # %% ../../nbs/likelihood/posterior.ipynb #9d59bcfc
 from collections.abc import Callable
@@ -287,18 +288,24 @@ def _of_classes(parameters: FitParameters) -> Array:
     return np.eye(len(parameters.layout.by_class))[:, parameters.layout.graph.classes]
 
 
-def sequence_columns(parameters: FitParameters, panel: Panel, kind: Given) -> dict[str, object]:
+def trait_columns(
+    parameters: FitParameters, shares: list[Array], trait: Array
+) -> dict[str, object]:
     """Any of the columns `class`, `p_class_NAME` and `trait` that the model has."""
     columns: dict[str, object] = {}
-    if parameters.layout.graph.copies > 1:
-        readout = np.vstack([_of_classes(parameters), parameters.layout.graph.trait])
-        *shares, trait = state_probabilities(parameters, panel, kind, readout).T
-        if names := parameters.model.classes.names:
-            columns["class"] = pd.Series(names).array.take(np.argmax(shares, axis=0))
-            columns |= {f"p_class_{name}": p for name, p in zip(names, shares, strict=True)}
-        if parameters.model.random:
-            columns["trait"] = trait
-    return columns
+    if names := parameters.model.classes.names:
+        columns["class"] = pd.Series(names).array.take(np.argmax(shares, axis=0))
+        columns |= {f"p_class_{name}": p for name, p in zip(names, shares, strict=True)}
+    return columns | ({"trait": trait} if parameters.model.random else {})
+
+
+def sequence_columns(parameters: FitParameters, panel: Panel, kind: Given) -> dict[str, object]:
+    """Those columns, from the probabilities of this `kind`."""
+    if parameters.layout.graph.copies == 1:
+        return {}
+    readout = np.vstack([_of_classes(parameters), parameters.layout.graph.trait])
+    *shares, trait = state_probabilities(parameters, panel, kind, readout).T
+    return trait_columns(parameters, shares, trait)
 
 
 def internal_path_table(

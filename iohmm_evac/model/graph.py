@@ -195,19 +195,23 @@ def _block(
 ) -> tuple[sparse.coo_array, tuple[int, int]]:
     """The rows of J for one matrix, and its shape. Each copy has an owner, a node and factors."""
     copied = np.array([owner.of(np.arange(size))[rows] for owner in owners])
-    places = np.arange(copied.size).reshape(copied.shape)
+    width = owners[0].width + bool(loadings and nodes is None)
+    everywhere = np.arange(copied[..., 0].size * width).reshape(*copied.shape[:2], width)
+    places = everywhere[..., : owners[0].width]
     by_copy = 1 if factors is None else factors[np.arange(len(owners))[:, None, None], copied]
     entries = [np.broadcast_arrays(multipliers * by_copy, places, copied)]
     of_intercepts = np.broadcast_to(multipliers, copied.shape[1:])[:, :1]
-    if loadings and nodes is not None:
-        shifts = nodes[:, None, None] * loadings.shifts()[rows] * of_intercepts
-        entries.append(np.broadcast_arrays(shifts, places[:, :, :1], loadings.intercepts))
+    if loadings:
+        shifts = loadings.shifts()[rows] * of_intercepts
+        shifts = shifts if nodes is None else nodes[:, None, None] * shifts
+        shifted = everywhere[..., -1:] if nodes is None else places[..., :1]
+        entries.append(np.broadcast_arrays(shifts, shifted, loadings.intercepts))
     if memory:  # its weights go in the rows that copy nothing
         empty = places[:, of_intercepts[:, 0] == 0, 0].reshape(-1, len(memory.intercepts))
         entries.append(np.broadcast_arrays(1.0, empty, memory.intercepts))
     values, *at = (np.concatenate(parts, axis=None) for parts in zip(*entries, strict=True))
-    shape = len(owners) * copied.shape[1], owners[0].width
-    return sparse.coo_array((values, tuple(at)), (copied.size, size)), shape
+    shape = len(owners) * copied.shape[1], width
+    return sparse.coo_array((values, tuple(at)), (everywhere.size, size)), shape
 
 # %% ../../nbs/model/graph.ipynb #fc88b92f
 def unfold(
@@ -222,7 +226,9 @@ def unfold(
     """The graph with a copy of the template for each class, node and point of the `population`."""
     factors, point_weights = population
     size = factors.shape[1]
-    nodes, node_weights = quadrature(n_nodes) if loadings else (np.zeros(1), np.zeros(1))
+    nodes, node_weights = (
+        quadrature(n_nodes) if loadings and n_nodes else (np.zeros(1), np.zeros(1))
+    )
     classes, node, point = np.indices((len(by_class), len(nodes), len(factors))).reshape(3, -1)
     log_weights = node_weights[node] + point_weights[point]
     shifting = {loading.target.key: loading for loading in loadings}
@@ -242,7 +248,7 @@ def unfold(
     ) -> tuple[sparse.coo_array, tuple[int, int]]:
         chosen = [owners[c] for c in classes[copies]]
         key = owners[0].key
-        shifts = shifting.get(key), nodes[node[copies]]
+        shifts = shifting.get(key), nodes[node[copies]] if n_nodes else None
         return _block(
             chosen, size, rows, multipliers, *shifts, remembered.get(key), factors[point[copies]]
         )

@@ -121,7 +121,9 @@ class Components:
         if self.memories:
             template = remembering(template, memory_depth(self.model))
         parts = self.by_class, self.membership, self.loadings, self.memories
-        states = len(template.labels) * len(self.by_class) * (self.n_nodes if self.loadings else 1)
+        states = (
+            len(template.labels) * len(self.by_class) * (self.n_nodes or 1 if self.loadings else 1)
+        )
         return unfold(
             *parts, template, self.n_nodes, population(self.model, self.components, states)
         )

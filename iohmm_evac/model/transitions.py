@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Curvature', 'edge_sums', 'Passage', 'Template', 'Transitions', 'rationed', 'scores_of_tries', 'EdgeSums', 'age_knots',
+__all__ = ['Curvature', 'edge_sums', 'Passage', 'Template', 'Transitions', 'EdgeSums', 'rationed', 'scores_of_tries', 'age_knots',
            'age_factors', 'TimedTransitions']
 
 # %% ../../nbs/model/transitions.ipynb #08a0f484
@@ -244,32 +244,6 @@ def _triangle_index(size: int) -> Array:
     index[a, b] = index[b, a] = np.arange(len(a))
     return index
 
-# %% ../../nbs/model/transitions.ipynb #cf3f0baf
-def rationed(tried: Array, admitted: Array, edges: Edges, logs: bool) -> Array:
-    """P* from P, or the logs of both. All have the shape (edges, rows)."""
-    stays = edges.first[:-1]
-    if not logs:
-        p = tried * admitted
-        for e in edges.by_row:
-            p[stays[edges.origin[e]]] += tried[e] * (1 - admitted[e])
-        return p
-    with np.errstate(divide="ignore"):
-        p = tried + np.log(admitted)
-        refused = np.logaddexp.reduceat(tried + np.log1p(-admitted), stays)
-    p[stays] = np.logaddexp(p[stays], refused)
-    return np.maximum(p, NEVER)
-
-
-def scores_of_tries(tried: Array, stayed: Array, edges: Edges) -> Array:
-    """Each edge's score in each logit of its own state, shape (edges, most exits, rows)."""
-    scores = np.zeros((len(tried), max(np.diff(edges.first).max() - 1, 1), tried.shape[1]))
-    for stay, end in pairwise(edges.first):
-        exits = slice(stay + 1, end)
-        count = end - stay - 1
-        scores[stay, :count] = stayed[exits] - tried[exits]
-        scores[exits, :count] = np.eye(count)[:, :, None] - tried[exits]
-    return scores
-
 # %% ../../nbs/model/transitions.ipynb #8131780c
 class EdgeSums:
     """Which sums a kernel should make for some edges, and the derivatives that follow."""
@@ -313,6 +287,32 @@ class EdgeSums:
 
 
 edge_sums = lru_cache(8)(EdgeSums)
+
+# %% ../../nbs/model/transitions.ipynb #cf3f0baf
+def rationed(tried: Array, admitted: Array, edges: Edges, logs: bool) -> Array:
+    """P* from P, or the logs of both. All have the shape (edges, rows)."""
+    stays = edges.first[:-1]
+    if not logs:
+        p = tried * admitted
+        for e in edges.by_row:
+            p[stays[edges.origin[e]]] += tried[e] * (1 - admitted[e])
+        return p
+    with np.errstate(divide="ignore"):
+        p = tried + np.log(admitted)
+        refused = np.logaddexp.reduceat(tried + np.log1p(-admitted), stays)
+    p[stays] = np.logaddexp(p[stays], refused)
+    return np.maximum(p, NEVER)
+
+
+def scores_of_tries(tried: Array, stayed: Array, edges: Edges) -> Array:
+    """Each edge's score in each logit of its own state, shape (edges, most exits, rows)."""
+    scores = np.zeros((len(tried), max(np.diff(edges.first).max() - 1, 1), tried.shape[1]))
+    for stay, end in pairwise(edges.first):
+        exits = slice(stay + 1, end)
+        count = end - stay - 1
+        scores[stay, :count] = stayed[exits] - tried[exits]
+        scores[exits, :count] = np.eye(count)[:, :, None] - tried[exits]
+    return scores
 
 # %% ../../nbs/model/transitions.ipynb #064e9b36
 def age_knots(factor: Factor, longest: int) -> tuple[float, ...]:

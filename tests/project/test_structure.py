@@ -60,7 +60,7 @@ def test_a_layer_imports_only_from_below(layer):
 
 
 def test_only_the_likelihoods_own_modules_touch_blocks():
-    inside = modules("likelihood", "blocks e_step information likelihood posterior")
+    inside = modules("likelihood", "blocks e_step information likelihood posterior adaptive")
     assert importers("likelihood.blocks") - inside == {"estimation.data_checks"}  # for the scalings
     for name in MODULES.keys() - inside:
         used = {node.attr for node in ast.walk(MODULES[name]) if isinstance(node, ast.Attribute)}
