@@ -112,11 +112,14 @@ def _m_step(likelihood: Likelihood, penalty: Penalty, point: _Point) -> Callable
     pieces = partition(likelihood).pieces
     factors = []
     for positions, _, directions in pieces:
-        block = point.expectation.curvature[positions[:, None], positions]
+        block = point.expectation.curvature.take(positions, 0).take(positions, 1)
         block.flat[:: len(block) + 1] += penalty.strengths[positions]
         block = directions @ (directions @ block).T
         block.flat[:: len(block) + 1] += 1e-9 * block.diagonal() + 1e-12 * likelihood.mean_weight
-        factors.append(np.linalg.cholesky(block).T)
+        factor, failed = linalg.lapack.dpotrf(block.T, overwrite_a=True, clean=False)
+        if failed:
+            raise linalg.LinAlgError("the curvature is not positive")
+        factors.append(factor)
     moving = (likelihood.constraints.clearance(point.x) > 0) | (point.gradient != 0)
 
     def solve(gradient: Array) -> Array:
@@ -161,8 +164,11 @@ _LONGEST = 3.0
 
 
 def _limit(direction: Array, groups: Array, layout: Layout) -> Array:
+    lengths = np.abs(direction) * ~layout.is_location
+    if lengths.max() <= _LONGEST:
+        return direction
     longest = np.full(len(direction), _LONGEST)
-    np.maximum.at(longest, groups, np.abs(direction) * ~layout.is_location)
+    np.maximum.at(longest, groups, lengths)
     return direction * _LONGEST / longest[groups]
 
 

@@ -550,10 +550,11 @@ def fit_panel(
     if peer_terms(model) and not search:
         panel, search = _search_with_peers(layout, panel.at_hand(), settings, progress)
     counted = panel.counted
-    survey = meanwhile(lambda: (DataSummary.of(panel), list(extreme_values(counted, layout))))
     few_clusters = check_clusters(counted, settings.se)
+    likelihood = search.screen.whole if search else Likelihood(layout, counted)
+    survey = meanwhile(lambda: (DataSummary.of(panel), list(extreme_values(counted, layout))))
     with compiling(model, progress):
-        search = search or find_maximum(Likelihood(layout, counted), settings, progress)
+        search = search or find_maximum(likelihood, settings, progress)
         likelihood = search.screen.whole
         if not isinstance(likelihood, Adapted):
             likelihood = Likelihood(likelihood.layout, counted)

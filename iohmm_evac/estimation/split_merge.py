@@ -45,7 +45,7 @@ class FittedStates:
         layout = likelihood.layout
         self.likelihood = likelihood
         self.x = x
-        self.gamma = likelihood.smoothed(x)[:, likelihood.panel.observed]  # (states, observed rows)
+        self.gamma = likelihood.smoothed(x).compress(likelihood.panel.observed, 1)  # (states, rows)
         average = pooled(likelihood, x)
         unmixed = np.eye(layout.model.n_states)
         for emission in layout.emissions:

@@ -176,8 +176,9 @@ def moving_average(features: Array, sequence: Array, half_width: int) -> Array:
     ends = lengths.cumsum()
     low = np.maximum(rows - half_width, (ends - lengths)[sequence])
     high = np.minimum(rows + half_width + 1, ends[sequence])
-    both = np.stack([np.nan_to_num(features), ~np.isnan(features)])
-    running = np.pad(both.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+    present = ~np.isnan(features)
+    running = np.zeros((2, len(features), len(rows) + 1))
+    np.cumsum([np.where(present, features, 0), present], axis=2, out=running[..., 1:])
     total, count = running.take(high, axis=2) - running.take(low, axis=2)
     return total / np.maximum(count, 1)
 
@@ -205,8 +206,9 @@ def k_means(points: Array, count: int, rng: Generator) -> Array:
         centre[:] = sample[:, rng.choice(len(distance), p=distance / distance.sum())]
         distance = np.minimum(distance, ((sample.T - centre) ** 2).sum(axis=1) + 1e-12)
     for _ in range(THRESHOLDS.k_means_rounds):
-        members = np.eye(count)[nearest(centres, sample)]
-        centres = (members.T @ sample.T + centres) / (members.sum(axis=0)[:, None] + 1)
+        members = nearest(centres, sample)
+        totals = np.transpose([np.bincount(members, values, count) for values in sample])
+        centres = (totals + centres) / (np.bincount(members, minlength=count)[:, None] + 1)
     return nearest(centres, points)
 
 

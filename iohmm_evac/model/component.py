@@ -283,28 +283,13 @@ class Derivatives:
         curvature = self.curvature + other.curvature
         return Derivatives(gradient, self.pairs, curvature)
 
-    def add_to(self, matrix: Array) -> None:
-        """Add the curvature to a square matrix that has a row for each coefficient."""
-        a, b = self.pairs
-        blocks = matrix.reshape(self.gradient.shape * 2)
-        total = blocks[a, :, b] + self.curvature
-        blocks[a, :, b] = total
-        blocks[b, :, a] = total.swapaxes(1, 2)
-
     def matrix(self) -> Array:
-        """The curvature as one such matrix."""
-        matrix = np.zeros((self.gradient.size,) * 2)
-        self.add_to(matrix)
-        return matrix
-
-    def entries(self, offset: int) -> list[Array]:
-        """The values, rows and columns of a sparse U for which that matrix is U + U'."""
+        """The curvature as a square matrix that has a row for each coefficient."""
         a, b = self.pairs
-        shape = self.gradient.shape
-        places = offset + np.arange(self.gradient.size).reshape(shape)
-        values = self.curvature * np.where(a == b, 0.5, 1)[:, None, None]
-        entries = np.broadcast_arrays(values, places[a, :, None], places[b, None])
-        return [array.ravel() for array in entries]
+        blocks = np.zeros(self.gradient.shape * 2)
+        blocks[a, :, b] = self.curvature
+        blocks[b, :, a] = self.curvature.swapaxes(1, 2)
+        return blocks.reshape(self.gradient.size, -1)
 
 
 def outer_sums(weights: Array, design: Array) -> Array:

@@ -9,6 +9,7 @@ from __future__ import annotations
 __all__ = ['Observations', 'Emission', 'is_meant_by', 'is_shared', 'OrdinalEmission', 'set_cuts', 'JointEmission']
 
 # %% ../../nbs/model/emissions.ipynb #efd397ba
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property, reduce
 from operator import add
@@ -46,6 +47,9 @@ class Observations(NamedTuple):
         return by_row if self.observed is None else by_row * self.observed
 
 # %% ../../nbs/model/emissions.ipynb #94a0ea1f
+_TO_CONSTANTS = np.array([[1.0, 0, 0], [0, -1, -1]])
+
+
 class Emission(Component):
     """The factor P(one output | state, inputs), with coefficients by state and predictor."""
 
@@ -250,7 +254,11 @@ class Emission(Component):
             gradient = [_row_sums(weights, total, s)[:, None] for s in score]
             curvature = [_row_sums(weights, total, h)[:, None, None] for h in second.values()]
         pairs = in_every_state(tuple(second), self.size, len(weights))
-        return Derivatives(np.hstack(gradient).reshape(-1, self.width), pairs, np.vstack(curvature))
+        return Derivatives(
+            np.concatenate(gradient, axis=1).reshape(-1, self.width),
+            pairs,
+            np.concatenate(curvature),
+        )
 
     @property
     def is_plain_gaussian(self) -> bool:
@@ -258,8 +266,10 @@ class Emission(Component):
 
     def gaussian_constants(self, coefficients: Array) -> Array:
         """The mean, 1 / sigma and the log density at the mean, shape (states, 3)."""
-        mu, log_sigma = coefficients.reshape(-1, 2).T
-        return np.column_stack([mu, safe_exp(-log_sigma), -log_sigma - 0.5 * np.log(2 * np.pi)])
+        constants = coefficients.reshape(-1, 2) @ _TO_CONSTANTS
+        constants[:, 1] = safe_exp(constants[:, 1])
+        constants[:, 2] -= 0.5 * math.log(2 * math.pi)
+        return constants
 
     def gaussian_derivatives(self, constants: Array, moments: Array, exact: bool) -> Derivatives:
         """The same as `derivatives`, from the sums `moments` (states, 3)."""
@@ -269,7 +279,7 @@ class Emission(Component):
             second = {(0, 0): s0 * scale**2, (0, 1): 2 * s1 * scale, (1, 1): 2 * s2}
         else:
             second = {(0, 0): s0 * scale**2, (1, 1): 2 * s0}
-        gradient = np.column_stack([s1 * scale, s2 - s0]).reshape(-1, 1)
+        gradient = np.array([s1 * scale, s2 - s0]).T.reshape(-1, 1)
         curvature = np.concatenate([*second.values()]).reshape(-1, 1, 1)
         return Derivatives(gradient, in_every_state(tuple(second), 2, len(s0)), curvature)
 

@@ -11,7 +11,7 @@ __all__ = ['MAX_INTERNAL_STATES', 'FEWEST_NODES', 'Coefficients', 'add_up', 'Sta
 # %% ../../nbs/model/graph.ipynb #dec95fa9
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,22 @@ def add_up(values: Array, groups: Array) -> Array:
     return totals
 
 # %% ../../nbs/model/graph.ipynb #b3861245
+@lru_cache(16)
+def _entries(parts: tuple[tuple[bytes, bytes, int, int], ...]) -> tuple[Array, ...]:
+    """Where the parts' curvatures and then their transposes lie in H, and a factor for each.
+
+    Each part has its pairs of predictors, as bytes, and then its width and its offset.
+    """
+    found: list[Sequence[Array]] = []
+    for *pairs, width, offset in parts:
+        a, b = (np.frombuffer(rows, np.int64)[:, None, None] for rows in pairs)
+        places = offset + np.arange(width)
+        rows, columns = a * width + places[:, None], b * width + places
+        found.append(np.broadcast_arrays(rows, columns, np.where(a == b, 0.5, 1)))
+    found += [(columns, rows, factors) for rows, columns, factors in found]
+    return tuple(np.concatenate(arrays, axis=None) for arrays in zip(*found, strict=True))
+
+
 @dataclass(frozen=True, eq=False)
 class StateGraph:
     """Internal states and edges, and where their coefficients come from."""
@@ -137,26 +153,23 @@ class StateGraph:
     def gather(self, parts: Sequence[tuple[int, Derivatives]]) -> tuple[Array, Array]:
         """J'g and J'HJ, from derivatives that each come with the number of their matrix."""
         size = self.jacobian.shape[1] if self._is_identity else self.offsets[-1]
-        is_dense = self._is_identity or isinstance(self._fastest, np.ndarray)
-        entries = []
         g = np.zeros(size)
-        h = np.zeros((size, size) if is_dense else (0, 0))
+        values = []
+        places = []
         for number, derivatives in parts:
-            span = slice(self.offsets[number], self.offsets[number] + derivatives.gradient.size)
-            g[span] += derivatives.gradient.ravel()
-            if is_dense:
-                derivatives.add_to(h[span, span])
-            else:
-                entries.append(derivatives.entries(span.start))
-        if self._is_identity:
-            return g, h
+            offset = self.offsets[number]
+            g[offset : offset + derivatives.gradient.size] += derivatives.gradient.ravel()
+            values.append(derivatives.curvature)
+            a, b = derivatives.pairs
+            places.append((a.tobytes(), b.tobytes(), derivatives.gradient.shape[1], offset))
+        rows, columns, factors = _entries(tuple(places))
+        entries = np.concatenate(values * 2, axis=None) * factors
         jacobian = self._fastest
-        if is_dense:
-            return g @ jacobian, jacobian.T @ h @ jacobian
-        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        upper = sparse.csr_array((values, (rows, columns)), (size, size))
-        half = (jacobian.T @ (upper @ jacobian)).toarray()
-        return g @ jacobian, half + half.T
+        if self._is_identity or isinstance(jacobian, np.ndarray):
+            h = np.bincount(rows * size + columns, entries, size * size).reshape(size, size)
+            return (g, h) if self._is_identity else (g @ jacobian, jacobian.T @ h @ jacobian)
+        h = sparse.csr_array((entries, (rows, columns)), (size, size))
+        return g @ jacobian, (jacobian.T @ (h @ jacobian)).toarray()
 
 # %% ../../nbs/model/graph.ipynb #d620588d
 MAX_INTERNAL_STATES = 1_000

@@ -17,7 +17,7 @@ import numpy as np
 from .._typing import Array
 from ..data.design_matrix import Coding
 from ..data.panel import DataSummary, Panel
-from ..families.family import NEVER, Predictor, softmax_derivative
+from ..families.family import NEVER, Predictor
 from ..kernels.multinomial_logit import Edges
 from .component import Choice, Component, Derivatives, Parameter, outer_sums
 from .specification import Model
@@ -80,12 +80,14 @@ class InitialState(Component):
     def derivatives(self, coefficients: Array, design: Array, weights: Array) -> Derivatives:
         """Of the weighted log-likelihood, for `weights` (rows of coefficients, sequences)."""
         weights = weights if self.has_inputs else weights.sum(axis=1, keepdims=True)
-        p = np.exp(self.log_probabilities(coefficients, design))
         size = len(self.predictors)
-        total = weights.reshape(-1, size, weights.shape[1]).sum(axis=1).repeat(size, axis=0)
-        a, b = _pairs_within(len(p), size)
-        curvature = outer_sums(total[a] * softmax_derivative(p, a, b), design)
-        return Derivatives((weights - total * p) @ design.T, (a, b), curvature)
+        logits = (coefficients @ design).reshape(-1, size, design.shape[1])
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        p = odds / odds.sum(axis=1, keepdims=True)
+        expected = (p * weights.reshape(p.shape).sum(axis=1, keepdims=True)).reshape(weights.shape)
+        a, b, same = _pairs_within(len(weights), size)
+        curvature = outer_sums(expected[a] * (same - p.reshape(weights.shape)[b]), design)
+        return Derivatives((weights - expected) @ design.T, (a, b), curvature)
 
     def scores(self, coefficients: Array, design: Array) -> Array:
         """The gradient of each log probability, shape (rows, coefficients, design's columns)."""
@@ -98,9 +100,10 @@ class InitialState(Component):
 
 @cache
 def _pairs_within(count: int, size: int) -> tuple[Array, ...]:
-    """The rows a <= b that share a softmax, when `count` rows hold softmaxes of `size` each."""
+    """The rows a <= b that share a softmax, among `count` in sets of `size`, and 1 where a = b."""
     softmax = np.arange(count) // size
-    return np.nonzero(np.triu(softmax[:, None] == softmax))
+    a, b = np.nonzero(np.triu(softmax[:, None] == softmax))
+    return a, b, 1.0 * (a == b)[:, None]
 
 # %% ../../nbs/model/initial.ipynb #85c5142f
 def stationary_shares(matrices: Array) -> Array:

@@ -200,7 +200,7 @@ def aligned_tables(
     likelihood = search.screen.whole
     at_truth = likelihood.coordinates.to_standard(truth)
     penalty = likelihood.penalty(run.x)
-    floor = likelihood.evaluate(at_truth).log_likelihood - penalty.value(at_truth)
+    floor = likelihood.evaluate(at_truth, to_step=False).log_likelihood - penalty.value(at_truth)
     if (
         run.expectation.log_likelihood - penalty.value(run.x)
         < floor - 0.01 * likelihood.mean_weight
