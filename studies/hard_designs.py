@@ -337,6 +337,20 @@ def trait_on_an_output(rng: Generator) -> Case:
     return _case(rng, _grid(rng, 64, 12), values, states=2, random={"outputs": ["y"]})
 
 
+def trait_on_a_precise_output(gap: float, rng: Generator) -> Case:
+    """A sequence that keeps to one state may have a peak for each."""
+    values = _any_move(rng, 3) | _shuffled_means(rng, 3, gap) | {"loading[y]": 1.5}
+    values |= _by_state("sigma[y,{}]", [0.15] * 3)
+    return _case(rng, _grid(rng, 32, 20), values, states=3, random={"outputs": ["y"]})
+
+
+def trait_on_long_sequences(rng: Generator) -> Case:
+    values = _any_move(rng, 2) | {"mu[y,S2]": 2, "loading[y]": 1.5}
+    values |= {"loading[S1->S2]": rng.choice([-0.7, 0.7])}
+    trait = {"moves": ["S1->S2"], "outputs": ["y"]}
+    return _case(rng, _grid(rng, 8, 600), values, states=2, random=trait)
+
+
 def state_with_a_memory(rng: Generator) -> Case:
     """Only the time spent in it tells which state has the memory."""
     values = _any_move(rng, 3, -2.5) | _shuffled_means(rng, 3, 2)
@@ -477,4 +491,7 @@ DESIGNS: dict[str, Callable[[Generator], Case]] = {
     "Weibull steps, wrapped Cauchy turns": weibull_and_cauchy,
     "Hurdle counts, a shared dispersion": hurdle_counts,
     "A spread that follows an input": changing_spread,
+    "A trait on a precise output": partial(trait_on_a_precise_output, 3),
+    "A trait far wider than the states' gaps": partial(trait_on_a_precise_output, 0.6),
+    "A trait on long sequences": trait_on_long_sequences,
 }

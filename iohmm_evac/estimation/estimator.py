@@ -30,6 +30,7 @@ from .maxima import Screen, carry, rank_of, sample_of
 from .multistart import Search, give_account, share_maxima
 from iohmm_evac.estimation.quadrature import (
     NODE_TOLERANCE,
+    KnownTraits,
     adapted_at,
     enough_nodes,
     is_fine_enough,
@@ -196,7 +197,7 @@ def _search(
     given: Mapping[str, float],
     progress: bool,
     screening_nodes: int = 0,
-    traits: Array | None = None,
+    traits: KnownTraits | None = None,
 ) -> Search:
     effort = EFFORTS[settings.effort]
     data = likelihood.data
@@ -247,7 +248,9 @@ def _rough_fit(whole: Adapted, x: Standard, settings: Settings) -> Climb:
         return best
     if _are_alike(traits := _traits_of_one_state(whole), _traits(whole, best.x)):
         return best
-    search = Search(Screen(whole, 1, settings.seed, traits=traits), EFFORTS["low"])
+    search = Search(
+        Screen(whole, 1, settings.seed, traits=KnownTraits(whole.layout, traits)), EFFORTS["low"]
+    )
     _add_starts(search, replace(settings, starts=3), {}, False)
     x = search.screen.to_whole(search.screened.ranked[0].run.x)
     other = climb(whole, x, 1, 15, to_beat=best.objectives[-1])
@@ -262,7 +265,7 @@ def _search_adaptively(
     traits = _traits(whole, last.x if last else x)
     whole.rough = False
     while True:
-        search = _search(whole, settings, given, progress, traits=traits)
+        search = _search(whole, settings, given, progress, traits=KnownTraits(whole.layout, traits))
         if last and rank_of(whole, last).exceeds(search.best.rank, 1):
             search.add_whole("rough", last.x)
         best = search.best.run

@@ -10,7 +10,7 @@ __all__ = ['difference', 'Rank', 'rank_of', 'count_collapses', 'Maximum', 'Maxim
 
 # %% ../../nbs/estimation/maxima.ipynb #4ad3a99a
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,9 +28,8 @@ from iohmm_evac.estimation.em import (
 )
 from .marginal_likelihood import maximise_marginal, with_first_sds
 from .penalised_search import StandIn, with_best_levels
-from .quadrature import with_nodes
+from .quadrature import KnownTraits, with_nodes
 from .starting_values import THRESHOLDS
-from ..likelihood.adaptive import TRAIT, GivenTraits
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import PIECE, InPieces, Likelihood, cut_up
 from ..model.parameters import Layout, exchanged
@@ -179,7 +178,7 @@ class Screen:
     max_iterations: int = 1_000
     tick: Callable[[], object] = lambda: None  # called at each iteration on all the data
     nodes: int = 0  # of a trait on the sample, if fewer will do there
-    traits: Array | None = None  # (sequences,) or their values, if the sample takes them as known
+    traits: KnownTraits | None = None  # or its values, if the sample takes them as known
 
     @cached_property
     def stand_in(self) -> StandIn | None:
@@ -189,11 +188,10 @@ class Screen:
     @cached_property
     def sample(self) -> Likelihood:
         sample = whole = self.whole
-        if self.traits is not None and np.isfinite(self.size):
-            panel = whole.panel
-            panel = replace(panel, inputs={**panel.inputs, TRAIT: self.traits[panel.sequence]})
-            data = sample_of(whole.walked, panel, self.size, self.seed).at_hand()
-            sample = GivenTraits(whole.layout, data)
+        if self.traits and np.isfinite(self.size):
+            layout = self.traits.layout
+            data = sample_of(layout, self.traits.with_inputs(whole.panel), self.size, self.seed)
+            sample = Likelihood(layout, data)
         elif stand_in := self.stand_in:
             data = sample_of(stand_in.layout, whole.data, self.size, self.seed).at_hand()
             sample = Likelihood(stand_in.layout, stand_in.with_inputs(data))
@@ -208,17 +206,17 @@ class Screen:
 
     def to_whole(self, x: Standard) -> Standard:
         """A point of the sample, as a start on all the data."""
-        if not self.stand_in:
+        if not (other := self.stand_in or self.traits) or not self.sampled:
             return self.whole.interior(carry(x, self.sample, self.whole))
-        parameters = self.stand_in.widened(self.sample.coordinates.to_user(x))
+        parameters = other.widened(self.sample.coordinates.to_user(x))
         x = self.whole.interior(self.whole.coordinates.to_standard(parameters))
-        return with_first_sds(self.whole, x, everywhere=True)
+        return with_first_sds(self.whole, x, everywhere=True) if self.stand_in else x
 
     def to_sample(self, x: Standard) -> Standard:
         """A point of all the data, in the sample's units."""
-        if not self.stand_in:
+        if not (other := self.stand_in or self.traits) or not self.sampled:
             return carry(x, self.whole, self.sample)
-        parameters = self.stand_in.narrowed(self.whole.coordinates.to_user(x))
+        parameters = other.narrowed(self.whole.coordinates.to_user(x))
         return self.sample.coordinates.to_standard(parameters)
 
     def map(self, task: Callable[[int], _Result], numbers: Sequence[int]) -> Iterator[_Result]:
@@ -280,9 +278,10 @@ class Screen:
             runs = [self.finish(self.to_whole(start)) for start in starts]
             best, *lower = sorted(runs, key=partial(rank_of, whole), reverse=True)
             return [self._with_best_levels(best), *lower]
+        if self.traits:
+            return [self.finish(self.to_whole(x), to_beat)]
         pairs = []
-        ratio = whole.data.n_rows / part.data.n_rows
-        if ratio > THRESHOLDS.large_panel and self.traits is None:
+        if (ratio := whole.data.n_rows / part.data.n_rows) > THRESHOLDS.large_panel:
             tenth = sample_of(whole.layout, whole.data, self.size * ratio / 10, self.seed)
             part = Likelihood(whole.layout, tenth)
             x = part.interior(carry(x, self.sample, part))

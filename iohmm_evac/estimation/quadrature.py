@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'adapted_at', 'is_fine_enough', 'nodes_to_share', 'plan_nodes',
-           'quadrature_warnings', 'refined']
+__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'adapted_at', 'is_fine_enough', 'nodes_to_share', 'KnownTraits',
+           'plan_nodes', 'quadrature_warnings', 'refined']
 
 # %% ../../nbs/estimation/quadrature.ipynb #b0c7b33a
 import itertools
@@ -18,6 +18,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from .._typing import Array
 from ..common.warnings import Doubt
 from ..data.panel import Panel, Sequences
 from .em import Climb, climb
@@ -86,6 +87,65 @@ def nodes_to_share(adapted: Adapted, x: Standard) -> int:
     adapted.nodes(x)
     spacing = 1.2 * min(adapted.follower.sds.min() / adapted.fineness, 0.5)
     return next(n for n in itertools.count(FEWEST_NODES) if 2 * (1.5 + math.log(n)) / n < spacing)
+
+# %% ../../nbs/estimation/quadrature.ipynb #024910cb
+_TRAIT = "the trait"
+
+
+class KnownTraits:
+    """A model without a trait, in which each sequence's value of it is given."""
+
+    def __init__(self, whole: Layout, values: Array) -> None:
+        self.whole = whole
+        self.values = values
+        model = whole.model
+        content = model.to_dict()
+        by_move = content.setdefault("transitions", {}).setdefault("inputs_by_move", {})
+        for k, j in model.random.moves:
+            terms = whole.transitions.terms_of((k, j))
+            by_move[f"{model.states[k]}->{model.states[j]}"] = [*terms, _TRAIT]
+        for output in (output for output in model.outputs if output.name in model.random.outputs):
+            shared = (*output.shared, _TRAIT) if model.n_states > 1 else output.shared
+            output = replace(output, inputs=(*output.inputs, _TRAIT), shared=shared)
+            content["emissions"][output.name] = output.to_dict()
+        kept = {name for name, p in whole.named.items() if p.kind != "trait"}
+        plain = model.replace(
+            transitions=content["transitions"],
+            emissions=content.get("emissions", {}),
+            random={},
+            start={},
+            fixed={name: value for name, value in model.fixed.items() if name in kept},
+            tied=[names for names in model.tied if kept.issuperset(names)],
+        )
+        self.layout = Layout(plain, whole.coding)
+
+    def with_inputs(self, panel: Panel) -> Panel:
+        return replace(panel, inputs={**panel.inputs, _TRAIT: self.values[panel.sequence]})
+
+    def _places(self) -> Iterator[tuple[Array, Array]]:
+        """Positions in the plain model's vector, each with those of the same in the whole's."""
+        plain, whole = np.arange(self.layout.size), np.arange(self.whole.size)
+        others = (c for c in self.whole.components if c not in self.whole.loadings)
+        for ours, theirs in zip(self.layout.components, others, strict=True):
+            yield ours.of(plain)[:, ours.columns_for(theirs.products)], theirs.of(whole)
+            for loadings in (part for part in self.whole.loadings if part.target.key == ours.key):
+                rows, which = loadings.shifts().nonzero()
+                column = 1 + ours.columns.index(_TRAIT)
+                yield ours.of(plain)[rows, column], loadings.intercepts[which]
+
+    def widened(self, parameters: FitParameters) -> FitParameters:
+        """The plain model's parameters, as the whole's."""
+        vector = np.zeros(self.whole.size)
+        for plain, whole in self._places():
+            vector[whole] = parameters.vector[plain]
+        return FitParameters(self.whole, self.whole.assign(vector, {}))
+
+    def narrowed(self, parameters: FitParameters) -> FitParameters:
+        """The reverse."""
+        vector = np.zeros(self.layout.size)
+        for plain, whole in self._places():
+            vector[plain] = parameters.vector[whole]
+        return FitParameters(self.layout, self.layout.assign(vector, {}))
 
 # %% ../../nbs/estimation/quadrature.ipynb #1209cfd4
 def plan_nodes(likelihood: Likelihood, x: Standard) -> tuple[int, int]:

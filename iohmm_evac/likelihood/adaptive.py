@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['TRAIT', 'given_trait', 'with_traits', 'GivenTraits', 'Adapted', 'adapted_table']
+__all__ = ['given_trait', 'with_traits', 'Adapted', 'adapted_table']
 
 # %% ../../nbs/likelihood/adaptive.ipynb #4ec8478a
 import copy
@@ -109,23 +109,6 @@ def with_traits(layout: Layout, block: PackedBlock, lanes: Array, values: Array)
         for i, seen in block.outputs.items()
     }
     return replace(block, starts=starts, lane=lane, design=design, outputs=outputs, **taken)
-
-# %% ../../nbs/likelihood/adaptive.ipynb #f97f6a05
-TRAIT = "the trait's value"
-
-
-class GivenTraits(Likelihood):
-    """The likelihood if each sequence's trait were known."""
-
-    def __init__(self, layout: Layout, panel: Panel) -> None:
-        given = given_trait(layout)
-        packed = pack(given, panel)
-        z = panel.inputs[TRAIT][panel.offsets[:-1]]
-        blocks = [
-            with_traits(given, b, np.arange(b.n_lanes), z[b.sequences]) for b in packed.blocks
-        ]
-        super().__init__(layout, panel, packed._replace(blocks=Threads(blocks)))
-        self.walked = given
 
 # %% ../../nbs/likelihood/adaptive.ipynb #27b6f38a
 _Result = TypeVar("_Result")

@@ -230,7 +230,7 @@ class Likelihood:
 
     def smoothed(self, x: Standard, of_classes: bool = False) -> Array:
         """The weighted probabilities (states or classes, rows), at a mean weight of 1."""
-        groups = self.walked.graph.classes if of_classes else self.walked.graph.labels
+        groups = self.layout.graph.classes if of_classes else self.layout.graph.labels
         gamma = np.empty((groups.max() + 1, self.panel.n_rows))
         for rows, of_block in self.executor.map(self.factors(x).bound(partial(_smoothed, groups))):
             gamma[:, rows] = of_block / self.mean_weight

@@ -57,7 +57,7 @@ def climbed(heights: Heights, guesses: Peaks) -> tuple[Peaks, Array]:
         step = np.clip((right - left) / (2 * bend), -1 / sd, 1 / sd)  # in units of `sd`
         off = (np.abs(step) > 0.7) | (np.abs(np.log(bend)) > 0.4)
         centres[moving] += step * sd * off
-        sds[moving] = np.where(off, np.minimum(sd / np.sqrt(bend), 1.5), sd)
+        sds[moving] = np.where(off, np.clip(sd / np.sqrt(bend), 1e-8, 1.5), sd)
         if not len(moving := moving[off]):
             break
     order = np.lexsort((centres, owners))
@@ -78,7 +78,7 @@ def scanned(heights: Heights, spacings: Array) -> tuple[Peaks, Array]:
     return climbed(heights, Peaks(owners, grid, spacings[owners] / 4).only(rises & falls))
 
 # %% ../../nbs/likelihood/nodes.ipynb #20cfeba6
-_FAR = 2**20  # places on a lattice, so that one whole number names an owner and a place
+_FAR = 2**40  # places on a lattice, so that one whole number names an owner and a place
 
 
 class Nodes(NamedTuple):
