@@ -190,6 +190,7 @@ website:
               - nbs/estimation/maxima.ipynb
               - nbs/estimation/split_merge.ipynb
               - nbs/estimation/multistart.ipynb
+              - nbs/estimation/trait_search.ipynb
               - nbs/estimation/estimands.ipynb
               - nbs/estimation/standard_errors.ipynb
               - nbs/estimation/results.ipynb

@@ -13,9 +13,11 @@ from benchmarks import (
     peers,
     preparing,
     profiles,
+    r_peers,
     random_effects,
     richer,
     scaling,
+    waiting,
 )
 from iohmm_evac.common.files import write_toml
 from iohmm_evac.parallel.executor import core_count
@@ -25,7 +27,8 @@ TABLES = ROOT / "nbs" / "reference" / "benchmarks"
 BENCHMARKS = {
     "peers": peers.compare,
     "twenty": lambda _: scaling.twenty_states(),
-    "shapes": scaling.by_shape,
+    "r_peers": r_peers.compare,
+    "waiting": waiting.compare,
     "profiles": lambda _: profiles.measure(),
     "cluster": cluster.compare,
     "households": scaling.by_households,
@@ -52,6 +55,9 @@ def main(names: list[str]) -> None:
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             table = BENCHMARKS[name](Path(folder))
+        if table is None:
+            print(f"{name} cannot be measured here, so its table stays as it is.", end="\n\n")
+            continue
         table.to_csv(TABLES / f"{name}.csv", index=False, float_format="%.6g")
         print(table.to_string(index=False), end="\n\n", flush=True)
 

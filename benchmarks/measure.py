@@ -49,16 +49,18 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(*measurements: Measurement) -> dict[str, float]:
-    """The medians of five rounds of every measurement, after one that warms the caches.
+def in_turns(
+    *measurements: Measurement, repeats: int = REPEATS, warm_up: int = 1
+) -> dict[str, float]:
+    """The medians of some rounds of every measurement, after any that warm the caches.
 
     A shared machine's speed drifts from minute to minute. Taking turns spreads the drift over
     both sides of a ratio.
     """
     rounds = [
         {name: value for measure in measurements for name, value in measure().items()}
-        for _ in range(1 + REPEATS)
-    ][1:]
+        for _ in range(warm_up + repeats)
+    ][warm_up:]
     return {name: statistics.median(values[name] for values in rounds) for name in rounds[0]}
 
 

@@ -61,14 +61,6 @@ def _dynamax(simulation: ie.Simulation, folder: Path) -> dict[str, float]:
     return result
 
 
-def _compiling(folder: Path) -> float:
-    """How much longer a small fit takes with an empty compile cache."""
-    ie.save_simulation(ie.simulate(households=200), folder / "small.parquet")
-    line = COMMAND, "fit", "--input", folder / "small.parquet", "--output", folder / "small"
-    cold, warm = (process(*line, NUMBA_CACHE_DIR=str(folder / "cache")) for _ in range(2))
-    return cold.seconds - warm.seconds
-
-
 def compare(folder: Path) -> pd.DataFrame:
     """A row per measurement, in seconds unless its name says otherwise."""
     simulation = ie.simulate(households=10_000)
@@ -85,14 +77,7 @@ def compare(folder: Path) -> pd.DataFrame:
         )
         return {"fit": run.seconds, "fit_megabytes": run.megabytes}
 
-    def validating() -> dict[str, float]:
-        study = seconds(lambda: ie.validate(households=2_000, feedback=0, replications=20))
-        return {"replication": study / 20}
-
-    values = in_turns(
-        hmmlearn_times(simulation), em_iteration(truth, panel, 10), decoding, fitting, validating
-    )
-    values["compiling"] = _compiling(folder)
+    values = in_turns(hmmlearn_times(simulation), em_iteration(truth, panel, 10), decoding, fitting)
     peer = _dynamax(simulation, folder)
     values |= {f"dynamax_{name}": peer[name] for name in ("em", "viterbi")}
     return pd.Series(values, name="value").rename_axis("measure").reset_index()

@@ -8,7 +8,6 @@ import pandas as pd
 
 import iohmm_evac as ie
 from benchmarks.measure import em_iteration
-from benchmarks.scaling import drawn
 from iohmm_evac.diagnostics import viterbi
 from iohmm_evac.parallel.executor import using_threads
 
@@ -17,7 +16,7 @@ _OF_A_FIT = {
     "packing": "pack",
     "the search on the sample": "_add_starts",
     "the climb on all the rows": "finish_from_sample",
-    "standard errors": "uncertainty",
+    "standard errors": "standard_errors",
     "Viterbi": "viterbi_table",
 }
 _OF_A_PASS = {"the kernel": "sum_strips", "the M-step": "_m_step"}
@@ -45,8 +44,6 @@ def _shares(work: Callable[[], object], parts: dict[str, str]) -> dict[str, floa
 def measure() -> pd.DataFrame:
     storm = ie.simulate(households=10_000)
     truth, panels = storm.parameters, [ie.make_panel(storm.data, storm.model) for _ in range(3)]
-    model = ie.Model(3, id="id", transitions={"inputs": ["u"]}, emissions={"y": "gaussian"})
-    long = drawn(model, [300_000])[1]
     works = {
         "EM iteration": (em_iteration(truth, panels.pop(), 10), _OF_A_PASS),
         "Viterbi": (lambda: viterbi(truth, panels.pop()), _OF_VITERBI),
@@ -55,7 +52,6 @@ def measure() -> pd.DataFrame:
             lambda: ie.validate(households=2_000, feedback=0, replications=3, workers=1),
             _OF_A_REPLICATION,
         ),
-        "One long sequence": (lambda: ie.fit(long, model), _OF_A_FIT),
     }
     rows = [(name, *item) for name, work in works.items() for item in _shares(*work).items()]
     return pd.DataFrame(rows, columns=["work", "part", "share"])

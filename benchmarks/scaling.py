@@ -1,4 +1,4 @@
-"""How time and memory grow with households, states and the shape of the panel."""
+"""How time and memory grow with households, states and parameters."""
 
 import sys
 from functools import partial
@@ -13,17 +13,18 @@ from iohmm_evac.common.files import write_toml
 from iohmm_evac.model.sampler import sample_panel
 
 
-def drawn(model: ie.Model, lengths: list[int]) -> tuple[ie.FitParameters, pd.DataFrame]:
-    """Parameters with sticky, separated states, and a table drawn from them."""
+def drawn(
+    model: ie.Model, lengths: list[int], given: dict[str, float] | None = None
+) -> tuple[ie.FitParameters, pd.DataFrame]:
+    """Sticky, separated states with any `given` values, and a table drawn from them."""
     rng, rows = np.random.default_rng(0), sum(lengths)
     table = pd.DataFrame({name: rng.normal(size=rows) for name in model.inputs})
     table = table.assign(id=np.repeat(range(len(lengths)), lengths), y=0.0)
     values = {
         f"alpha[S{k + 1}->S{j + 1}]": -1 - np.log(model.mask[k].sum()) for k, j in model.moves
     }
-    truth = ie.FitParameters.from_values(
-        model, values | {f"mu[y,{s}]": 3 * k for k, s in enumerate(model.states)}
-    )
+    values |= {f"mu[y,{s}]": 3 * k for k, s in enumerate(model.states)}
+    truth = ie.FitParameters.from_values(model, values | (given or {}))
     return truth, table.assign(**sample_panel(truth, ie.make_panel(table, model), rng).outputs)
 
 
@@ -82,26 +83,12 @@ def _hmmlearn_iteration(y: np.ndarray) -> dict[str, float]:
     return {"hmmlearn": seconds(lambda: peer.fit(y, [121] * 500)) / 2}
 
 
-def _fit_command(model: ie.Model, table: pd.DataFrame, stem: Path, *options: object) -> Usage:
+def fit_command(model: ie.Model, table: pd.DataFrame, stem: Path, *options: object) -> Usage:
     data, file = stem.with_suffix(".parquet"), stem.with_suffix(".toml")
     if not data.exists():
         table.to_parquet(data)
         write_toml(model.to_dict(), file)
     return process(COMMAND, "fit", "--input", data, "--model", file, "--output", stem, *options)
-
-
-def by_shape(folder: Path) -> pd.DataFrame:
-    """300,000 rows in three shapes, whose fits take turns."""
-    model = ie.Model(3, id="id", transitions={"inputs": ["u"]}, emissions={"y": "gaussian"})
-    shapes = {"many short": [5] * 60_000, "one long": [300_000], "both": [150_000, *[5] * 30_000]}
-    cases = {shape: drawn(model, lengths) for shape, lengths in shapes.items()}
-
-    def fit(shape: str) -> dict[str, float]:
-        return {shape: _fit_command(model, cases[shape][1], folder / shape).seconds}
-
-    fits = in_turns(*(partial(fit, shape) for shape in shapes))
-    rows = [(shape, _iteration(*cases[shape]), fits[shape]) for shape in shapes]
-    return pd.DataFrame(rows, columns=["shape", "em", "fit"])
 
 
 def by_parameters(folder: Path) -> pd.DataFrame:
@@ -112,7 +99,7 @@ def by_parameters(folder: Path) -> pd.DataFrame:
         model = ie.Model(states, id="id", transitions=transitions, emissions={"y": "gaussian"})
         truth, table = drawn(model, [121] * 500)
         model = model.replace(start=truth.to_dict())
-        usage = _fit_command(model, table, folder / str(states), "--starts", 1)
+        usage = fit_command(model, table, folder / str(states), "--starts", 1)
         rows.append((states, int(truth.layout.free.sum()), *usage[:2]))
     return pd.DataFrame(rows, columns=["states", "parameters", "fit", "megabytes"])
 

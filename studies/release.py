@@ -1,4 +1,4 @@
-"""The first release, to compare a study's results with."""
+"""An earlier release, to compare with."""
 
 import io
 import subprocess
@@ -9,9 +9,9 @@ RELEASE = "ad6822f"
 ROOT = Path(__file__).parents[1]
 
 
-def unpack_release(folder: Path) -> Path:
+def unpack_release(folder: Path, commit: str = RELEASE) -> Path:
     """Write the released commit's files under `folder`, and return their root."""
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / RELEASE, filter="data")
-    return folder / RELEASE
+        files.extractall(folder / commit, filter="data")
+    return folder / commit

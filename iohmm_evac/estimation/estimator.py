@@ -19,22 +19,19 @@ import numpy as np
 import scipy
 from tqdm import tqdm
 
-from .._typing import Array
 from ..common.errors import InputError, listing
 from ..common.warnings import Doubt, once_each
 from ..data.panel import DataSummary, Panel, Sequences
 from .data_checks import check_estimable, extreme_values, trimmed
 from .degeneracy import Cause, count_uninformed
-from .em import Climb, climb
-from .maxima import Screen, carry, rank_of, sample_of
+from .em import climb
+from .maxima import Screen, carry, sample_of
 from .multistart import Search, give_account, share_maxima
 from iohmm_evac.estimation.quadrature import (
     NODE_TOLERANCE,
     KnownTraits,
     adapted_at,
     enough_nodes,
-    is_fine_enough,
-    nodes_to_share,
     plan_nodes,
     quadrature_warnings,
     with_nodes,
@@ -44,18 +41,16 @@ from .split_merge import EFFORTS
 from .standard_errors import check_clusters, standard_errors
 from iohmm_evac.estimation.starting_values import (
     Starts,
-    allowed_start,
     disagreement,
-    freed,
-    with_differences,
 )
+from .trait_search import rough_fit, search_adaptively
 from ..families.registry import FAMILIES
 from ..likelihood.adaptive import Adapted, adapted_table
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood, compiling
 from ..likelihood.posterior import check_possible, quickly_smoothed, viterbi_table
 from ..model.continuous_time import entries_are_labelled
-from ..model.graph import FEWEST_NODES, most_nodes
+from ..model.graph import FEWEST_NODES
 from ..model.parameters import FitParameters, Layout, exchanged
 from ..model.peers import Together, with_peers
 from iohmm_evac.model.specification import (
@@ -221,75 +216,20 @@ def _search(
     return search
 
 # %% ../../nbs/estimation/estimator.ipynb #0e4bbd5a
-def _traits(adapted: Adapted, x: Standard) -> Array:
-    """The sequences' posterior means, scaled to a mean square of 1."""
-    means = adapted.traits(x)[0]
-    return means / (np.sqrt(np.mean(means**2)) or 1)
-
-
-def _are_alike(traits: Array, others: Array) -> bool:
-    return bool(abs(np.mean(traits * others)) > 0.95)
-
-
-def _traits_of_one_state(whole: Adapted) -> Array:
-    model = whole.layout.model
-    model = freed(model, 1).replace(random={"outputs": list(model.random.outputs)})
-    sequences = np.arange(whole.data.n_sequences)
-    first_rows = whole.panel.take(sequences, whole.data.lengths.clip(max=1_000))
-    single = Adapted(Layout(model, whole.layout.coding), first_rows)
-    single.rough = True
-    x = with_differences(single.layout, np.zeros(single.layout.size), np.random.default_rng(0))
-    return _traits(single, climb(single, allowed_start(single, x), 1, 15).x)
-
-
-def _rough_fit(whole: Adapted, x: Standard, settings: Settings) -> Climb:
-    best = climb(whole, whole.interior(x), 1, 15)
-    if not whole.layout.model.random.outputs:
-        return best
-    if _are_alike(traits := _traits_of_one_state(whole), _traits(whole, best.x)):
-        return best
-    search = Search(
-        Screen(whole, 1, settings.seed, traits=KnownTraits(whole.layout, traits)), EFFORTS["low"]
-    )
-    _add_starts(search, replace(settings, starts=3), {}, False)
-    x = search.screen.to_whole(search.screened.ranked[0].run.x)
-    other = climb(whole, x, 1, 15, to_beat=best.objectives[-1])
-    return max(best, other, key=partial(rank_of, whole))
-
-
-def _search_adaptively(
-    whole: Adapted, x: Standard, settings: Settings, given: Mapping[str, float], progress: bool
-) -> Search:
-    is_blind = not _has_one_start(whole.layout, settings, given)
-    last = _rough_fit(whole, x, settings) if is_blind else None
-    traits = _traits(whole, last.x if last else x)
-    whole.rough = False
-    while True:
-        search = _search(whole, settings, given, progress, traits=KnownTraits(whole.layout, traits))
-        if last and rank_of(whole, last).exceeds(search.best.rank, 1):
-            search.add_whole("rough", last.x)
-        best = search.best.run
-        if last and search.best.rank.exceeds(rank_of(whole, last), 3):
-            used, traits = traits, _traits(whole, best.x)
-            last = best
-            if not _are_alike(used, traits):
-                continue
-        if whole.fineness > 4 or is_fine_enough(whole, best):
-            whole.share_nodes(min(nodes_to_share(whole, best.x), most_nodes(whole.layout.model)))
-            return search
-
-
 def _search_with_trait(
     likelihood: Likelihood, settings: Settings, given: Mapping[str, float], progress: bool
 ) -> Search:
-    if _has_one_start(likelihood.layout, settings, given):
-        x = _given_start(likelihood, given)
-        if adapted := adapted_at(likelihood, x):
-            return _search_adaptively(adapted, x, settings, given, progress)
+    def on_own_nodes(whole: Likelihood, traits: KnownTraits) -> Search:
+        return _search(whole, settings, given, progress, traits=traits)
+
+    is_blind = not _has_one_start(likelihood.layout, settings, given)
+    if not is_blind and (adapted := adapted_at(likelihood, x := _given_start(likelihood, given))):
+        return search_adaptively(adapted, x, on_own_nodes, None)
     rough = replace(settings, starts=1, effort="low", tolerance=0.01)
     search = _search(with_nodes(likelihood, FEWEST_NODES), rough, given, False)
-    if adapted := adapted_at(likelihood, search.best.run.x):
-        return _search_adaptively(adapted, search.best.run.x, settings, given, progress)
+    if adapted := adapted_at(likelihood, x := search.best.run.x):
+        last = rough_fit(adapted, x, settings.seed) if is_blind else None
+        return search_adaptively(adapted, last.x if last else x, on_own_nodes, last)
     while True:
         few, count = plan_nodes(search.screen.whole, search.best.run.x)
         search = _search(with_nodes(likelihood, count), settings, given, progress, few)

@@ -6,11 +6,10 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'adapted_at', 'is_fine_enough', 'nodes_to_share', 'KnownTraits',
-           'plan_nodes', 'quadrature_warnings', 'refined']
+__all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'adapted_at', 'nodes_to_share', 'KnownTraits', 'plan_nodes',
+           'quadrature_warnings', 'refined']
 
 # %% ../../nbs/estimation/quadrature.ipynb #b0c7b33a
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +20,7 @@ import numpy as np
 from .._typing import Array
 from ..common.warnings import Doubt
 from ..data.panel import Panel, Sequences
-from .em import Climb, climb
+from .em import climb
 from ..likelihood.adaptive import Adapted
 from ..likelihood.constraints import Standard
 from ..likelihood.likelihood import Likelihood
@@ -73,20 +72,13 @@ def adapted_at(likelihood: Likelihood, x: Standard) -> Adapted | None:
     return adapted if np.average(gains, weights=lengths) > 0.5 else None
 
 
-def is_fine_enough(adapted: Adapted, run: Climb) -> bool:
-    """Whether a climb's log-likelihood stands. If not, `adapted` is left the finer."""
-    adapted.follower.scanned_at.fill(np.nan)
-    adapted.fineness *= 2
-    change = abs(adapted.rough_value(run.x) - run.expectation.log_likelihood)
-    if stands := change < NODE_TOLERANCE * adapted.mean_weight:
-        adapted.fineness //= 2
-    return stands
-
-
 def nodes_to_share(adapted: Adapted, x: Standard) -> int:
     adapted.nodes(x)
     spacing = 1.2 * min(adapted.follower.sds.min() / adapted.fineness, 0.5)
-    return next(n for n in itertools.count(FEWEST_NODES) if 2 * (1.5 + math.log(n)) / n < spacing)
+    count = FEWEST_NODES
+    while (needed := math.ceil(2 * (1.5 + math.log(count)) / spacing)) > count:  # as they spread
+        count = needed
+    return count
 
 # %% ../../nbs/estimation/quadrature.ipynb #024910cb
 _TRAIT = "the trait"

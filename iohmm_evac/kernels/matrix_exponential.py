@@ -145,7 +145,7 @@ def _scale(x: Array, matrix: int, c: float) -> None:
 @subroutine
 def _room(plan: Plan) -> Array:
     """A new x (places, edges, WIDTH), with ZERO and IDENTITY filled."""
-    x = room(np.int64(G + 2), plan.first[-1])
+    x = room(G + 2, plan.first[-1])
     for k in range(len(plan.first) - 1):
         store(x, IDENTITY, plan.first[k], repeated(1.0))
     return x

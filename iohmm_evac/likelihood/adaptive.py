@@ -122,7 +122,9 @@ class _Copies(Executor[PackedBlock]):
         self.homes = np.empty((2, sum(block.n_lanes for block in blocks)), np.int64)
         for number, block in enumerate(blocks):
             self.homes[:, block.sequences] = np.full(block.n_lanes, number), range(block.n_lanes)
-        self.owners = self.values = self.weights = np.zeros(0)
+        self.owners: Array = np.zeros(0, np.int64)
+        self.values: Array = np.zeros(0)
+        self.weights: Array = np.zeros(0)
 
     def of(self, owners: Array, values: Array, weights: Array | None = None) -> _Copies:
         copies = copy.copy(self)
@@ -175,12 +177,11 @@ class _Follower:
         self.copies = copies
         self.rows = np.maximum(panel.observations, 1)
         self.total = panel.weights.sum()
-        keys = {
-            key for part in layout.loadings if part.output for key in (part.key, part.target.key)
-        }
+        keys = {part.key for part in layout.loadings}
+        keys |= {part.target.key for part in layout.loadings if part.output}
         self.watched = np.zeros(layout.size, bool)
         for component in layout.components:
-            self.watched[component.span] = component.key in keys or component in layout.loadings
+            self.watched[component.span] = component.key in keys
         self.curvature = np.ones(layout.size)  # its diagonal
         self.x = self.scanned_at = np.full(layout.size, np.nan)
         self.peaks = Peaks(np.arange(len(self.rows)), *np.ones((2, len(self.rows))))
@@ -190,6 +191,10 @@ class _Follower:
         """Of each sequence's narrowest peak."""
         firsts = np.flatnonzero(np.diff(self.peaks.owners, prepend=-1))
         return np.minimum.reduceat(self.peaks.sds, firsts)
+
+    @property
+    def feet(self) -> Array:
+        return self.sds * np.sqrt(self.rows)
 
     def heights(self, factors: Factors, owners: Array, z: Array) -> Array:
         logs = np.empty(len(z))
@@ -206,17 +211,17 @@ class _Follower:
         moved = scale * centres - weighted @ (x - self.x) / total
         return Peaks(owners, np.where(np.abs(moved - centres) > sds / 2, moved, centres), sds)
 
-    def move_to(self, factors: Factors) -> Array:
-        """Find the peaks at a new point. Returns their heights."""
+    def move_to(self, factors: Factors, finest: float) -> Array:
+        """Find the peaks at a new point, on a grid no finer than `finest`. Gives their heights."""
         heights = partial(self.heights, factors)
         if np.abs(factors.x - self.scanned_at)[self.watched].max() < 0.3:
             self.peaks, tops = climbed(heights, self._guesses(factors.x))
         else:
             self.scanned_at = factors.x.copy()
             for _ in range(2):
-                spacings = np.clip(self.sds * np.sqrt(self.rows), 0.025, 0.5)
+                spacings = np.clip(self.feet, finest, 0.5)
                 self.peaks, tops = scanned(heights, spacings)
-                if (spacings <= np.maximum(2 * self.sds * np.sqrt(self.rows), 0.025)).all():
+                if (spacings <= np.maximum(2 * self.feet, finest)).all():
                     break
         self.x = factors.x.copy()
         return tops
@@ -243,7 +248,7 @@ class Adapted(Likelihood):
 
     def nodes(self, x: Standard) -> Nodes:
         factors = self._at(x, 0)
-        tops = self.follower.move_to(factors)
+        tops = self.follower.move_to(factors, 0.1 if self.rough else 0.025)
         sds = self.follower.sds
         accuracies = np.full(len(sds), 7.0) if self.rough else np.log(1e6 / sds.clip(max=0.1) ** 2)
         heights = partial(self.follower.heights, factors)
@@ -272,7 +277,9 @@ class Adapted(Likelihood):
             for loadings in self.layout.loadings:
                 directions[1, loadings.span] = x[loadings.span]
             falls = directions @ h
-            resistance = np.diag([1, 2]) * self.follower.total + falls @ directions.T
+            resistance = falls @ directions.T
+            floor = 1e-10 * resistance.diagonal()  # so that rounding leaves H positive
+            resistance += np.diag(np.maximum(np.array([1, 2]) * self.follower.total, floor))
             h = h - falls.T @ np.linalg.solve(resistance, falls)
         return result._replace(log_likelihood=result.log_likelihood + self.rest, curvature=h)
 

@@ -228,8 +228,8 @@ class Transitions(Component):
             weights = weights.sum(1, keepdims=True)
         plan = edge_sums(edges, self.width, "none" if curvature == "none" else "exact")
         totals = plan.empty()
-        arrays = map(np.ascontiguousarray, (design, p, weights))
-        add_edge_derivatives(edges.first, *arrays, squares, totals)
+        design, p, weights = map(np.ascontiguousarray, (design, p, weights))
+        add_edge_derivatives(edges.first, design, p, weights, squares, totals)
         return plan.derivatives(totals)
 
 # %% ../../nbs/model/transitions.ipynb #a7f88c56

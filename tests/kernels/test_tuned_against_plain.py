@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from _panels import EVERYTHING, everything
 from hypothesis import given
@@ -17,6 +18,7 @@ from iohmm_evac.likelihood.blocks import pack
 from iohmm_evac.likelihood.e_step import by_rows, by_strips, path_by_strips, smooth, sweep
 from iohmm_evac.likelihood.likelihood import Likelihood
 from iohmm_evac.likelihood.posterior import state_probabilities, viterbi_states
+from iohmm_evac.model.parameters import Layout
 from iohmm_evac.parallel.executor import using_threads
 from iohmm_evac.testing.examples import random_example
 from iohmm_evac.testing.recursions import best_path, chains, forward_backward
@@ -121,3 +123,44 @@ def test_no_kernel_leaves_its_arrays(tmp_path):
     code = "import iohmm_evac as ie; s = ie.simulate(households=70); ie.fit(s.data, s.model)"
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], env=checked, check=True)
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"classes": {"count": 2}}, {"fixed": {"alpha[S2->S1]": -np.inf}}]
+)
+@pytest.mark.parametrize("log_rate", [-8, -1, 6])  # the last is too large for the series
+def test_a_continuous_clocks_strips_agree_with_its_matrices(keys, log_rate):
+    rng = np.random.default_rng(0)
+    moves = {"clock": "continuous", "inputs": ["x"], "allowed": ["S1->S2", "S2->S1", "S2->S3"]}
+    model = ie.Model(
+        3, id="id", time="t", weights="w", transitions=moves, emissions={"y": "gaussian"}, **keys
+    )
+    ids = np.arange(40).repeat(rng.integers(1, 12, 40))
+    table = pd.DataFrame(rng.normal(size=(len(ids), 2)), columns=["x", "y"])
+    table = table.assign(id=ids, t=rng.uniform(0.1, 2, len(ids)).cumsum(), w=1 + ids % 3)
+    likelihood = Likelihood(Layout(model, (panel := ie.make_panel(table, model)).coding), panel)
+    x = rng.normal(0, 0.3, likelihood.layout.size)
+    x[likelihood.layout.transitions.intercepts] += log_rate
+    factors = likelihood.factors(likelihood.coordinates.with_values(x, {}))
+    (block,) = likelihood.executor
+    fast, posterior = by_strips(factors, False, "step", block)
+    slow = by_rows(factors, False, "step", block, sweep(factors, block))
+    assert bool(posterior.xi.size) == (log_rate == 6)  # which shows who did the work
+    assert fast.log_likelihood == pytest.approx(slow.log_likelihood, rel=1e-11)
+    for key, expected in slow.derivatives.items():
+        np.testing.assert_allclose(fast.derivatives[key].gradient, expected.gradient, atol=1e-7)
+        np.testing.assert_allclose(fast.derivatives[key].matrix(), expected.matrix(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("gap", "leaving"), [(3, -3), (0.15, -7)])  # the second never forgets
+def test_a_long_sequence_ends_at_its_own_maximum_whether_or_not_its_pieces_are_exact(gap, leaving):
+    model = ie.Model(2, id="id", emissions={"y": "gaussian"})
+    values = {"mu[y,S2]": gap, "alpha[S1->S2]": leaving, "alpha[S2->S1]": leaving}
+    truth = ie.FitParameters.from_values(model, values)
+    table = ie.sample(truth, pd.DataFrame({"id": np.repeat([0, 1, 2], [70_000, 1_500, 3])}))
+    fit = ie.fit(table, model, se="none")
+    again = ie.fit(table, model, se="none", start_from=fit)
+    assert fit.log_likelihood == pytest.approx(
+        ie.score(fit, table)["log_likelihood"].sum(), abs=1e-6
+    )
+    assert fit.converged and fit.log_likelihood > again.log_likelihood - 1e-3

@@ -87,3 +87,15 @@ def test_the_demo_and_check_run_outside_the_checkout(source, tmp_path):
     line = "check --fit output/fit --input output/baseline.parquet --group county --replications 4"
     assert "What can be believed" in run("iohmm-evac", *line.split(), "--output", "report.html")
     assert (tmp_path / "report.html").read_text("utf-8").count("<img") == 4
+
+
+@pytest.mark.full
+def test_only_the_first_fit_says_that_it_compiles(tmp_path):
+    code = FIT.replace("starts=1", "starts=1, progress=True")
+    cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.run([sys.executable, "-c", code], env=cache, capture_output=True, text=True)
+        for _ in range(2)
+    )
+    assert first.stderr.count("This happens once") == 1 and "Compiling" not in second.stderr
+    assert first.stdout.split()[1] == second.stdout.split()[1]
