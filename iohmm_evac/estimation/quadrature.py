@@ -155,11 +155,12 @@ def quadrature_warnings(likelihood: Likelihood, x: Standard) -> Iterator[Doubt]:
         return
     if isinstance(likelihood, Adapted):
         if (needed := nodes_to_share(likelihood, x)) > 1.5 * count:
+            also = "do not rest on them" if needed < 3e6 else "are near the limit of the arithmetic"
             yield Doubt(
                 "coarse_quadrature",
                 f"the limit on internal states allows {count} nodes, and it would take {needed:,}. "
-                "The estimates and their intervals do not rest on them, but scores, residuals "
-                "and checks do. Use fewer states or classes, or a lower dwell.",
+                f"Scores, residuals and checks may be off. The estimates and intervals {also}. "
+                "Use fewer states or classes, or a lower dwell.",
             )
         return
     change = abs(_log_likelihood(likelihood, x, 2 * count) - _log_likelihood(likelihood, x, count))
