@@ -132,6 +132,7 @@ def _m_step(likelihood: Likelihood, penalty: Penalty, point: _Point) -> Callable
     return solve
 
 # %% ../../nbs/estimation/em.ipynb #a9c2c67f
+_CREEPING = 0.1
 SecantPair: TypeAlias = tuple[Array, Array]  # a step and the gradient's fall, each (size,)
 
 
@@ -149,15 +150,15 @@ def _accelerate(
     return direction
 
 
-def _remember(pairs: deque[SecantPair], old: _Point, new: _Point, slack: float) -> None:
+def _remember(pairs: deque[SecantPair], old: _Point, new: _Point, weight: float) -> None:
     step = new.x - old.x
     fall = old.gradient - new.gradient
     gain = new.objective - old.objective
-    quadratic = abs(gain - step @ (old.gradient + new.gradient) / 2) < 0.1 * gain + slack
-    if step @ fall > 0 and quadratic:
-        pairs.append((step, fall))
-    else:
+    quadratic = abs(gain - step @ (old.gradient + new.gradient) / 2) < 0.1 * gain
+    if gain > _CREEPING * weight and not (step @ fall > 0 and quadratic):
         pairs.clear()
+    elif step @ fall > 0:
+        pairs.append((step, fall))
 
 # %% ../../nbs/estimation/em.ipynb #8ce5e6dd
 _LONGEST = 3.0
@@ -257,7 +258,7 @@ def climb(
         if trial is None:
             reason = "tolerance" if direction @ point.gradient / 2 < enough else "no_ascent"
             break
-        _remember(pairs, point, trial, enough)
+        _remember(pairs, point, trial, weight)
         gain = trial.objective - point.objective
         point = trial
         history.append((point.objective, point.expectation.log_likelihood))

@@ -90,14 +90,16 @@ def make_blocks(panel: Panel, size: int, sequences: Array | None = None) -> Iter
     order = order[np.argsort(-panel.lengths[order], kind="stable")]
     lengths = panel.lengths[order]
     before = np.append(0, np.cumsum(lengths))
+    if 1 < (needed := -(-before[-1] // size)) < 10:
+        size = before[-1] // (needed + needed % 2)
     groups = []
     low = 0
     while low < len(order):
         fitting = int(np.searchsorted(before, before[low] + size)) - low
         similar = int((lengths[low : low + 8] * 2 > lengths[low]).sum())
         count = max(fitting // WIDTH * WIDTH or fitting, similar)
-        if before[-1] - before[low] <= size:  # a few lanes would not be worth a block of their own
-            count = fitting
+        if before[-1] - before[low] <= 1.3 * size:  # the rest is not worth a block of its own
+            count = len(order) - low
         groups.append(slice(low, low + count))
         low += count
     return Threads(groups).map(lambda lanes: _block(panel, order[lanes], lengths[lanes]))

@@ -71,6 +71,7 @@ class Factors:
         self.x = x
         self.edges = layout.graph.edges
         self.tabulated = tabulated
+        self._alike_first: Array | None = None  # kept from block to block, if it has no inputs
         self.coefficients = layout.graph.coefficients(x)
         logs = [self._log_densities(i, seen) for i, seen in tabulated.items()]
         self.table = np.ascontiguousarray(reduce(add, logs)) if logs else _NOTHING
@@ -107,7 +108,10 @@ class Factors:
         """Shape (states, lanes)."""
         if self.layout.model.stationary:
             return self.layout.log_stationary(*self.opening(block)[:2])
-        logs = self.layout.log_first(self.coefficients, block.initial, block.membership)
+        logs = self._alike_first
+        if logs is None:
+            logs = self.layout.log_first(self.coefficients, block.initial, block.membership)
+            self._alike_first = logs if len(block.initial) == len(block.membership) == 1 else None
         if self.layout.first_stays:
             logs = self.layout.first_stays.aged(logs, *self.opening(block)[:2])
         return logs.repeat(block.n_lanes // logs.shape[1], axis=1)

@@ -43,7 +43,8 @@ def add_up(values: Array, groups: Array) -> Array:
     if groups.tolist() == [*range(len(groups))]:
         return values
     if values.size < 200 * len(groups) and groups.max() < 50:  # a loop would cost more than this
-        return np.tensordot(np.eye(groups.max() + 1)[:, groups], values, 1)
+        members = np.arange(groups.max() + 1)[:, None] == groups
+        return (members @ values.reshape(len(groups), -1)).reshape(len(members), *values.shape[1:])
     totals = np.zeros((groups.max() + 1, *values.shape[1:]))
     for group, row in zip(groups, values, strict=True):
         totals[group] += row

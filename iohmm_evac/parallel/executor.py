@@ -72,7 +72,7 @@ class Threads(Executor[_Block]):
         self._blocks = blocks
 
     def map(self, task: Callable[[_Block], _Result]) -> Iterator[_Result]:
-        count = min(thread_count(), len(self._blocks) // 2)
+        count = min(thread_count(), len(self._blocks))
         if count <= 1:
             yield from map(task, self._blocks)
             return
