@@ -8,6 +8,7 @@ import pandas as pd
 
 import iohmm_evac as ie
 from benchmarks.measure import em_iteration
+from benchmarks.richer import HOUSEHOLDS, MODELS
 from iohmm_evac.diagnostics import viterbi
 from iohmm_evac.parallel.executor import using_threads
 
@@ -44,10 +45,12 @@ def _shares(work: Callable[[], object], parts: dict[str, str]) -> dict[str, floa
 def measure() -> pd.DataFrame:
     storm = ie.simulate(households=10_000)
     truth, panels = storm.parameters, [ie.make_panel(storm.data, storm.model) for _ in range(3)]
+    smaller = ie.simulate(households=HOUSEHOLDS)
     works = {
         "EM iteration": (em_iteration(truth, panels.pop(), 10), _OF_A_PASS),
         "Viterbi": (lambda: viterbi(truth, panels.pop()), _OF_VITERBI),
         "Whole fit": (lambda: ie.fit(storm.data, storm.model), _OF_A_FIT),
+        "Two classes": (lambda: ie.fit(smaller.data, MODELS["Two classes"]), _OF_A_FIT),
         "validate": (
             lambda: ie.validate(households=2_000, feedback=0, replications=3, workers=1),
             _OF_A_REPLICATION,

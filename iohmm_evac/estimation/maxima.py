@@ -20,6 +20,7 @@ from .._typing import Array
 from ..data.panel import Sequences
 from iohmm_evac.estimation.em import (
     Climb,
+    SecantPair,
     climb,
     near_collapse,
     scaled_up,
@@ -267,6 +268,17 @@ class Screen:
             run = again
         return run
 
+    def _finish_in_pieces(self, x: Standard, to_beat: float, pairs: list[SecantPair]) -> Climb:
+        limits = self.tolerance, min(THRESHOLDS.sample_climb[1], self.max_iterations)
+        early = climb(InPieces(self.whole), x, *limits, secant_pairs=pairs, tick=self.tick)
+        run = self.finish(early.x, to_beat, secant_pairs=pairs)
+        if not np.isclose(early.objectives[-1], run.objectives[0], rtol=1e-12):
+            return run
+        return run._replace(  # the pieces were exact, so this was all one climb
+            objectives=early.objectives[:-1] + run.objectives,
+            log_likelihoods=early.log_likelihoods[:-1] + run.log_likelihoods,
+        )
+
     def finish_from_sample(self, x: Standard, to_beat: float = -np.inf) -> list[Climb]:
         """The same from a maximum of the sample, in each labelling left open, the best first."""
         whole = self.whole
@@ -292,8 +304,7 @@ class Screen:
         x = whole.interior(carry(x, part, whole))
         few_lanes = whole.data.lengths.max() > max(whole.data.n_rows / 8, 16 * PIECE)
         if few_lanes and _can_cut(whole.layout) and not whole.lotteries:
-            limits = self.tolerance, min(THRESHOLDS.sample_climb[1], self.max_iterations)
-            x = climb(InPieces(whole), x, *limits, secant_pairs=pairs).x
+            return [self._finish_in_pieces(x, to_beat, pairs)]
         return [self.finish(x, to_beat, secant_pairs=pairs)]
 
 # %% ../../nbs/estimation/maxima.ipynb #7a433003

@@ -10,6 +10,7 @@ __all__ = ['NODE_TOLERANCE', 'with_nodes', 'enough_nodes', 'adapted_at', 'nodes_
            'quadrature_warnings', 'refined']
 
 # %% ../../nbs/estimation/quadrature.ipynb #b0c7b33a
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -117,8 +118,11 @@ class KnownTraits:
     def _places(self) -> Iterator[tuple[Array, Array]]:
         """Positions in the plain model's vector, each with those of the same in the whole's."""
         plain, whole = np.arange(self.layout.size), np.arange(self.whole.size)
-        others = (c for c in self.whole.components if c not in self.whole.loadings)
-        for ours, theirs in zip(self.layout.components, others, strict=True):
+        parts = (
+            [*itertools.chain(*layout.by_class), *layout.memories, layout.chooser]
+            for layout in (self.layout, self.whole)
+        )
+        for ours, theirs in zip(*parts, strict=True):
             yield ours.of(plain)[:, ours.columns_for(theirs.products)], theirs.of(whole)
             for loadings in (part for part in self.whole.loadings if part.target.key == ours.key):
                 rows, which = loadings.shifts().nonzero()

@@ -14,6 +14,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,25 +65,32 @@ def compile_late_kernels(continuous: bool) -> None:
         kernel.compile(tuple(map(numba.typeof, arguments)))
 
 # %% ../../nbs/kernels/compiling.ipynb #54e22647
-def _is_first(name: str) -> bool:
-    folder = cache_folder(Path(sweeps.__file__).parent)
-    if folder:
+def _first_mark(name: str) -> Path | None:
+    """The mark, if this process is the one that made it."""
+    if folder := cache_folder(Path(sweeps.__file__).parent):
         with suppress(OSError):
             (folder / name).touch(exist_ok=False)
-            return True
-    return False
+            return folder / name
+    return None
 
 
 @contextmanager
 def side_by_side(continuous: bool, aloud: bool, has_spare_core: bool) -> Iterator[None]:
     """A block in which a fit runs. If it is the first under its clock, it gets a helper."""
-    first = _is_first("continuous" if continuous else "discrete")
-    if first and aloud:
+    if not (mark := _first_mark("continuous" if continuous else "discrete")):
+        yield
+        return
+    if aloud:
         text = "Compiling the numerical code. This happens once, and takes some seconds."
         tqdm.write(text, sys.stderr)
     code = f"import iohmm_evac.kernels.compiling as c; c.compile_late_kernels({continuous})"
     root = Path(sweeps.__file__).parents[2]  # so that it finds this very package
-    line = [sys.executable, "-c", code]
-    helped = first and has_spare_core
-    with subprocess.Popen(line, cwd=root, stderr=subprocess.DEVNULL) if helped else nullcontext():
-        yield
+    start = partial(subprocess.Popen, cwd=root, stderr=subprocess.DEVNULL)
+    with start([sys.executable, "-c", code]) if has_spare_core else nullcontext() as helper:
+        try:
+            yield
+        except BaseException:
+            mark.unlink(missing_ok=True)
+            if helper:
+                helper.kill()
+            raise

@@ -9,7 +9,7 @@ from _paths import KEYS, tiny
 from scipy import stats
 
 import iohmm_evac as ie
-from iohmm_evac.estimation.quadrature import with_nodes
+from iohmm_evac.estimation.quadrature import KnownTraits, with_nodes
 from iohmm_evac.likelihood.adaptive import Adapted
 from iohmm_evac.likelihood.likelihood import Likelihood
 from iohmm_evac.model.parameters import Layout
@@ -31,6 +31,10 @@ def assert_same_derivatives(parameters, panel, nodes):
     np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-3)
     np.testing.assert_allclose(ours.observed, theirs.observed, atol=0.01, rtol=1e-4)
     np.testing.assert_allclose(adapted.smoothed(x), shared.smoothed(x), atol=1e-5)
+    known = KnownTraits(parameters.layout, np.zeros(panel.n_sequences))
+    assert known.widened(known.narrowed(parameters)).to_dict() == pytest.approx(
+        parameters.to_dict()
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in KEYS if "random" in KEYS[name]])
@@ -59,6 +63,18 @@ def test_with_other_outputs_and_unequal_lengths(output):
     layout = Layout(model, panel.coding)
     parameters = ie.FitParameters(layout, layout.assign(rng.normal(0, 0.4, layout.size), {}))
     assert_same_derivatives(parameters, panel, 100)
+
+
+def test_where_the_traits_slope_alone_would_vary_by_class():
+    outputs = {"y": "gaussian", "n": {"family": "poisson", "inputs": ["x"]}}
+    model = ie.Model(
+        2, id="id", emissions=outputs, random=ON_Y, classes={"count": 2, "vary": ["slope"]}
+    )
+    table = pd.DataFrame(
+        {"id": [0, 0, 1, 1], "x": [0, 1, 3, 2], "y": [1, 0, 2, 5], "n": [0, 2, 1, 1]}
+    )
+    parameters = ie.FitParameters.from_values(model, {"loading[y]": 1, "slope[n,S1,x,C2]": 0.3})
+    assert_same_derivatives(parameters, ie.make_panel(table, model), 80)
 
 
 def test_a_sequence_that_could_be_in_either_state_keeps_both_peaks():

@@ -93,9 +93,10 @@ def test_the_demo_and_check_run_outside_the_checkout(source, tmp_path):
 def test_only_the_first_fit_says_that_it_compiles(tmp_path):
     code = FIT.replace("starts=1", "starts=1, progress=True")
     cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (
-        subprocess.run([sys.executable, "-c", code], env=cache, capture_output=True, text=True)
-        for _ in range(2)
+    refused, first, second = (
+        subprocess.run([sys.executable, "-c", text], env=cache, capture_output=True, text=True)
+        for text in (code.replace("fit(table", "fit(table * 0"), code, code)
     )
+    assert "InputError" in refused.stderr  # so that one does not count
     assert first.stderr.count("This happens once") == 1 and "Compiling" not in second.stderr
     assert first.stdout.split()[1] == second.stdout.split()[1]
