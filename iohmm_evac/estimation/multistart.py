@@ -154,13 +154,10 @@ def _shortfall(search: Search, maximum: Maximum) -> float:
 
 
 def _highest_climb(search: Search, route: Route) -> Step | None:
-    """A start's best climb on all the data, if it had one, with the best maximum it reached."""
+    """A start's best climb on all the data, if it had one."""
     steps = (search.finished.get(s.end) if search.screen.sampled else s for s in route.steps)
     climbs = [step for step in (route.direct, *steps) if step]
-    if not climbs:
-        return None
-    highest = max(climbs, key=lambda step: (step.end.rank.sound, step.run.objectives[-1]))
-    return highest._replace(end=max((step.end for step in climbs), key=lambda end: end.rank))
+    return max(climbs, key=lambda step: (step.end.rank, step.run.objectives[-1]), default=None)
 
 
 def _starts_table(search: Search, ends: list[Maximum]) -> pd.DataFrame:

@@ -287,10 +287,8 @@ class Rates(Transitions):
         gradient = np.subtract(made, predicted, out=made) @ design.T
         if curvature == "exact":
             return _by_pair(_curvatures(self._chain, rates, spans, weights), design, gradient)
-        sums = np.zeros((len(made), self.width, self.width))
-        if curvature == "step":
-            sums = outer_sums(predicted, design)
-        return Derivatives(gradient, (np.arange(len(made)),) * 2, sums)
+        moves = np.arange(len(made) if curvature == "step" else 0)
+        return Derivatives(gradient, (moves, moves), outer_sums(predicted[moves], design))
 
     def edge_scores(self, passage: Passage, p: Array, weights: Array) -> tuple[Array, Derivatives]:
         rates, spans, p, weights = self._unpacked(passage, p, weights)

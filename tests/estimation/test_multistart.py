@@ -89,7 +89,8 @@ def test_a_given_start_is_climbed_to_the_end_even_if_it_loses(sequences):
     fit, alone = (ie.fit(table, model, effort="low", starts=count) for count in (5, 1))
     first = fit.starts.iloc[0]
     assert first["kind"] == "given" and not first["screened_only"] and alone.converged
-    assert fit.trace.query("start == 1")["log_likelihood"].iloc[-1] == alone.log_likelihood
+    traced = fit.trace.query("start == 1")["log_likelihood"].iloc[-1]
+    assert traced == pytest.approx(alone.log_likelihood, abs=1e-3)  # two climbs, one flat ridge
     assert first["shortfall"] == pytest.approx(fit.log_likelihood - alone.log_likelihood)
     assert first["shortfall"] > 100
 

@@ -150,6 +150,11 @@ def test_a_continuous_clocks_strips_agree_with_its_matrices(keys, log_rate):
     for key, expected in slow.derivatives.items():
         np.testing.assert_allclose(fast.derivatives[key].gradient, expected.gradient, atol=1e-7)
         np.testing.assert_allclose(fast.derivatives[key].matrix(), expected.matrix(), atol=1e-6)
+    for curvature in ("none", "step"):  # the blocks of one pass may go different ways
+        fast = by_strips(factors, False, curvature, block)[0]
+        slow = by_rows(factors, False, curvature, block, sweep(factors, block))
+        both, one = (sums.derivatives["transitions"] for sums in (fast + slow, slow))
+        np.testing.assert_allclose(both.matrix(), 2 * one.matrix(), atol=1e-6)
 
 
 @pytest.mark.parametrize(("gap", "leaving"), [(3, -3), (0.15, -7)])  # the second never forgets
