@@ -86,7 +86,8 @@ def test_the_demo_and_check_run_outside_the_checkout(source, tmp_path):
     assert "accuracy" in run("iohmm-evac", "demo", "--households", "500").lower()
     line = "check --fit output/fit --input output/baseline.parquet --group county --replications 4"
     assert "What can be believed" in run("iohmm-evac", *line.split(), "--output", "report.html")
-    assert (tmp_path / "report.html").read_text("utf-8").count("<img") == 4
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert "Of 30 findings" in report and report.count("<img") == 30 + 2  # residuals and starts
 
 
 @pytest.mark.full
