@@ -35,14 +35,12 @@ from iohmm_evac.likelihood.e_step import (
     Factors,
     block_path,
     rough_log_likelihoods,
-    smooth,
 )
 from .information import ClusterScores, Information
-from .likelihood import Likelihood
+from .likelihood import Likelihood, smoothed_rows
 from .nodes import Nodes, Peaks, climbed, nodes_around, scanned
 from .posterior import internal_path_table, trait_columns
 from ..model.emissions import Observations
-from ..model.graph import add_up
 from ..model.parameters import FitParameters, Layout
 from ..parallel.executor import Executor, Threads
 
@@ -227,10 +225,6 @@ class _Follower:
         return tops
 
 # %% ../../nbs/likelihood/adaptive.ipynb #b74c7de2
-def _gamma(groups: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
-    return block.rows, add_up(smooth(factors, block, states_only=True).gamma, groups)
-
-
 class Adapted(Likelihood):
     """The likelihood of a model with a trait, by adaptive quadrature."""
 
@@ -308,7 +302,7 @@ class Adapted(Likelihood):
     def smoothed(self, x: Standard, of_classes: bool = False) -> Array:
         groups = self.walked.graph.classes if of_classes else self.walked.graph.labels
         gamma = np.zeros((groups.max() + 1, self.data.n_rows))
-        for rows, of_block in self.executor.map(partial(_gamma, groups, self.factors(x))):
+        for rows, of_block in self.executor.map(partial(smoothed_rows, groups, self.factors(x))):
             gamma += [np.bincount(rows, values, self.data.n_rows) for values in of_block]
         return gamma / self.mean_weight
 

@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['BLOCK_CELLS', 'Block', 'interleaved', 'block_rows', 'rows_per_block', 'make_blocks', 'by_levels', 'Range', 'Measures',
-           'measure', 'Standards', 'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
+__all__ = ['BLOCK_CELLS', 'Block', 'counting', 'interleaved', 'block_rows', 'rows_per_block', 'make_blocks', 'by_levels', 'Range',
+           'Measures', 'measure', 'Standards', 'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts',
+           'pack_in_passing']
 
 # %% ../../nbs/likelihood/blocks.ipynb #2774ccd8
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,12 +54,17 @@ class Block:
         return self.weights[self.lane]
 
 
+def counting(counts: Array) -> tuple[Array, Array]:
+    """Each position repeated so many times, and the number of each repeat from 0."""
+    positions = np.repeat(np.arange(len(counts)), counts)
+    return positions, np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
+
+
 def interleaved(lengths: Array) -> tuple[Array, Array, Array]:
     """For lanes of these falling lengths: a block's `starts`, and each position's step and lane."""
     running = np.searchsorted(-lengths, -np.arange(lengths[0]))  # the lanes at each step
     starts = np.append(0, np.cumsum(running))
-    step = np.repeat(np.arange(len(running)), running)
-    return starts.astype(np.uint64), step, np.arange(starts[-1]) - np.repeat(starts[:-1], running)
+    return starts.astype(np.uint64), *counting(running)
 
 
 def _block(panel: Panel, sequences: Array, lengths: Array) -> Block:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['STIFFEST', 'PIECE', 'RUN_IN', 'Penalty', 'Likelihood', 'compiling', 'cut_up', 'InPieces']
+__all__ = ['STIFFEST', 'PIECE', 'RUN_IN', 'Penalty', 'smoothed_rows', 'Likelihood', 'compiling', 'cut_up', 'InPieces']
 
 # %% ../../nbs/likelihood/likelihood.ipynb #561448c1
 import copy
@@ -22,7 +22,7 @@ import numpy as np
 from .._typing import Array
 from ..data.panel import Panel, Sequences
 from ..kernels.compiling import side_by_side
-from .blocks import Packed, PackedBlock, pack, pack_parts
+from .blocks import Packed, PackedBlock, counting, pack, pack_parts
 from iohmm_evac.likelihood.constraints import (
     Constraints,
     Coordinates,
@@ -97,7 +97,7 @@ def _turned_away(factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     return block.rows, add_up(tried, factors.layout.graph.labels[edges.target])
 
 
-def _smoothed(groups: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
+def smoothed_rows(groups: Array, factors: Factors, block: PackedBlock) -> tuple[Array, Array]:
     return block.rows, add_up(smooth(factors, block, states_only=True).gamma, groups)
 
 # %% ../../nbs/likelihood/likelihood.ipynb #04d351aa
@@ -232,7 +232,9 @@ class Likelihood:
         """The weighted probabilities (states or classes, rows), at a mean weight of 1."""
         groups = self.layout.graph.classes if of_classes else self.layout.graph.labels
         gamma = np.empty((groups.max() + 1, self.panel.n_rows))
-        for rows, of_block in self.executor.map(self.factors(x).bound(partial(_smoothed, groups))):
+        for rows, of_block in self.executor.map(
+            self.factors(x).bound(partial(smoothed_rows, groups))
+        ):
             gamma[:, rows] = of_block / self.mean_weight
         return gamma
 
@@ -266,8 +268,7 @@ RUN_IN = 128
 
 def cut_up(lengths: Array, counts: Array) -> tuple[Array, Array, Array]:
     """Each sequence in so many even pieces: the sequence, length and first row of each piece."""
-    sequences = np.repeat(np.arange(len(counts)), counts)
-    number = np.arange(len(sequences)) - np.repeat(counts.cumsum() - counts, counts)
+    sequences, number = counting(counts)
     begin = lengths[sequences] * number // counts[sequences]
     end = lengths[sequences] * (number + 1) // counts[sequences]
     return sequences, end - begin, begin
