@@ -1,7 +1,5 @@
 """The work that people wait for, each piece in turns with the work that it is compared with."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,9 +15,7 @@ from benchmarks import richer
 from benchmarks.measure import COMMAND, in_turns, process, seconds
 from benchmarks.scaling import drawn, fit_command
 from iohmm_evac.common.files import write_toml
-from studies.release import ROOT, unpack_release
 
-EARLIER = "d8e41ec"  # version 1.1.0
 Timing = Callable[[], float]
 
 
@@ -30,8 +26,8 @@ class Row(NamedTuple):
     other_seconds: float
 
 
-def _both(work: str, against: str, ours: Timing, other: Timing, **rounds: int) -> Row:
-    times = in_turns(lambda: {"ours": ours(), "other": other()}, **{"repeats": 3} | rounds)
+def _both(work: str, against: str, ours: Timing, other: Timing) -> Row:
+    times = in_turns(lambda: {"ours": ours(), "other": other()}, repeats=3)
     return Row(work, against, times["ours"], times["other"])
 
 
@@ -114,45 +110,5 @@ def _richer(folder: Path) -> Iterator[Row]:
     yield Row("A continuous clock's pass, per edge", "the plain one", *per_edge)
 
 
-_MAIN = "import sys; from iohmm_evac.cli.main import main; sys.exit(main())"
-_TIMED = (
-    "import time, iohmm_evac as ie; {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
-)
-
-
-def _in_tree(tree: Path, code: str, *arguments: object) -> str:
-    """What some code prints, when it imports the package in `tree`."""
-    line = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(line, cwd=tree, check=True, capture_output=True, text=True).stdout
-
-
-def _against_earlier(folder: Path) -> Iterator[Row]:
-    trees = ROOT, unpack_release(folder, EARLIER)
-    ie.save_simulation(ie.simulate(households=10_000), folder / "storm.parquet")
-
-    def fitting(tree: Path) -> Timing:
-        line = "fit", "--input", folder / "storm.parquet", "--output", folder / f"{tree.name}.fit"
-        return partial(seconds, partial(_in_tree, tree, _MAIN, *line))
-
-    def timed(before: str, work: str, count: int = 1) -> Iterator[Timing]:
-        code = _TIMED.format(before, work)
-        return (lambda tree=tree: float(_in_tree(tree, code)) / count for tree in trees)
-
-    yield _both("The command on 10,000 households", "1.1.0", *map(fitting, trees), repeats=5)
-    study = timed("pass", "ie.validate(households=2_000, feedback=0, replications=20)", 20)
-    yield _both("A replication of validate", "1.1.0", *study, warm_up=0)
-
-    model = _model(2, transitions={"inputs": ["u", "lag(y)"]})
-    values = _sticky(model) | {"beta[S1->S2,u]": 0.5, "beta[S1->S2,lag(y)]": 0.3}
-    drawn(model, [600] * 10, values)[1].to_parquet(rows := folder / "lagged.parquet")
-    write_toml(model.to_dict(), file := folder / "lagged.toml")
-    ready = f"import pandas; rows = pandas.read_parquet('{rows}'); fit = ie.fit(rows, '{file}')"
-    ready += "; ie.whatif(fit, rows[:20], add={'u': 0.5})"
-    asked = timed(ready, "ie.whatif(fit, rows, add={'u': 0.5})")
-    work = "A what-if with a lagged output on the moves"
-    yield _both(work, "1.1.0", *asked, repeats=1, warm_up=0)
-
-
 def compare(folder: Path) -> pd.DataFrame:
-    rows = [*_first_fits(folder), *_traits(), _long_sequence(), *_richer(folder)]
-    return pd.DataFrame([*rows, *_against_earlier(folder)])
+    return pd.DataFrame([*_first_fits(folder), *_traits(), _long_sequence(), *_richer(folder)])

@@ -1,6 +1,6 @@
 """Input-output hidden Markov models, with the checks that say whether a fit can be believed."""
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 from typing import TYPE_CHECKING
 

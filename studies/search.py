@@ -3,7 +3,6 @@
 `make search-study` runs it. It resumes from the logs in output/studies/search.
 """
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,13 +15,12 @@ import iohmm_evac as ie
 from iohmm_evac.common.files import write_toml
 from iohmm_evac.parallel.replication import replicate
 from studies.hard_designs import DESIGNS, Case
-from studies.release import unpack_release
-from studies.search_rivals import Outcome, by_hmmlearn, by_release
+from studies.search_rivals import Outcome, by_hmmlearn
 
 LOGS = Path("output/studies/search")
 TABLES = Path(__file__).parents[1] / "nbs" / "reference" / "benchmarks"
 SEED, STORMS = 20_000, 200
-PANELS, PANELS_FOR_RELEASE, PANELS_FOR_HMMLEARN = 27, 14, 4  # of each design
+PANELS, PANELS_FOR_HMMLEARN = 27, 4  # of each design
 # The warnings that tell a user to doubt the search. One about the data does not count.
 DOUBTS = ("lone_start", "still_improving", "rival_maximum", "not_converged", "empty_state")
 
@@ -82,13 +80,8 @@ def _storms() -> dict[str, int]:
 
 def main() -> None:
     from_truth = _outcomes("truth", partial(_by_us, True), PANELS)
-    outcomes = [_outcomes("now", partial(_by_us, False), PANELS)]
+    outcomes = [_outcomes("iohmm-evac", partial(_by_us, False), PANELS)]
     write_toml(_storms(), TABLES / "storms.toml")
-    with tempfile.TemporaryDirectory() as folder:
-        tree = unpack_release(Path(folder))
-        outcomes.append(
-            _outcomes("release", lambda cases, _: by_release(tree, cases), PANELS_FOR_RELEASE)
-        )
 
     def hmmlearn(cases: list[Case], rng: Generator) -> list[Outcome | None]:
         return [by_hmmlearn(case, rng) for case in cases]

@@ -1,19 +1,13 @@
-"""The fits that the search is compared with: release 1.0's, and hmmlearn's best of ten."""
+"""The fit that the search is compared with: hmmlearn's best of ten."""
 
-import json
 import logging
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from hmmlearn import hmm
 from numpy.random import Generator
 
-from iohmm_evac.common.files import write_toml
 from studies.hard_designs import Case
 
 
@@ -22,33 +16,6 @@ class Outcome(NamedTuple):
 
     log_likelihood: float
     warnings: Sequence[str] = ()
-
-
-# It runs inside the released tree, and fits each folder that it is given.
-_RELEASE = """
-import json, sys, warnings
-import iohmm_evac as ie
-
-warnings.simplefilter("ignore")
-for folder in sys.argv[1:]:
-    try:
-        fit = ie.fit(f"{folder}/data.parquet", f"{folder}/model.toml", se="none", threads=1)
-        print(json.dumps([fit.log_likelihood, fit.warnings]))
-    except ie.InputError:
-        print("null")
-"""
-
-
-def by_release(tree: Path, cases: Sequence[Case]) -> list[Outcome | None]:
-    """The default fits of the release in `tree`, with None where it refuses the model."""
-    with tempfile.TemporaryDirectory() as name:
-        folders = [Path(name, str(i)) for i in range(len(cases))]
-        for folder, case in zip(folders, cases, strict=True):
-            folder.mkdir()
-            case.table.to_parquet(folder / "data.parquet")
-            write_toml(case.model.to_dict(), folder / "model.toml")
-        lines = subprocess.check_output([sys.executable, "-c", _RELEASE, *folders], cwd=tree)
-    return [fit and Outcome(*fit) for fit in map(json.loads, lines.splitlines())]
 
 
 _PEERS = {

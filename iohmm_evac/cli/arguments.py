@@ -106,6 +106,7 @@ _OPTIONS: dict[str, tuple[str, Any, str]] = {
         _shift,
         "move an input in time, by steps or a duration like -12h (earlier); repeatable",
     ),
+    "silence": ("WARNING", str, "do not show the warning of this name; repeatable"),
     "simulations": (
         "N",
         int,
@@ -348,7 +349,9 @@ def _add_option(parser: argparse.ArgumentParser, option: str, name: str) -> None
         return
     metavar, kind, text = _OPTIONS.get(option, ("PATH", str, COMMANDS[name].output))
     several_fits = option == "fit" and name in ("compare", "report table")
-    action = "append" if "=" in metavar or option == "claim" or several_fits else "store"
+    action = (
+        "append" if "=" in metavar or option in ("claim", "silence") or several_fits else "store"
+    )
     action = "extend" if option == "candidates" else action
     needed = option in COMMANDS[name].required.split()
     parser.add_argument(
@@ -376,6 +379,6 @@ def build_parser() -> argparse.ArgumentParser:
             allow_abbrev=False,
         )
         leaf.set_defaults(command=name)
-        for option in [*command.required.split(), *command.optional.split()]:
+        for option in [*command.required.split(), *command.optional.split(), "silence"]:
             _add_option(leaf, option, name)
     return parser

@@ -14,6 +14,7 @@ __all__ = ['say_level', 'protect_inputs', 'demo', 'simulate', 'prepare', 'fit', 
            'report_curves', 'report_outputs', 'report_effects', 'report_sequence']
 
 # %% ../../nbs/cli/commands.ipynb #e0d0918f
+import textwrap
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -103,15 +104,16 @@ def _once_each(pairs: list[tuple[str, Any]] | None) -> dict[str, Any]:
 def demo(output: str = "output", **options: Any) -> None:
     result = ie.demo(output, progress=True, **options)
     setting = (
-        "A simulated hurricane. Each hour a household is unaware (UA), aware (AW), preparing\n"
+        "A simulated hurricane. Each hour a household is unaware (UA), aware (AW), preparing "
         "(PR), en route (ER) or sheltered (SH). The fit sees only noisy signals of these states."
     )
     reading = (
-        "alpha and beta are the moves' intercepts and slopes, in log odds. Some are biased by\n"
+        "alpha and beta are the moves' intercepts and slopes, in log odds. Some are biased by "
         "design: households react to each other, and the model leaves that out.\n"
         f"See recovery-confusion.png, parameter-recovery.png and ll-trace.png in {output}"
     )
-    print(setting, result.fit, result.recovery, reading, sep="\n\n")
+    for line in f"{setting}\n\n{result.fit}\n\n{result.recovery}\n\n{reading}".splitlines():
+        print(textwrap.fill(line, 79, break_long_words=False, break_on_hyphens=False))
 
 
 def simulate(output: str | None = None, pings: str | None = None, **options: Any) -> None:
@@ -340,7 +342,9 @@ def report_ll_trace(fit: str, output: str) -> None:
 def report_fit_summary(fit: str, output: str | None = None, **options: Any) -> None:
     result = ie.load_fit(fit)
     _show(result.summary(**options), output)
-    print("", result, *result.warnings, sep="\n")
+    print("", result, sep="\n")
+    for doubt in result.warnings:
+        doubt.issue()
 
 
 def report_table(fit: list[str], output: str | None = None) -> None:

@@ -25,7 +25,8 @@ from types import ModuleType
 from typing import Any
 
 from .arguments import build_parser
-from ..common.errors import InputError
+from ..common.errors import InputError, require_choice
+from ..common.warnings import FitWarning, catalogue
 
 # %% ../../nbs/cli/main.ipynb #9c938e73
 class _Terminated(BaseException):
@@ -74,10 +75,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(build_parser().parse_args(arguments))
         name = options.pop("command").replace(" ", "_").replace("-", "_")
+        silenced = options.pop("silence", [])
         commands = _import_commands(own_process=arguments is None)
         commands.protect_inputs(options)
         with warnings.catch_warnings(), _ending_tidily():
             warnings.showwarning = _show_warning
+            for warning in silenced:
+                require_choice("warning", warning, catalogue())
+                warnings.filterwarnings("ignore", f"{warning}:", FitWarning)
             getattr(commands, name)(**options)
         commands.say_level(name, options.get("level", 0.95))
         sys.stdout.flush()

@@ -6,12 +6,16 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['BEYOND_DOUBT', 'readable', 'as_html', 'p_in_words']
+__all__ = ['BEYOND_DOUBT', 'readable', 'as_html', 'p_in_words', 'progress_bar']
 
 # %% ../../nbs/common/display.ipynb #9c510d1f
 import html
+import sys
+from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
+from tqdm import tqdm
 
 # %% ../../nbs/common/display.ipynb #6a0c48f6
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -39,3 +43,9 @@ BEYOND_DOUBT = 1e-9
 
 def p_in_words(p: float) -> str:
     return f"p = {p:.2g}" if p > BEYOND_DOUBT else "p < 1e-9"
+
+# %% ../../nbs/common/display.ipynb #340d8925
+def progress_bar(items: Iterable[Any] | None, title: str, wanted: bool, **options: Any) -> tqdm:
+    """The items, with a bar on standard error if one is wanted. The options are tqdm's."""
+    is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+    return tqdm(items, title, disable=not (wanted and is_watched), leave=False, **options)

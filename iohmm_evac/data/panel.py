@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['Result', 'Origin', 'Sequences', 'Panel', 'digest', 'DataSummary']
+__all__ = ['Result', 'Origin', 'Sequences', 'Panel', 'counting', 'digest', 'DataSummary']
 
 # %% ../../nbs/data/panel.ipynb #8c6b11e6
 import hashlib
@@ -315,6 +315,12 @@ class Panel(Sequences):
         padded = np.full((self.n_sequences, longest), -1, np.int64)
         padded[self.sequence, self.steps] = states
         return padded
+
+# %% ../../nbs/data/panel.ipynb #73b43a19
+def counting(counts: Array) -> tuple[Array, Array]:
+    """Each position repeated so many times, and the number of each repeat from 0."""
+    positions = np.repeat(np.arange(len(counts)), counts)
+    return positions, np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
 
 # %% ../../nbs/data/panel.ipynb #3db64592
 def digest(values: Array) -> str:

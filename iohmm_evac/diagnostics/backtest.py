@@ -16,13 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from .._typing import Array
-from ..common.display import as_html, readable
+from ..common.display import as_html, progress_bar, readable
 from ..common.errors import InputError, listing, require_count
 from ..common.warnings import warn
-from ..data.panel import Panel
+from ..data.panel import Panel, counting
 from ..data.readers import Data, rereadable
 from ..estimation.estimands import fewest_draws, percent, percentile_interval, read_level
 from ..estimation.estimator import earlier_values, fit_panel
@@ -89,9 +88,8 @@ def find_cells(fit: Fit, panel: Panel, groups: Array) -> Cells:
     last = np.where(stopped, ticks.searchsorted(ends * (1 - 1e-6)), last)
     observed = _still_observed(first, last, stopped, groups)
     final = np.where(stopped, pd.Series(last).groupby(groups).transform("max"), last)
-    counts = final - first + 1
-    sequence = np.arange(len(counts)).repeat(counts)
-    tick = np.arange(len(sequence)) - (counts.cumsum() - counts - first)[sequence]
+    sequence, step = counting(final - first + 1)
+    tick = first[sequence] + step
     now, then = (observed[groups[sequence], t] for t in (tick, last[sequence]))
     weights = np.divide(now, then, out=np.ones(len(now)), where=now < then)
     weights *= panel.weights[sequence]
@@ -373,7 +371,7 @@ def backtest(
     level : float
         The confidence level of the intervals.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
 
     Returns
     -------
@@ -417,7 +415,7 @@ def backtest(
     tables: dict[str, list[pd.DataFrame]] = {name: [] for name in models}
     runs = [(name, fold) for name in models for fold in plan]
     with using_threads(None):
-        for name, fold in tqdm(runs, "Refits", disable=not progress, leave=False):
+        for name, fold in progress_bar(runs, "Refits", progress):
             refit = _refit(fit, models[name], panel, fold)
             tables[name].append(_fold_curves(refit, cells, groups, fold, simulations, level, seed))
     curves = {

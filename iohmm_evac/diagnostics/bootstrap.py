@@ -176,7 +176,7 @@ def bootstrap(
     scheduler : str, optional
         The address of a Dask scheduler, whose workers are used instead.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     level : float
         The confidence level of the intervals.
 

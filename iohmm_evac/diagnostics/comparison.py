@@ -303,7 +303,7 @@ def compare(first: Fit, second: Fit) -> ChiSquareTest:
         warn("boundary", "the smaller model is on the larger's boundary, so p is too large.")
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
     if statistic < -1e-3 or not (small.converged and large.converged):
-        warn("not_at_maximum", "a fit is not at its maximum. Start the larger from the smaller.")
+        warn("not_a_maximum", "a fit is not at its maximum. Start the larger from the smaller.")
     return _allow_for_mixtures(small, large, _test(max(statistic, 0), df))
 
 # %% ../../nbs/diagnostics/comparison.ipynb #32047385

@@ -15,9 +15,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from .._typing import Array
+from ..common.display import progress_bar
 from ..common.errors import InputError, require_count, require_type, wrong_form
 from ..common.warnings import warn
 from ..estimation.estimands import Estimate, percent, read_level
@@ -57,7 +57,7 @@ class Ridge:
 def _cross_fit(learner: Learner, X: Array, targets: Array, folds: Array, verbose: bool) -> Array:
     """The out-of-fold residuals of the targets, shape (targets, rows)."""
     residuals = targets.copy()
-    for fold in tqdm(np.unique(folds), "Folds", disable=not verbose, leave=False):
+    for fold in progress_bar(np.unique(folds), "Folds", verbose):
         held = folds == fold
         for target, residual in zip(targets, residuals, strict=True):
             fresh = copy.deepcopy(learner)

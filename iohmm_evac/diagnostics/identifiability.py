@@ -16,10 +16,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from tqdm import tqdm
 
 from .._typing import Array
-from ..common.display import as_html
+from ..common.display import as_html, progress_bar
 from ..common.errors import InputError, listing
 from ..common.warnings import warn
 from ..data.panel import Panel
@@ -177,7 +176,7 @@ def _pairs(fit: Fit, likelihood: Likelihood, x: Standard, progress: bool) -> pd.
     pairs = [(k, j) for k, j in every if np.array_equal(possible[k], possible[j])]
     pairs = [pair for pair in pairs if not set(pair) & set(fit.model.exact)]
     rows = []
-    for pair in tqdm(pairs, "Pairs of states", disable=not progress, leave=False):
+    for pair in progress_bar(pairs, "Pairs of states", progress):
         anchored_first = pair[::-1] if _anchors(likelihood.layout, pair[1]) else pair
         try:
             merged, start = _merged(likelihood, fit.parameters, counts, anchored_first)
@@ -318,7 +317,7 @@ def diagnose_identifiability(
     data : DataFrame, path or Panel
         The table that was fitted.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
 
     Returns
     -------
@@ -365,5 +364,5 @@ def diagnose_identifiability(
         frozenset(name for name, parameter in layout.named.items() if parameter.is_slope),
     )
     for finding in report._better_fit():
-        warn("not_at_maximum", finding)
+        warn("not_a_maximum", finding)
     return report

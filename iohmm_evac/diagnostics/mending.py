@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import special
-from tqdm import tqdm
 
+from ..common.display import progress_bar
 from ..common.errors import InputError
 from .checks import Case, PeerInfluence
 from .claims import SURVIVES, WIDER, Claims
@@ -216,9 +216,7 @@ class Search:
     def round(self) -> Trial | None:
         """Try the present model's rivals, and return the one to take."""
         rivals, idle = self._proposals()
-        bar = tqdm(
-            rivals, f"Rivals, round {len(self.taken) + 1}", disable=not self.progress, leave=False
-        )
+        bar = progress_bar(rivals, f"Rivals, round {len(self.taken) + 1}", self.progress)
         credible = [trial for trial in map(self._try, bar) if trial.credible]
         self._excuse({trial.rival.fault for trial in credible})
         answered = {trial.rival.fault for trial in self.trials[-len(rivals) :] if trial.case}

@@ -385,7 +385,7 @@ def run_monte_carlo(
         A file from which an interrupted study resumes. It records the seed and the truth but not
         the functions, so use a new one when they change.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     level : float
         The confidence level that the estimator's intervals claim.
 

@@ -16,10 +16,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import trange
 
 from .._typing import Array
-from ..common.display import as_html, p_in_words
+from ..common.display import as_html, p_in_words, progress_bar
 from ..common.errors import require_count
 from ..common.warnings import warn
 from ..data.panel import Panel
@@ -325,7 +324,7 @@ def diagnose_residuals(
     seed : int
         Seeds them, and the residuals of discrete outputs.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
 
     Returns
     -------
@@ -355,7 +354,7 @@ def diagnose_residuals(
     checks, notes = _checks(fit, forecast, residuals, path, rng)
     for note in notes:
         warn("informative_observation", note)
-    rounds = trange(simulations, desc="Simulations", disable=not progress, leave=False)
+    rounds = progress_bar(range(simulations), "Simulations", progress)
     path = fit.parameters.layout.graph.labels[path]
     course, dwell = _against_simulations(fit, panel, forecast.final, path, periods, rng, rounds)
     return Residuals(

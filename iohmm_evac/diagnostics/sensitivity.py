@@ -13,8 +13,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
-from tqdm import tqdm
 
+from ..common.display import progress_bar
 from ..common.errors import InputError, listing, require_choice
 from ..common.warnings import Doubt
 from ..data.panel import Panel
@@ -119,7 +119,7 @@ def with_sensitivity(
     doubts = []
     answers: dict[object, tuple[pd.DataFrame, str]] = {(): (tables["fitted"], "the fitted model")}
     wanted = [name for name in plans if name in models]
-    for name in tqdm(wanted, "Models", disable=not progress, leave=False):
+    for name in progress_bar(wanted, "Models", progress):
         key = tuple(tested.alternative.key for tested in plans[name])
         if key not in answers:
             try:
@@ -128,7 +128,7 @@ def with_sensitivity(
                 again = answer(richer.fit, question, seed, level=result.level).headline[_COLUMNS]
             except InputError as reason:
                 text = f"there is no answer under '{name}': {reason}"
-                doubts.append(Doubt("no_sensitivity", text, [name]))
+                doubts.append(Doubt("other_faults", text, [name]))
                 continue
             answers[key] = again, f"the model with {'; '.join(remedies)}"
             if not richer.fit.converged:

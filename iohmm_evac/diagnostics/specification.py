@@ -18,9 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from ..common.display import as_html, p_in_words
+from ..common.display import as_html, p_in_words, progress_bar
 from ..common.errors import InputError, listing, require_type
 from ..data.design_matrix import Coding
 from ..data.panel import Panel
@@ -157,7 +156,7 @@ def inquire(case: Case, progress: bool = False) -> Inquiry:
     past = histories(null.parameters, null.panel)
     by_check: dict[str, list[Tested]] = {}
     untested: list[Tested] = []
-    for check in tqdm(CHECKS.values(), "Checks", disable=not progress, leave=False):
+    for check in progress_bar(CHECKS.values(), "Checks", progress):
         if alternatives := list(check.alternatives(case, past)):
             tried = list(try_tests(null, alternatives))
             by_check[check.name] = [tested for tested in tried if tested.outcomes]
@@ -166,7 +165,7 @@ def inquire(case: Case, progress: bool = False) -> Inquiry:
     ranked = rank(list(by_check.values()))
     flagged = [explanation for explanation in ranked if explanation.p_value < SIGNIFICANCE]
     allowed = {}
-    for explanation in tqdm(flagged, "Refits", disable=not (progress and flagged), leave=False):
+    for explanation in progress_bar(flagged, "Refits", progress):
         allowed[explanation.check] = null.allowing(explanation.tested[0].alternative.addition)
     ranked = by_gain(ranked, allowed)
 
@@ -510,7 +509,7 @@ def diagnose_specification(
     candidates : sequence of str
         Columns or terms that the model leaves out, to be tested.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
 
     Returns
     -------

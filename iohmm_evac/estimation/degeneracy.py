@@ -241,7 +241,7 @@ def mixture_warnings(
     classes = np.array(likelihood.layout.model.classes.names)
     empty = classes[result.by_class.sum(axis=1) < _half_a_row(likelihood)] if len(classes) else []
     if len(empty):
-        yield Doubt("empty_class", f"no sequence is in {listing(empty)}. Try fewer classes.", empty)
+        yield Doubt("empty_state", f"no sequence is in {listing(empty)}. Try fewer classes.", empty)
     elif any(named[name].kind == "class" for name in having(cause_of, Cause.FLAT)):
         yield Doubt("alike_classes", "the data cannot tell the classes apart. Try fewer classes.")
 

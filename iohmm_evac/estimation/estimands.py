@@ -16,9 +16,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
-from tqdm import tqdm
 
 from .._typing import Array
+from ..common.display import progress_bar
 from ..common.errors import InputError, as_number
 from .degeneracy import Cause, having
 from ..model.parameters import FitParameters
@@ -171,6 +171,6 @@ class Uncertainty:
         else:
             nudged = self.nudged(parameters, chain_only=estimand.reads == "chain")
             title = f"Intervals of {estimand.name}"
-            for moved in tqdm(nudged, title, disable=not progress, leave=False):
+            for moved in progress_bar(nudged, title, progress):
                 variance += ((estimand.function(moved) - value) / NUDGE) ** 2
         return self.around(value, variance, estimand.link)

@@ -10,15 +10,15 @@ __all__ = ['earlier_values', 'matched', 'find_maximum', 'find_maxima', 'standard
            'fit_panel']
 
 # %% ../../nbs/estimation/estimator.ipynb #0455782d
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 import scipy
-from tqdm import tqdm
 
+from ..common.display import progress_bar
 from ..common.errors import InputError, listing
 from ..common.warnings import Doubt, once_each
 from ..data.panel import DataSummary, Panel, Sequences
@@ -160,7 +160,7 @@ def _trimmed_start(whole: Likelihood, data: Sequences, settings: Settings) -> St
 
 
 def _add_starts(
-    search: Search, settings: Settings, given: Mapping[str, float], progress: bool
+    search: Search, settings: Settings, given: Mapping[str, float], say: Callable[[str], None]
 ) -> None:
     screen = search.screen
     whole = screen.whole
@@ -176,7 +176,8 @@ def _add_starts(
         return screen.to_whole(x) if number == 0 and given else x
 
     points = list(screen.map(point, range(settings.starts)))
-    for number, x in enumerate(tqdm(points, "Starts", disable=not progress, leave=False)):
+    for number, x in enumerate(points):
+        say(f"Start {number + 1} of {len(points)}")
         if number == 0 and given:
             search.add_whole("given", x)
         elif number == 1 and (tame := trimmed(whole.data, layout)):
@@ -205,13 +206,14 @@ def _search(
         and sample_of(likelihood.layout, data, size, settings.seed) is data
     ):
         likelihood = Likelihood(likelihood.layout, data.at_hand())
-    with tqdm(desc="EM", unit=" iterations", disable=not progress, leave=False) as bar:
+    with progress_bar(None, "EM", progress, unit=" iterations") as bar:
         limits = (settings.tolerance, settings.max_iterations)
         screen = Screen(
             likelihood, size, settings.seed, *limits, bar.update, screening_nodes, traits
         )
         search = Search(screen, effort)
-        _add_starts(search, settings, given, progress)
+        _add_starts(search, settings, given, bar.set_description_str)
+        bar.set_description_str("The last climb")
         search.finish()
     return search
 
@@ -288,8 +290,8 @@ def find_maxima(
     layouts: list[Layout], panel: Panel, settings: Settings, progress: bool = False
 ) -> list[Search]:
     """A finished search for each layout. They differ in their numbers of states or classes."""
-    bar = tqdm(layouts, "Models", disable=not progress, leave=False)
-    searches = [find_maximum(Likelihood(layout, panel), settings, progress) for layout in bar]
+    bar = progress_bar(layouts, "Models", progress)
+    searches = [find_maximum(Likelihood(layout, panel), settings) for layout in bar]
     classes = [len(layout.by_class) for layout in layouts]
     states = [layout.model.n_states for layout in layouts]
     for counts in (classes, states):

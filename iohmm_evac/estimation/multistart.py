@@ -228,13 +228,13 @@ def _warnings(search: Search, starts: pd.DataFrame, maxima: pd.DataFrame) -> Ite
         advice = "Continue from this fit, or allow more iterations."
         yield Doubt("not_converged", f"EM stopped with {reason}. {advice}")
     advice = "so a higher maximum may exist. Try more effort or more starts."
-    if _still_improving(search):
-        sign = "the search was still finding better fits as it ended"
-        yield Doubt("still_improving", f"{sign}, {advice}")
     agreed = set(starts["kind"][starts["reached_best"]])
     if len(starts) > 2 and len(agreed) == 1:
         sign = f"only one kind of start ({agreed.pop()}) reached the best"
         yield Doubt("lone_start", f"{sign}, {advice}")
+    elif _still_improving(search):
+        sign = "the search was still finding better fits as it ended"
+        yield Doubt("still_improving", f"{sign}, {advice}")
     if ((starts["kind"] == "given") & starts["collapsed"] & (starts["shortfall"] < 0)).any():
         yield Doubt(
             "start_set_aside",

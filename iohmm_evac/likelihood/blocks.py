@@ -6,9 +6,8 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['BLOCK_CELLS', 'Block', 'counting', 'interleaved', 'block_rows', 'rows_per_block', 'make_blocks', 'by_levels', 'Range',
-           'Measures', 'measure', 'Standards', 'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts',
-           'pack_in_passing']
+__all__ = ['BLOCK_CELLS', 'Block', 'interleaved', 'block_rows', 'rows_per_block', 'make_blocks', 'by_levels', 'Range', 'Measures',
+           'measure', 'Standards', 'find_standards', 'PackedBlock', 'Packed', 'pack', 'pack_parts', 'pack_in_passing']
 
 # %% ../../nbs/likelihood/blocks.ipynb #2774ccd8
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +21,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..data.design_matrix import Levels
-from ..data.panel import Panel, Sequences
+from ..data.panel import Panel, Sequences, counting
 from ..data.scaling import Moments, Scaling, Unit
 from ..kernels.fused_pass import Design
 from ..kernels.simd import WIDTH
@@ -52,12 +51,6 @@ class Block:
     @property
     def row_weights(self) -> Array:
         return self.weights[self.lane]
-
-
-def counting(counts: Array) -> tuple[Array, Array]:
-    """Each position repeated so many times, and the number of each repeat from 0."""
-    positions = np.repeat(np.arange(len(counts)), counts)
-    return positions, np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
 
 
 def interleaved(lengths: Array) -> tuple[Array, Array, Array]:

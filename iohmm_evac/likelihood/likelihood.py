@@ -20,9 +20,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._typing import Array
-from ..data.panel import Panel, Sequences
+from ..data.panel import Panel, Sequences, counting
 from ..kernels.compiling import side_by_side
-from .blocks import Packed, PackedBlock, counting, pack, pack_parts
+from .blocks import Packed, PackedBlock, pack, pack_parts
 from iohmm_evac.likelihood.constraints import (
     Constraints,
     Coordinates,

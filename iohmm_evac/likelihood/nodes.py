@@ -15,15 +15,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from .._typing import Array
+from ..data.panel import counting
 
 # %% ../../nbs/likelihood/nodes.ipynb #f41942f0
 Heights: TypeAlias = Callable[[Array, Array], Array]  # at some owners, and a z for each
-
-
-def _counting(counts: Array) -> tuple[Array, Array]:
-    """Each position repeated so many times, and the number of each repeat from 0."""
-    positions = np.repeat(np.arange(len(counts)), counts)
-    return positions, np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
 
 
 def _highest(owners: Array, values: Array) -> Array:
@@ -70,7 +65,7 @@ def climbed(heights: Heights, guesses: Peaks) -> tuple[Peaks, Array]:
 def scanned(heights: Heights, spacings: Array) -> tuple[Peaks, Array]:
     """The same, from each point of a grid that is higher than those beside it."""
     counts = np.ceil(10 / spacings).astype(np.int64) + 1
-    owners, places = _counting(counts)
+    owners, places = counting(counts)
     grid = -5 + places * spacings[owners]
     values = heights(owners, grid)
     rises = (places == 0) | (values >= np.roll(values, 1))
@@ -100,7 +95,7 @@ def nodes_around(
     spacings = np.pi * narrowest * np.sqrt(2 / accuracies) / fineness
 
     def beside(keys: Array, reach: Array) -> Array:
-        which, place = _counting(2 * reach + 1)
+        which, place = counting(2 * reach + 1)
         return keys[which] + place - reach[which]
 
     def values_of(keys: Array) -> Array:

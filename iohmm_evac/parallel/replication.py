@@ -33,6 +33,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from .. import __version__
+from ..common.display import progress_bar
 from ..common.errors import InputError, WorkerError, reading, require_count, require_type
 from ..common.files import locked
 from ..common.warnings import FitWarning
@@ -234,9 +235,12 @@ def replicate(
         source = (
             run_remotely(job, todo, scheduler) if scheduler else run_locally(job, todo, workers)
         )
-        bar = {"total": replications, "initial": replications - len(todo), "disable": not progress}
+        counts = {"total": replications, "initial": replications - len(todo)}
         try:
-            with closing(source), tqdm(source, "Replications", **bar) as results:
+            with (
+                closing(source),
+                progress_bar(source, "Replications", progress, **counts) as results,
+            ):
                 for result in results:
                     done[result["replication"]] = result
                     append(result)

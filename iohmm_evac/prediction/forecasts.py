@@ -404,7 +404,7 @@ def forecast(
     seed : int
         Seeds those simulations.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     level : float
         The confidence level of the intervals.
     totals : bool

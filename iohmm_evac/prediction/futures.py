@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from tqdm import tqdm
 
 from .._typing import Array
+from ..common.display import progress_bar
 from ..common.errors import InputError, require_choice, require_type
 from ..common.warnings import warn
 from ..data.columns import first
@@ -205,7 +205,7 @@ def count_ahead(
     readout = np.column_stack(list(sums.values()))
     count = len(readout)
     totals = np.empty((draws, len(cells) * len(sums)))
-    bar = tqdm(futures.drawn(draws, rng), "Futures", draws, disable=not progress, leave=False)
+    bar = progress_bar(futures.drawn(draws, rng), "Futures", progress, total=draws)
     for total, future in zip(totals, bar, strict=True):
         by_state = np.bincount(
             cell * count + labels[future.path[rows]], weights, len(cells) * count

@@ -213,7 +213,7 @@ def _warn_of_early_leavers(curve: Array, context: Mapping[str, Array]) -> None:
     ordered = np.any([context[n].any(axis=0) for n in ORDERS if n in context], axis=0)
     if ordered.any() and (early := curve[: ordered.argmax()].max(initial=0)) > 0.1:
         warn(
-            "early_leavers",
+            "ordinary_trips",
             f"{early:.0%} have left before the first order anywhere. They may be on ordinary "
             "trips. Let the model come home again, and give `ordinary_until`.",
         )
@@ -222,7 +222,7 @@ def _warn_of_early_leavers(curve: Array, context: Mapping[str, Array]) -> None:
 def _warn_of_returns(returned: float) -> None:
     if returned > 0.1:
         warn(
-            "came_back",
+            "ordinary_trips",
             f"{returned:.0%} of departures end at home again, and the shares who left omit them. "
             "They are counted at `landfall`. If some are usual trips, give `ordinary_until`.",
         )

@@ -102,7 +102,7 @@ def check(
         An .html file, for a page with the verdict and the figures. The same call then resumes an
         interrupted run.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     level : float
         The confidence level of the intervals.
     claims : sequence of str, optional

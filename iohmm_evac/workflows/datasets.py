@@ -205,7 +205,7 @@ def demo(
     seed : int
         Seeds the storm and the fit.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
 
     Returns
     -------

@@ -124,7 +124,7 @@ def fit(
     threads : int, optional
         The threads to use, by default one for each core. They change no result beyond rounding.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     effort : {"low", "normal", "high"}
         How hard to search for the highest maximum: 5 starts; 10, with a local search from the fifth
         on; or 30, with a wider one from the first.
@@ -273,7 +273,7 @@ def select(
     threads : int, optional
         The threads to use, by default one for each core. They change no result beyond rounding.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     classes : sequence of int, optional
         The numbers of classes to try.
     effort : {"low", "normal", "high"}

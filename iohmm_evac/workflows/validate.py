@@ -321,7 +321,7 @@ def validate(
     output : path, optional
         A folder for the study. The same call then resumes or extends it.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     level : float
         The confidence level of the intervals that are judged. `output` keeps them at 0.95.
 

@@ -64,7 +64,7 @@ def whatif(
     set : dict, optional
         By input, a value to hold it at, as in {"vehicle": 1}.
     progress : bool
-        Draw progress bars on standard error.
+        Draw progress bars, on a terminal or in Jupyter.
     add : dict, optional
         By input, an amount to add in every row, as in {"hazard": 0.1}.
     together : dict, optional

@@ -146,7 +146,7 @@ def test_a_negative_loss_says_that_a_better_fit_exists():
     model, table = PLAIN.replace(states=3), switching(gap=5)
     far = ie.FitParameters.from_values(model, {f"mu[y,S{k}]": 2 + k / 100 for k in (1, 2, 3)})
     fit = ie.fit(table, model, start_from=far, max_iterations=1)
-    with pytest.warns(ie.FitWarning, match="not_at_maximum: A better fit exists"):
+    with pytest.warns(ie.FitWarning, match="not_a_maximum: A better fit exists"):
         report = ie.diagnose_identifiability(fit, table)
     gain = ie.fit(table, PLAIN).log_likelihood - fit.log_likelihood
     assert -report.pairs["loss"].min() == approx(gain, abs=0.1)

@@ -69,7 +69,7 @@ def test_with_nothing_flagged_the_answer_is_the_fitted_one():
 
 def test_a_model_that_cannot_be_fitted_gets_a_warning_and_no_row():
     table, model = faulty("dwell"), MODEL.replace(initial={"stationary": True})
-    with pytest.warns(ie.FitWarning, match="no_sensitivity: there is no answer under 'flagged'"):
+    with pytest.warns(ie.FitWarning, match="other_faults: there is no answer under 'flagged'"):
         result = ie.whatif(fitted(table, model), table, add={"x": 1}, sensitivity=True)
     assert list(rows_for(result).index) == ["fitted"]
 

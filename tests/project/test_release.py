@@ -12,7 +12,7 @@ import pytest
 from _samples import run_samples
 
 import iohmm_evac as ie
-from studies.release import unpack_release
+
 
 RECORD = (Path(__file__).parents[1] / "interface.txt").read_text().splitlines()
 

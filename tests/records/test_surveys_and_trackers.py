@@ -221,7 +221,7 @@ def test_the_clearance_is_of_those_who_stay_away():
     fit = ie.fit(panel, ie.Model(["home", "gone"], id="id", time="time", known="state"), se="none")
     with pytest.raises(ie.InputError, match="say which of home, gone is `sheltered`"):
         ie.planners_measures(fit, panel)
-    with pytest.warns(ie.FitWarning, match="came_back: 50%"):
+    with pytest.warns(ie.FitWarning, match="ordinary_trips: 50%"):
         assert ie.planners_measures(fit, panel, sheltered="gone").clearance_hour == 6
 
 

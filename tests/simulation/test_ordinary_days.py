@@ -58,7 +58,7 @@ def test_leaving_before_any_order_is_warned_of():
     fit = ie.fit(storm.data, storm.model, start_from=storm.scenario.parameters)
     late = storm.data.assign(order=storm.data["t"] > 115, none=0)
     assert (storm.states[:, 115] == SH).mean() > 0.1
-    with pytest.warns(ie.FitWarning, match="early_leavers"):
+    with pytest.warns(ie.FitWarning, match="ordinary_trips: .* before the first order"):
         ie.planners_measures(fit, late, columns={"mandatory": "order", "voluntary": "none"})
 
 

@@ -209,7 +209,7 @@ def test_the_measures_count_hours_and_warn_of_those_who_return():
     data["t"] = [*pd.date_range("2030-09-03", periods=4, freq="3h")] * 2
     data = data.assign(gales=[0, 0, 0, 1] * 2, mandatory=[0, 1, 1, 1, 0, 0, 0, 0])
     fit = ie.fit(data, ie.Model(["home", "car", "inn"], id="who", time="t", known="at"), se="none")
-    with pytest.warns(ie.FitWarning, match="came_back: 50%"):
+    with pytest.warns(ie.FitWarning, match="ordinary_trips: 50%"):
         found = ie.planners_measures(fit, data, on_road="car", sheltered="inn")
     assert [found.clearance_hour, found.clearance_margin, found.shadow_share] == approx([6, 3, 0.5])
     with pytest.raises(ie.InputError, match=r"'mandatory', row 6: the value is missing"):
