@@ -5,8 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 QUARTO ?= quarto
 
-.PHONY: demo test test-full test-site export docs chapter studies search-study feature-study storm-study \
-	specification-study power-study claims-study penalty-study prediction-study shelters-study bench
+.PHONY: demo test test-full test-site export docs chapter studies bench
 
 demo: .venv/run.stamp
 	$(BIN)/iohmm-evac demo --output output
@@ -43,32 +42,8 @@ chapter: .venv/dev.stamp
 studies: .venv/run.stamp
 	$(BIN)/python -m studies
 
-search-study: .venv/dev.stamp
-	$(BIN)/python -m studies.search
-
-feature-study: .venv/dev.stamp
-	$(BIN)/python -m studies.features
-
-storm-study: .venv/dev.stamp
-	$(BIN)/python -m studies.richer_storms
-
-specification-study: .venv/dev.stamp
-	$(BIN)/python -m studies.specification
-
-power-study: .venv/dev.stamp
-	$(BIN)/python -m studies.power
-
-claims-study: .venv/dev.stamp
-	$(BIN)/python -m studies.claims
-
-penalty-study: .venv/dev.stamp
-	$(BIN)/python -m studies.penalties
-
-prediction-study: .venv/dev.stamp
-	$(BIN)/python -m studies.predictions
-
-shelters-study: .venv/dev.stamp
-	$(BIN)/python -m studies.shelters
+study-%: .venv/dev.stamp
+	$(BIN)/python -m studies.$*
 
 bench: .venv/dev.stamp .venv-dynamax/stamp
 	$(BIN)/python -m benchmarks

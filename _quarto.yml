@@ -6,10 +6,10 @@ project:
     - nbs/**/*.ipynb
     - nbs/**/*.qmd
   resources:
-    - site/fonts/
-    - CITATION.cff
-    - LICENSE
-  post-render: tools/finish.py
+    - /site/fonts/
+    - /CITATION.cff
+    - /LICENSE
+  post-render: [tools/finish.py, tools/search_index.py]
 
 execute:
   enabled: false
@@ -21,7 +21,7 @@ format:
   html:
     theme: [default, site/theme.scss]
     css: site/fonts.css
-    include-after-body: site/search.html
+    include-after-body: [site/search.html, site/keyboard.html]
     lightbox: true
     html-math-method: mathml
     toc: true
@@ -39,7 +39,26 @@ website:
     contents:
       - text: Start
         href: index.qmd
+      - section: Getting started
+        contents:
+          - nbs/guide/first-fit.ipynb
+          - nbs/guide/believing.ipynb
+          - nbs/guide/paper.ipynb
       - nbs/guide/how-to.qmd
+      - section: Field examples
+        contents:
+          - nbs/guide/departures.ipynb
+          - nbs/guide/phones.ipynb
+          - nbs/guide/survey.ipynb
+          - nbs/guide/clinic.ipynb
+          - nbs/guide/track.ipynb
+          - nbs/guide/planning.ipynb
+      - section: Richer models
+        contents:
+          - nbs/guide/groups.ipynb
+          - nbs/guide/classes.ipynb
+          - nbs/guide/trait.ipynb
+          - nbs/guide/dwell.ipynb
       - section: Five lessons in judging a fit
         contents:
           - nbs/diagnostics/decoding.ipynb
@@ -47,38 +66,22 @@ website:
           - nbs/diagnostics/recovery.ipynb
           - nbs/diagnostics/metrics.ipynb
           - nbs/report/reports.ipynb
-      - section: Guide
-        contents:
-          - nbs/guide/wages.ipynb
-          - nbs/guide/command-line.qmd
-          - nbs/guide/believing.qmd
-          - nbs/guide/planning.ipynb
-          - nbs/guide/departures.ipynb
-          - nbs/guide/phones.ipynb
-          - nbs/guide/files.qmd
-          - nbs/guide/cluster.qmd
-          - nbs/guide/other-packages.qmd
-          - nbs/guide/survey.ipynb
-          - nbs/guide/clinic.qmd
-          - nbs/guide/track.ipynb
-      - section: When the plain model misleads
-        contents:
-          - nbs/guide/groups.ipynb
-          - nbs/guide/classes.ipynb
-          - nbs/guide/trait.ipynb
-          - nbs/guide/dwell.ipynb
-          - nbs/guide/continuous.ipynb
       - section: Reference
         contents:
-          - nbs/reference/commands.qmd
+          - nbs/reference/files.qmd
           - nbs/reference/model-file.qmd
           - nbs/reference/richer-models.qmd
+          - nbs/reference/claims.qmd
+          - nbs/reference/warnings.qmd
+          - nbs/reference/commands.qmd
+          - nbs/reference/python.ipynb
           - nbs/reference/recipe.qmd
           - nbs/reference/scenarios.qmd
-          - nbs/reference/warnings.qmd
+          - nbs/reference/cluster.qmd
           - nbs/reference/bundles.qmd
+          - nbs/reference/other-packages.qmd
           - nbs/reference/glossary.qmd
-          - nbs/reference/python.ipynb
+          - nbs/reference/evidence.ipynb
           - nbs/reference/performance.ipynb
       - section: Chapter
         contents:

@@ -1,6 +1,6 @@
 """Does the interval that `check` says to report hold the truth?
 
-`make claims-study` runs it. It resumes from the logs in output/studies/claims.
+`make study-claims` runs it. It resumes from the logs in output/studies/claims.
 """
 
 import os

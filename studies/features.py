@@ -1,6 +1,6 @@
 """Do the intervals cover, in models that between them use every feature?
 
-`make feature-study` runs it. It resumes from the studies in output/studies/features.
+`make study-features` runs it. It resumes from the studies in output/studies/features.
 """
 
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Do the intervals cover with smooths and random effects, and are their sds biased?
 
-`make penalty-study` runs it. It resumes from the logs in output/studies/penalties. The panels
+`make study-penalties` runs it. It resumes from the logs in output/studies/penalties. The panels
 are drawn here, by code that shares nothing with the package.
 """
 

@@ -1,6 +1,6 @@
 """Does each specification check keep its power as its fault grows, and its level under weights?
 
-`make power-study` runs it. It resumes from the logs in output/studies/power.
+`make study-power` runs it. It resumes from the logs in output/studies/power.
 """
 
 from functools import partial

@@ -1,6 +1,6 @@
 """Do the intervals hold under a capacity, in a backtest and for totals? Is an excess right?
 
-`make prediction-study` runs it. It resumes from the logs in output/studies/predictions.
+`make study-predictions` runs it. It resumes from the logs in output/studies/predictions.
 """
 
 from collections.abc import Callable

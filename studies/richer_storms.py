@@ -1,6 +1,6 @@
 """Do the richer models recover what the simulator does, where the plain one cannot?
 
-`make storm-study` runs it. It resumes from the logs in output/studies/storms.
+`make study-richer_storms` runs it. It resumes from the logs in output/studies/storms.
 """
 
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Fit every hard design many times, and count the fits that miss the best maximum.
 
-`make search-study` runs it. It resumes from the logs in output/studies/search.
+`make study-search` runs it. It resumes from the logs in output/studies/search.
 """
 
 from collections.abc import Callable

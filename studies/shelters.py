@@ -1,6 +1,6 @@
 """Real decisions to leave, in a laboratory game with 5, 25 or 50 beds: the chapter's tables.
 
-`make shelters-study` runs it. The data are not ours to ship, and are read from the folder that
+`make study-shelters` runs it. The data are not ours to ship, and are read from the folder that
 IOHMM_EVAC_REFERENCE names.
 """
 

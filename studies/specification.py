@@ -1,6 +1,6 @@
 """Do the specification checks keep their level, find each fault, and mend the planner's answer?
 
-`make specification-study` runs it. It resumes from the logs in output/studies/specification.
+`make study-specification` runs it. It resumes from the logs in output/studies/specification.
 """
 
 from collections.abc import Iterator

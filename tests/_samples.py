@@ -1,6 +1,7 @@
 """Run the commands and the code that a page shows."""
 
 import contextlib
+import json
 import re
 import shlex
 import subprocess
@@ -12,8 +13,12 @@ from iohmm_evac.cli.main import main
 
 
 def samples(page):
-    """Each fenced block: its language, the file that it stands for (if any), and its text."""
+    """Each fenced block or cell: its language, the file that it may stand for, and its text."""
     text = page.read_text(encoding="utf-8")
+    if page.suffix == ".ipynb":
+        fences = {"code": "```python\n{}\n```", "markdown": "{}"}
+        cells = json.loads(text)["cells"]
+        text = "\n".join(fences[c["cell_type"]].format("".join(c["source"])) for c in cells)
     return re.findall(r'^```\{?\.?(\w+)(?: filename="(.*?)"\})?\n(.*?)^```', text, re.M | re.S)
 
 

@@ -1,4 +1,4 @@
-"""After Quarto: link each page to its notebook, and fit its tables and names to a phone."""
+"""After Quarto: link each page to its notebook, and fit its tables and equations to a phone."""
 
 import re
 import shutil
@@ -28,11 +28,21 @@ def _label_cells(table: Tag) -> None:
                 cell["data-column"] = name
 
 
+def _let_scroll(soup: BeautifulSoup, wide: Tag) -> None:
+    """Put a table or an equation in a box that scrolls. A table's caption stays outside it."""
+    kind = "div" if wide.name == "table" else "span"  # an equation is within a paragraph
+    box = wide.wrap(soup.new_tag(kind, attrs={"class": "scrolls"}))
+    if caption := wide.find("caption"):
+        caption.name = "p"
+        caption["class"] = "table-caption"
+        box.insert_before(caption)
+
+
 def _keep_arrows_whole(soup: BeautifulSoup) -> None:
     """A browser would break `A->B` after its hyphen. Source code scrolls, and needs no help."""
     for text in soup.main.find_all(string=re.compile("->")):
         if not text.find_parent(class_="sourceCode") and not text.find_parent("math"):
-            parts = re.split(r"(\S*->\S*)", text)
+            parts = re.split(r"(\w*->\w*)", text)
             parts[1::2] = [
                 soup.new_tag("span", attrs={"class": "move"}, string=part) for part in parts[1::2]
             ]
@@ -48,6 +58,8 @@ def finish(page: Path) -> None:
         _link_notebook(soup, page, notebook)
     for table in soup.select("main table.table:not(.dataframe)"):
         _label_cells(table)
+    for wide in soup.select("main table, main math[display=block]"):
+        _let_scroll(soup, wide)
     _keep_arrows_whole(soup)
     page.write_text(str(soup), encoding="utf-8")
 

@@ -19,6 +19,9 @@ A warning comes with a result that needs care, and begins with its name. In Pyth
 Each entry of `fit.warnings` is a string with three attributes: its `name`, its `subjects` (the
 columns, states or parameters concerned), and its `severity`. A *fault* means that the estimates may
 not be the best ones. A *note* leaves the numbers as good as they were. Any other is a *caution*.
+
+To silence one, write `warnings.filterwarnings("ignore", "few_clusters:")` in Python, or
+`--silence few_clusters` after any command.
 """
 
 

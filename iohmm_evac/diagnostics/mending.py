@@ -263,9 +263,18 @@ class Search:
             return
         model = self.present.fit.model
         names = Layout(model, self.present.panel.coding).named
-        start = self.claims.user.case.fit.model.start
+        original = self.claims.user.case.fit
+        start = original.model.start
         model = model.replace(start={name: start[name] for name in start if name in names})
-        case = refit(self.present, model, rough=False, cluster=cluster, store=self.store)
+        search_like = original.settings if self.taken else None
+        case = refit(
+            self.present,
+            model,
+            rough=False,
+            cluster=cluster,
+            store=self.store,
+            search_like=search_like,
+        )
         _require_maximum(case.fit)
         reading = self.claims.reading(case)
         if cluster:

@@ -291,7 +291,8 @@ def _aligned_fit(
     perm = align_states(before, after, fit.model.n_states)
     if (perm != np.sort(perm)).any() and preserves(case.fit.parameters.layout, perm):
         with suppress(InputError):  # the states that peers count cannot be renamed
-            return _climbed(relabel(fit.parameters, perm), panel, settings, rough)
+            one_climb = replace(settings, starts=1, effort="low")
+            return _climbed(relabel(fit.parameters, perm), panel, one_climb, rough)
     return fit
 
 
@@ -304,8 +305,12 @@ def refit(
     rough: bool = True,
     cluster: str | None = None,
     store: Store = lambda key, make: make(),
+    search_like: Settings | None = None,
 ) -> Case:
-    """The case with another model's fit. Raises `InputError` if the data cannot have that model."""
+    """The case with another model's fit. Raises `InputError` if the data cannot have that model.
+
+    It is one climb, unless it is to have the starts and the effort of `search_like`.
+    """
     old = case.fit.parameters
     cluster = cluster or case.fit.settings.cluster
     panel = _panel_for(case, model, cluster)
@@ -319,6 +324,8 @@ def refit(
     se = "sandwich" if cluster else case.fit.settings.se
     tolerance = 1e-3 if rough else 1e-5
     settings = Settings(1, 0, tolerance, 1_000, se, cluster, None, "low")
+    if search_like:
+        settings = replace(settings, starts=search_like.starts, effort=search_like.effort)
     key = model, old, settings, case.fit.data_summary
     fit = store(key, lambda: _aligned_fit(case, start, panel, settings, rough))
     if not rough:

@@ -179,6 +179,9 @@ def drawn_probabilities(
     return (flows / add_up(flows, graph.edges.origin)[graph.edges.origin]).reshape(held.shape)
 
 # %% ../../nbs/prediction/sojourn.ipynb #42025a76
+_FOR_EVER = 1e12  # periods
+
+
 def _summed(leaving: Array, spent: Array) -> Array:
     """The mean stay, from the chances of leaving and the expected times, both (..., periods)."""
     lasting = np.cumprod(np.insert(1 - leaving[..., :-1], 0, 1, axis=-1), axis=-1)
@@ -187,6 +190,7 @@ def _summed(leaving: Array, spent: Array) -> Array:
     # A curve in age may turn down far beyond the data. The last survivors must not decide the mean.
     lasting -= np.where((lasting[..., -1] < 1e-4) & ~(tail < 5_000), lasting[..., -1], 0)[..., None]
     left = lasting[..., -1]
+    tail = np.where(tail > _FOR_EVER, np.inf, tail)
     return (lasting * spent)[..., :-1].sum(axis=-1) + left * np.where(left > 0, tail, 0)
 
 # %% ../../nbs/prediction/sojourn.ipynb #e75f5708

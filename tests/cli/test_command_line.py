@@ -1,8 +1,10 @@
 """Exit codes, messages and streams. The commands' ordinary use is in test_documents.py."""
 
+import re
 import subprocess
 import sys
 import tomllib
+import warnings
 from pathlib import Path
 
 import pytest
@@ -21,9 +23,43 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"numba", "pandas", "matplotlib", "numpy"}
 
 
+def test_a_terminal_gets_one_bar_at_a_time_and_keeps_none(run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    survey().to_csv("a.csv", index=False)
+    write_toml({"states": 2, "id": "id", "emissions": {"net_pay": "gaussian"}}, Path("m.toml"))
+    for line, title in {
+        "fit --output fit": "Start 10 of 10",
+        "select --states 1,2": "Models",
+    }.items():
+        status, out, err = run(f"{line} --input a.csv --model m.toml")
+        assert status == 0 and title in err and title not in out
+        assert "\x1b[A" not in err  # which moves up from one bar to another
+        assert not err.rstrip("\r").rpartition("\r")[2].strip()
+
+
+def test_one_warning_can_be_silenced(run):
+    table = survey().eval("town = id % 5")
+    table.loc[0, "net_pay"] = 1e4
+    table.to_csv("a.csv", index=False)
+    write_toml({"states": 1, "id": "id", "emissions": {"net_pay": "gaussian"}}, Path("m.toml"))
+    fit = "fit --input a.csv --model m.toml --cluster town --output fit"
+
+    def heard(line):
+        with warnings.catch_warnings(action="always"):
+            return re.findall(r"^warning: (\w+):", run(line)[2], re.M)
+
+    for line in (fit, "report fit-summary --fit fit"):
+        assert sorted(heard(line)) == ["few_clusters", "outlier"]
+        assert heard(f"{line} --silence few_clusters") == ["outlier"]
+        assert heard(f"{line} --silence few_clusters --silence outlier") == []
+    status, _, err = run(f"{fit} --silence few_cluster")
+    assert status == 2 and "Did you mean 'few_clusters'?" in err
+
+
 def test_the_demo_writes_its_files(run):
     status, out, err = run("demo --households 300")
-    assert status == 0 and "accuracy" in out and "Starts" in err and "Starts" not in out
+    assert status == 0 and "accuracy" in out and max(map(len, out.splitlines())) < 80
+    assert "\r" not in err and "iterations" not in err  # no bar, since this is no terminal
     assert len(list(Path("output").glob("*.png"))) == 3
     recovery = tomllib.loads(Path("output/fit/recovery.toml").read_text())
     assert list(recovery["transition_rmse"]) == ["alpha", "beta"]

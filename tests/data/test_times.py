@@ -233,3 +233,12 @@ def test_so_are_the_long_run_shares(hungry):
     for x, share in table[["x", "estimate"]].to_numpy():
         out, back = chances_of_leaving(hungry[0].parameters.to_dict(), x)
         assert share == pytest.approx(out / (out + back), abs=0.005)
+
+
+@pytest.mark.parametrize("slope", [-0.01, -0.15])
+def test_a_chance_of_leaving_that_dwindles_with_age_gives_an_endless_stay(slope):
+    fixed = {"alpha[alive->dead]": -4 - 65 * slope, "beta[alive->dead,age]": slope}
+    fit = ie.fit(lives(), mortality("age").replace(fixed=fixed), starts=1)
+    assert expit(4 - slope * np.arange(100_000)).prod() > 0.1  # the share who never leave
+    stay = ie.sojourn(fit, {"age": 65}).iloc[0]
+    assert stay["estimate"] == np.inf and np.isnan(stay["se"])

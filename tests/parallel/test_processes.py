@@ -16,6 +16,9 @@ from distributed import LocalCluster
 
 import iohmm_evac as ie
 
+if not hasattr(signal, "SIGKILL"):
+    pytest.skip("these tests send POSIX signals", allow_module_level=True)
+
 RESULT = {"estimate": 0, "se": 1, "ci_lower": -1, "ci_upper": 1}
 LOG = Path("study/replications.jsonl")
 STUDY = "validate --fit fit --input a.parquet --start truth --output study"
@@ -60,7 +63,7 @@ def long_study(start, where):
 
 def assert_one_message(process, run, status, message):
     err = process.communicate(timeout=120)[1]
-    lines = [line for line in err.splitlines() if line.strip() and "Replications" not in line]
+    lines = [line for line in err.splitlines() if line.strip()]
     assert process.returncode == status and len(lines) == 1 and message in lines[0], err
     count = logged() + 2
     assert run(f"{STUDY} --replications {count} --workers 1")[0] == 0

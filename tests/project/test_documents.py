@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from _claims import CLAIMS
 from _samples import run_samples, samples
@@ -16,13 +17,13 @@ from tools.numbering import number_page
 from tools.pages import for_readers
 
 ROOT = Path(__file__).parents[2]
-QUICK = [f"nbs/guide/{name}.qmd" for name in ("how-to", "clinic", "other-packages")]
-QUICK += [f"nbs/reference/{name}.qmd" for name in ("commands", "model-file", "richer-models")]
-QUICK += ["nbs/reference/recipe.qmd", "nbs/reference/scenarios.qmd"]
-SLOW = [
-    "README.md",
-    *(f"nbs/guide/{name}.qmd" for name in ("command-line", "believing", "cluster")),
+TUTORIAL = [f"nbs/guide/{name}.ipynb" for name in ("first-fit", "believing", "paper")]
+QUICK = ["nbs/guide/how-to.qmd", "nbs/guide/clinic.ipynb"]
+QUICK += [
+    f"nbs/reference/{name}.qmd"
+    for name in ("commands", "model-file", "richer-models", "recipe", "scenarios", "other-packages")
 ]
+SLOW = ["README.md", "nbs/reference/claims.qmd", "nbs/reference/cluster.qmd"]
 
 
 # Any warning fails a sample, except those that the guides explain.
@@ -44,6 +45,19 @@ def test_the_samples_run(page, tmp_path, monkeypatch, capsys):
         check_claims(" ".join((ROOT / page).read_text("utf-8").split()), printed)
 
 
+@pytest.mark.filterwarnings("error::iohmm_evac.FitWarning")
+def test_the_tutorials_commands_give_what_its_python_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for page in TUTORIAL:
+        assert run_samples(ROOT / page)
+    in_python = pd.read_csv("claims.csv", index_col="claim")["mended"]
+    by_command = ie.load_fit("mended").parameters.to_dict()
+    assert in_python.to_dict() == pytest.approx(
+        {name: by_command[name] for name in in_python.index}
+    )
+    assert "Loading of the trait" in Path("estimates.tex").read_text("utf-8")
+
+
 def test_one_version_is_cited():
     assert f"\nversion: {ie.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
     assert f"Version {ie.__version__}." in (ROOT / "index.qmd").read_text("utf-8")
@@ -55,7 +69,7 @@ def test_a_first_model_is_five_lines():
 
 
 def test_the_documents_show_every_command():
-    shown = "".join(text for page in QUICK + SLOW for _, _, text in samples(ROOT / page))
+    shown = "".join(text for page in TUTORIAL + QUICK + SLOW for _, _, text in samples(ROOT / page))
     assert [name for name in COMMANDS if f"iohmm-evac {name} " not in shown] == []
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import venv
 from pathlib import Path
@@ -74,7 +75,10 @@ def test_the_demo_and_check_run_outside_the_checkout(source, tmp_path):
     """This installs the last commit, and not the working copy."""
 
     def run(program, *arguments):
-        command = [tmp_path / "env" / "bin" / program, *arguments]
+        command = [
+            tmp_path / "env" / Path(sysconfig.get_path("scripts")).name / program,
+            *arguments,
+        ]
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
@@ -101,3 +105,10 @@ def test_only_the_first_fit_says_that_it_compiles(tmp_path):
     assert "InputError" in refused.stderr  # so that one does not count
     assert first.stderr.count("This happens once") == 1 and "Compiling" not in second.stderr
     assert first.stdout.split()[1] == second.stdout.split()[1]
+
+
+@pytest.mark.full
+def test_the_tests_are_collected_without_the_signals_that_windows_lacks():
+    code = "import distributed, loky, psutil, pytest, signal; del signal.SIGKILL, signal.SIGSTOP\n"
+    code += "raise SystemExit(pytest.main(['--collect-only', '-q']))"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)

@@ -1,10 +1,12 @@
-"""What was written against the first release still works. It needs the repository's history."""
+"""What was written against an earlier release still works. It needs the repository's history."""
 
 import ast
 import inspect
-import json
+import io
+import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pandas as pd
@@ -13,16 +15,23 @@ from _samples import run_samples
 
 import iohmm_evac as ie
 
-
 RECORD = (Path(__file__).parents[1] / "interface.txt").read_text().splitlines()
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    try:
-        return unpack_release(tmp_path_factory.mktemp("release"))
-    except subprocess.CalledProcessError:
+RELEASES = {"1.0.0": "ad6822f", "1.1.0": "d8e41ec"}
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request, tmp_path_factory):
+    """The released files, in a folder that is named for their version."""
+    line = ["git", "archive", RELEASES[request.param]]
+    archive = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
         pytest.skip("this copy lacks the released commit")
+    folder = tmp_path_factory.mktemp("release") / request.param
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
 
 
 def arguments(signature):
@@ -67,27 +76,27 @@ def test_selects_starts_follow_the_effort_unless_they_are_given(monkeypatch):
             ie.select(table, model, [1], **given)
 
 
-@pytest.mark.full
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(f"nbs/guide/{name}.qmd" for name in ("command-line", "cluster", "other-packages")),
-        *(f"nbs/reference/{name}.qmd" for name in ("commands", "model-file")),
-    ],
-)
-def test_the_released_samples_run(release, page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run_samples(release / page)
+FIRST_PAGES = ["README.md", "nbs/guide/wages.ipynb"]
+FIRST_PAGES += [f"nbs/guide/{name}.qmd" for name in ("command-line", "cluster", "other-packages")]
+FIRST_PAGES += [f"nbs/reference/{name}.qmd" for name in ("commands", "model-file")]
+LATER_PAGES = [f"nbs/guide/{name}.qmd" for name in ("believing", "clinic", "how-to")]
+LATER_PAGES += [f"nbs/reference/{name}.qmd" for name in ("recipe", "richer-models", "scenarios")]
+LATER_PAGES += [
+    f"nbs/guide/{name}.ipynb"
+    for name in ("classes", "continuous", "dwell", "phones", "survey", "track", "trait")
+]
+PAGES = [("1.0.0", page) for page in FIRST_PAGES]
+PAGES += [("1.1.0", page) for page in FIRST_PAGES + LATER_PAGES]
+UPGRADE = "iohmm_evac.inference.totals", "iohmm_evac.likelihood.posterior"  # from the changelog
 
 
 @pytest.mark.full
-def test_the_released_python_guide_runs(release):
-    names = {}
-    for cell in json.loads((release / "nbs/guide/wages.ipynb").read_bytes())["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert names["ie"] is ie and names["study"].replications == 60
+@pytest.mark.parametrize(("release", "page"), PAGES, indirect=["release"], scope="module")
+def test_the_released_pages_run(release, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(release / "nbs" / "guide", tmp_path / "guide"))
+    upgraded = tmp_path / Path(page).name
+    upgraded.write_text((release / page).read_text("utf-8").replace(*UPGRADE), "utf-8")
+    assert run_samples(upgraded)
 
 
 WRITE = """
@@ -112,5 +121,5 @@ def test_bundles_that_the_release_writes_open_whole(release):
     for i, table in enumerate([*tables, fit.starts, study.estimates, study.table]):
         theirs = pd.read_parquet(release / f"{i}.parquet")
         pd.testing.assert_frame_equal(table[theirs.columns], theirs, check_dtype=False)
-    assert version == b"1.0.0" and fit.log_likelihood == float(value)
+    assert version.decode() == release.name and fit.log_likelihood == float(value)
     assert ie.score(fit, storm.data)["log_likelihood"].sum() == pytest.approx(float(value))

@@ -70,11 +70,11 @@ def test_every_public_name_has_an_anchor():
     assert set(map(anchor, public())) <= ids(SITE / "nbs/reference/python.html")
 
 
-@pytest.mark.parametrize("name", [*LESSONS, "guide/wages"])
+@pytest.mark.parametrize("name", [*LESSONS, "guide/first-fit", "guide/paper"])
 def test_code_copied_from_a_page_runs(name, tmp_path):
     blocks = soup(SITE / f"nbs/{name}.html").select("pre.python")
     (script := Path(tmp_path / "copied.py")).write_text("\n".join(b.get_text() for b in blocks))
-    assert len(blocks) > 4
+    assert len(blocks) > 3
     subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
 
 
@@ -100,9 +100,13 @@ def hits(tab, phrase):
     """Search as a reader does, and return the links to the results."""
     if tab.viewport_size["width"] == PHONE:
         tab.locator(".quarto-search-button").click()
-    tab.locator("input.aa-Input:visible").press_sequentially(phrase, delay=50)
+    tab.locator("input.aa-Input:visible").fill(phrase[:-1])
+    tab.locator("input.aa-Input:visible").press_sequentially(phrase[-1])
     links = tab.locator(".aa-Item a.search-result-link:visible")
-    expect(links.first).to_have_attribute("href", re.compile(f"q={phrase}(#|$)"), timeout=60_000)
+    answers = "(link, phrase) => new URL(link.href).searchParams.get('q') === phrase"
+    expect(links.first).to_be_visible(timeout=60_000)
+    first = "document.querySelector('.aa-Item a.search-result-link')"
+    tab.wait_for_function(f"phrase => ({answers})({first}, phrase)", arg=phrase)
     return links
 
 
@@ -112,6 +116,8 @@ ANSWERS = {  # what is typed; the section that answers it; what that shows in Py
     "missing data": ("missing-data", 'gaps = "fill"', "iohmm-evac fit"),
     "confidence interval": ("confidence-intervals", "fit.summary(", "fit-summary"),
     "standard errors clustered": ("cluster-robust-standard-errors", "ie.fit(", "iohmm-evac fit"),
+    "clustered SEs": ("cluster-robust-standard-errors", "cluster=", "--cluster"),
+    "suppress a warning": ("silence-a-warning", "filterwarnings", "--silence"),
     "zero-inflated": ("count-data-overdispersion-and-zero-inflation", "zeros = true", "--model"),
     "random effects": ("random-effects-and-latent-classes", "random.outputs", "iohmm-evac fit"),
 }
@@ -126,6 +132,49 @@ def test_a_search_leads_to_its_answer_in_three_hits(tab, address, phrase):
     answer.click()
     expect(tab.locator(f"#{section} h2")).to_be_in_viewport()
     assert all(text in tab.inner_text(f"#{section}") for text in shown)
+
+
+SEPARATION = "separation: beta[S1->S2,x] cannot be estimated, because an event always or never"
+LANDINGS = {  # what is typed, and the page and element that it must bring into view
+    "FitWarning: separation": ("warnings", "#separation"),
+    f"C:\\study\\fit.py:12: FitWarning: {SEPARATION}": ("warnings", "#separation"),
+    f"warning: {SEPARATION}": ("warnings", "#separation"),
+    "few_folds": ("warnings", "#few_folds"),
+    "tutorial": ("first-fit", "h1.title"),
+    "getting started": ("first-fit", "h1.title"),
+    "exit status": ("commands", "li:has-text('The exit status is')"),
+}
+
+
+@pytest.mark.parametrize("phrase", LANDINGS)
+def test_a_hit_lands_on_its_row(tab, address, phrase):
+    page, element = LANDINGS[phrase]
+    tab.goto(address)
+    first = hits(tab, phrase).all()[:3]
+    (answer,) = (link for link in first if f"/{page}.html" in link.get_attribute("href"))
+    answer.click()
+    tab.wait_for_url(f"**/{page}.html*")
+    expect(tab.locator(f"{element}:visible")).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_sidebars_sections_open_from_the_keyboard(browser, address):
+    with browser.new_page(viewport={"width": DESKTOP, "height": 800}) as tab:
+        tab.goto(address)
+        sidebar = tab.locator("#quarto-sidebar")
+        sidebar.get_by_role("link", name="How do I").focus()
+        inside = sidebar.locator("a[href$='clinic.html']")
+        expect(inside).to_be_hidden()
+        tab.keyboard.press("Tab")
+        tab.keyboard.press("Enter")
+        expect(inside).to_be_visible()
+        expect(tab.locator(".collapsing")).to_have_count(0)
+        tab.keyboard.press("Space")
+        expect(inside).to_be_hidden()
+
+
+def test_the_site_holds_nothing_else():
+    expected = "CITATION.cff LICENSE index.html nbs search.json site site_libs"
+    assert sorted(path.name for path in SITE.iterdir()) == expected.split()
 
 
 def test_the_manual_ranks_above_the_internals(tab, address):
@@ -143,13 +192,25 @@ def test_the_maths_font_is_shipped_and_a_figure_enlarges(tab, address):
     expect(tab.locator(".gslide-image img")).to_be_visible()
 
 
-@pytest.mark.parametrize("name", ["model-file", "warnings", "commands", "python"])
-def test_meanings_are_on_screen_and_arrows_are_whole(tab, address, name):
-    tab.goto(f"{address}nbs/reference/{name}.html")
-    assert tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
-    tables = tab.locator("table.prose")
-    assert tables.count() and tables.evaluate_all(
-        "ts => ts.every(t => t.scrollWidth <= t.clientWidth + 1)"
-    )
-    tall = "m => m.offsetHeight > 1.5 * parseFloat(getComputedStyle(m).lineHeight)"
-    assert tab.locator(".move").evaluate_all(f"ms => ms.filter({tall}).map(m => m.innerText)") == []
+MISFITS = """() => {
+  const width = document.documentElement.clientWidth;
+  const all = (selector) => [...document.querySelectorAll(`main :is(${selector})`)];
+  const text = (kind) => (element) => `${kind}: ${element.innerText.slice(0, 40)}`;
+  const lines = (element) => new Set([...element.getClientRects()].map((box) => box.top)).size;
+  const scrolls = (element) => element.scrollWidth > element.clientWidth + 1;
+  const overhangs = (element) => element.getBoundingClientRect().right > width;
+  return [
+    ...[document.documentElement].filter(scrolls).map(text("scrolls sideways")),
+    ...all(".move").filter((move) => lines(move) > 1).map(text("a broken arrow")),
+    ...all("caption, figcaption, .table-caption").filter(overhangs).map(text("a wide caption")),
+    ...all(".scrolls:has(> table.prose)").filter(scrolls).map(text("sentences that scroll")),
+  ];
+}"""
+
+
+def test_no_page_scrolls_sideways_and_captions_and_arrows_fit(tab, address):
+    misfits = []
+    for page in PAGES:
+        tab.goto(address + page.relative_to(SITE).as_posix())
+        misfits += [f"{page.name}: {misfit}" for misfit in tab.evaluate(MISFITS)]
+    assert misfits == []
