@@ -40,8 +40,11 @@ def entries(soup: BeautifulSoup, href: str, crumbs: list[str]) -> Iterator[dict[
         if heading := section.find(["h1", "h2", "h3", "h4"], recursive=False):
             yield entry(f"{href}#{section['id']}", heading.get_text(), section)
     for row in soup.main.select(_ROWS):
-        heading = (row.td or row.strong or row.find_previous(["h1", "h2", "h3"])).get_text()
-        yield entry(f"{href}#{row['id']}", heading, row) | {"row": True}
+        label = row.td or row.strong
+        heading = (label or row.find_previous(["h1", "h2", "h3"])).get_text()
+        section = row.find_parent("section")
+        within = f"{href}#{section['id']}" if section else href
+        yield entry(f"{href}#{row['id']}", heading, row) | {"within": within, "named": bool(label)}
 
 
 def main() -> None:

@@ -78,7 +78,8 @@ def statement(claim: Claim, mending: Mending) -> Statement:
     mended = mending.mended.loc[claim.name]
     status, because = mended[["status", "because"]]
     outcome = status
-    once = f"Once the model has {because},"
+    others = " and its other remedies" if len(mending.taken) > 1 else ""
+    once = f"Once the model has {because}{others},"
     if status == "holds":
         why = "No rival that the data support moves it."
         if mending.fit is not mending.claims.user.case.fit:
@@ -173,7 +174,10 @@ def of_the_search(fit: Fit) -> Iterator[Remark]:
         )
     elif not any(doubt.severity == "fault" for doubt in fit.warnings):
         agreed = f"{fit.starts_at_best} of {starts} starts reached them"
-        yield Remark("believed", f"These are the best estimates that a search finds: {agreed}.")
+        yield Remark(
+            "believed",
+            f"These are the best estimates that a search finds for your model: {agreed}.",
+        )
 
 
 def of_identifiability(report: Identifiability) -> Iterator[Remark]:
@@ -205,7 +209,14 @@ def of_the_rivals(mending: Mending) -> Iterator[Remark]:
     for words in harmless.values():
         yield Remark("note", f"The model would fit better with {words}, but that moves no claim.")
     for doubt in mending.fit.warnings:
-        if doubt not in fit.warnings:
+        if doubt.severity == "fault" and mending.fit is not fit:
+            step = (
+                "Fit the mended model again with a high effort, starting from the mended fit. "
+                "If the estimates stay as they are, keep them."
+            )
+            text = f"Whether the mended fit is the best of its model: {doubt.text}"
+            yield Remark("untested", text, step)
+        elif doubt not in fit.warnings:
             yield Remark("note", f"The mended fit came with a warning: {doubt.text}")
     if mending.claims.answer:
         for doubt in mending.claims.answer.warnings:
@@ -421,7 +432,13 @@ class Assessment:
         is_tested = (self.claims["status"] != "untested").any()
         if self._remedies and is_tested and not self._said("fault"):
             has = "; ".join(self._remedies)
-            steps.insert(0, f"Keep the mended fit, with --mended. Its model also has: {has}.")
+            step = "Make your tables and figures from the mended fit."
+            if (self._mending.mended["kept"] < SURVIVES).any():
+                step = (
+                    "Plot the mended fit's outputs before you use it, since its states are not "
+                    "the ones that you named. Then rename them, and make your claims afresh."
+                )
+            steps.insert(0, f"{step} Its model also has: {has}.")
         return steps or ["Report the estimates, together with the limits above."]
 
     def __repr__(self) -> str:

@@ -213,10 +213,12 @@ def fit_warnings(
         kinds = {layout.named[name].kind for name in separated}
         key = "[transitions] ridge" if kinds == {"transition"} else "ridge on the output"
         ridge = f" A {key} would keep it finite." if kinds in ({"transition"}, {"emission"}) else ""
+        rare = " If the move hardly ever happens, leave it out of `allowed`."
+        rare = rare if "transition" in kinds else ""
         yield Doubt(
             "separation",
             f"{listing(separated)} cannot be estimated, because an event always or never happens "
-            f"at some inputs. Fix it, or drop the input.{ridge}",
+            f"at some inputs. Drop the input, or hold the slope under [fixed].{ridge}{rare}",
             separated,
         )
     if penalised := having(cause_of, Cause.PENALISED):

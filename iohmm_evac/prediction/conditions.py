@@ -8,8 +8,8 @@ from __future__ import annotations
 # %% auto #0
 __all__ = ['At', 'read_at', 'hold', 'met_levels', 'grid_of', 'inputs_at', 'courses_of', 'inputs_after', 'piece_of_time',
            'Conditions', 'copy_probabilities', 'mean_probabilities', 'longest_stay', 'read_horizon', 'conditions_at',
-           'averaged', 'changing_levels', 'warn_if_beyond', 'warn_if_run_beyond', 'warn_of_inputs', 'extrapolations',
-           'softened', 'warn_if_boundary_decides', 'lost_slopes']
+           'held_panel', 'averaged', 'changing_levels', 'warn_if_beyond', 'warn_if_run_beyond', 'warn_of_inputs',
+           'extrapolations', 'softened', 'warn_if_boundary_decides', 'lost_slopes']
 
 # %% ../../nbs/prediction/conditions.ipynb #2f22c23b
 import re
@@ -25,7 +25,7 @@ from ..common.errors import InputError, as_number, listing, require_choice, requ
 from ..common.warnings import Doubt, warn
 from ..data.columns import first
 from ..data.design_matrix import DWELL, EVERY, transformed
-from ..data.panel import Panel
+from ..data.panel import DataSummary, Origin, Panel
 from ..data.running_inputs import Course
 from ..estimation.degeneracy import Cause
 from ..estimation.results import Fit
@@ -34,7 +34,13 @@ from ..model.component import Component
 from ..model.graph import add_up
 from ..model.parameters import FitParameters, Layout
 from ..model.penalties import MOST_COPIES
-from ..model.specification import all_terms, id_columns, is_continuous, move_terms
+from iohmm_evac.model.specification import (
+    all_terms,
+    id_columns,
+    is_continuous,
+    move_terms,
+    output_columns,
+)
 from ..model.transitions import Passage
 from .interventions import input_value
 
@@ -256,6 +262,28 @@ def conditions_at(
     chooser = layout.chooser.design_at(inputs, len(settings))
     return inputs, Conditions(design, chooser, ages, group, read_horizon(fit, horizon))
 
+# %% ../../nbs/prediction/conditions.ipynb #4337b7b6
+def held_panel(layout: Layout, inputs: Mapping[str, Array], copies: int, length: int) -> Panel:
+    """So many `copies` of a sequence of this length, for each set of inputs."""
+    columns = {name: values.repeat(copies * length) for name, values in inputs.items()}
+    rows = len(next(iter(columns.values())))
+    ones = np.ones(rows)
+    weights = np.ones(rows // length, np.int64)
+    return Panel(
+        index=pd.DataFrame(index=range(rows)),
+        offsets=np.arange(0, rows + 1, length),
+        inputs=columns,
+        outputs={name: ones * (name in inputs or np.nan) for name in output_columns(layout.model)},
+        weights=weights,
+        frequencies=weights,
+        clusters=weights,
+        coding=layout.coding,
+        source="a draw from the model",
+        source_rows=np.arange(rows),
+        origin=Origin({}, {}, False, frozenset(), {}, {}),
+        amounts={output.amount: ones for output in layout.model.outputs if output.amount},
+    )
+
 # %% ../../nbs/prediction/conditions.ipynb #73d447fc
 def averaged(
     fit: Fit, purpose: str, at: At = None, kept: Collection[str] = (), points: int = MOST_COPIES
@@ -362,6 +390,11 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
     layout = fit.parameters.layout
     vector = fit.parameters.vector.copy()
     positions = np.array([layout.named[name].position for name in names])
+    regressions = {(p.kind, p.output, p.states) for p in map(layout.named.__getitem__, names)}
+    for name in fit.uncertainty.lacking(Cause.SEPARATED):
+        slope = layout.named[name]
+        if (slope.kind, slope.output, slope.states) in regressions:
+            vector[slope.position] = 0  # or it would make a certainty of what is only possible
     for component in layout.components:
         component.soften(vector, positions, panel, fit.data_summary)
     return FitParameters(layout, layout.assign(vector, {}))
@@ -370,7 +403,7 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
 def warn_if_boundary_decides(
     fit: Fit, panel: Panel, kind: Given, as_fitted: Array | None = None, rows: Array | bool = True
 ) -> None:
-    """Warn if an estimate of 0 or 1 overrules the outputs, in the probabilities of this kind.
+    """Warn if an estimate of 0 or 1 overrules new data, in the probabilities of this kind.
 
     Pass those probabilities as `as_fitted` if they are at hand.
     """
@@ -382,7 +415,7 @@ def warn_if_boundary_decides(
         as_fitted = state_probabilities(fit.parameters, panel, kind)
     soft = state_probabilities(softened(fit, panel, names), panel, kind)
     decided = (np.abs(as_fitted - soft).sum(axis=1) > 1) & rows
-    if decided.any():
+    if decided.any() and fit.data_summary.difference(DataSummary.of(panel)):
         warn(
             "boundary_decides",
             f"{panel.source}, row {panel.source_rows[first(decided)]} "

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 # %% auto #0
-__all__ = ['moments_of', 'state_means', 'labels_of', 'estimate_of', 'output_curves', 'shares_of_bins']
+__all__ = ['moments_of', 'state_means', 'labels_of', 'estimate_of', 'typical_means', 'output_curves', 'shares_of_bins']
 
 # %% ../../nbs/prediction/outputs.ipynb #8a87b67a
 from dataclasses import replace
@@ -33,6 +33,7 @@ from iohmm_evac.prediction.conditions import (
     averaged,
     conditions_at,
     grid_of,
+    held_panel,
     read_at,
     warn_if_beyond,
 )
@@ -108,6 +109,13 @@ def _curves_of(fit: Fit, number: int, panel: Panel, given: Conditions) -> Estima
 
     function = directions if emission.output.is_angle else means
     return estimate_of(fit, emission, Estimand("the means", function, _link(emission)))
+
+
+def typical_means(fit: Fit, number: int) -> Estimate:
+    """One output's means (labels, states, 1), at the mean inputs and the reference levels."""
+    fit = averaged(fit, "outputs", {})
+    inputs, given = conditions_at(fit, [{}])
+    return _curves_of(fit, number, held_panel(fit.parameters.layout, inputs, 1, 1), given)
 
 
 def output_curves(

@@ -19,14 +19,14 @@ from .._typing import Array
 from ..common.errors import InputError, listing, require_choice, require_count
 from ..common.warnings import warn
 from ..data.design_matrix import DWELL
-from ..data.panel import Origin, Panel
+from ..data.panel import Panel
 from ..data.readers import Data
 from ..estimation.estimands import Estimand, read_level
 from ..estimation.results import Fit, require_fit, warn_of_ridge
 from ..families.family import safe_exp
 from ..model.graph import add_up
 from ..model.model_frame import panel_to_decode
-from ..model.parameters import FitParameters, Layout
+from ..model.parameters import FitParameters
 from ..model.peers import with_peers
 from ..model.penalties import FEW_COPIES
 from ..model.sampler import moves_follow_outputs, sample_with_path
@@ -40,6 +40,7 @@ from iohmm_evac.prediction.conditions import (
     copy_probabilities,
     courses_of,
     grid_of,
+    held_panel,
     inputs_after,
     longest_stay,
     piece_of_time,
@@ -133,28 +134,6 @@ def _over_levels(fit: Fit, purpose: str, at: At, kept: Collection[str] = ()) -> 
     return averaged(fit, purpose, at, kept)
 
 
-def _held_panel(layout: Layout, inputs: Mapping[str, Array], copies: int) -> Panel:
-    """Sequences in which to draw: `copies` for each set of inputs."""
-    columns = {name: values.repeat(copies * _LENGTH) for name, values in inputs.items()}
-    rows = len(next(iter(columns.values())))
-    ones = np.ones(rows)
-    weights = np.ones(rows // _LENGTH, np.int64)
-    return Panel(
-        index=pd.DataFrame(index=range(rows)),
-        offsets=np.arange(0, rows + 1, _LENGTH),
-        inputs=columns,
-        outputs={name: ones * (name in inputs or np.nan) for name in output_columns(layout.model)},
-        weights=weights,
-        frequencies=weights,
-        clusters=weights,
-        coding=layout.coding,
-        source="a draw from the model",
-        source_rows=np.arange(rows),
-        origin=Origin({}, {}, False, frozenset(), {}, {}),
-        amounts={output.amount: ones for output in layout.model.outputs if output.amount},
-    )
-
-
 def drawn_probabilities(
     parameters: FitParameters, inputs: Mapping[str, Array], given: Conditions
 ) -> Array:
@@ -164,7 +143,7 @@ def drawn_probabilities(
     columns = given.design.shape[1]
     copies = _ROWS * min(columns, 5) // (columns * _LENGTH)
     panel, path = sample_with_path(
-        parameters, _held_panel(layout, inputs, copies), np.random.default_rng(0)
+        parameters, held_panel(layout, inputs, copies, _LENGTH), np.random.default_rng(0)
     )
     rows = np.flatnonzero(~panel.opening)
     held = copy_probabilities(parameters, given)

@@ -23,6 +23,7 @@ from ..estimation.results import Fit, require_fit, unit_of_rates
 from ..model.component import Parameter
 from ..model.specification import is_continuous, move_terms, output_columns
 from ..prediction.effects import transition_probabilities
+from ..prediction.outputs import typical_means
 from ..prediction.sojourn import rates
 
 # %% ../../nbs/report/estimates.ipynb #a1ce6a21
@@ -47,6 +48,8 @@ def printed(
         return f"{value:z.{decimals}f}", f"({se:.{decimals}f})"
     if cause in (Cause.BOUNDARY, Cause.SEPARATED):
         unbounded = value > 1 if link == "log" else link == "identity" and abs(value) > 1
+        if cause is Cause.SEPARATED and not unbounded:
+            return "", _REASONS[cause]
         value = np.sign(value) * np.inf if unbounded else round(value, 3)
     if cause in (Cause.EMPTY, Cause.UNSEEN):
         return "", "(no rows)"
@@ -78,6 +81,7 @@ _HEADINGS = {
 
 
 _OUTPUT = "Output "
+_TYPICAL = "at mean inputs"
 
 
 class Entry(NamedTuple):
@@ -110,8 +114,8 @@ def _heading(p: Parameter, fit: Fit) -> str:
     return heading
 
 
-def _place(p: Parameter, fit: Fit) -> tuple[str, str, str]:
-    """A parameter's section, row and column."""
+def _place(p: Parameter, fit: Fit) -> tuple[str, str, Sequence[str]]:
+    """A parameter's section, row and columns. What an output's states share stands under each."""
     model = fit.model
     states = [model.states[k] for k in p.states]
     within = f", class {p.group}" if p.group else ""
@@ -119,12 +123,12 @@ def _place(p: Parameter, fit: Fit) -> tuple[str, str, str]:
         scale = "log rate" if is_continuous(model) else "log odds"
         what = f"Effect of {p.column}" if p.symbol == "beta" else _heading(p, fit)
         what = "Intercept" if p.symbol == "alpha" else what
-        return f"Moves: {what} ({scale})", f"From {states[0]}{within}", states[1]
+        return f"Moves: {what} ({scale})", f"From {states[0]}{within}", states[1:]
     section = "Classes" if p.kind == "class" else "First state"
     if p.output:
         section = p.output if p.link != "correlation" else p.output.partition(":")[0]
         section = _OUTPUT + section
-    return section, _heading(p, fit) + within, (states or model.states)[0]
+    return section, _heading(p, fit) + within, states or model.states[: None if p.output else 1]
 
 # %% ../../nbs/report/estimates.ipynb #d172f299
 def _matrix(fit: Fit) -> Iterator[Entry]:
@@ -142,12 +146,28 @@ def _matrix(fit: Fit) -> Iterator[Entry]:
         yield Entry(section, f"From {origin}", target, printed(value, se, cause))
 
 
+def _typical_means(fit: Fit) -> Iterator[Entry]:
+    for number, emission in enumerate(fit.parameters.layout.emissions):
+        if emission.output.terms and not emission.output.is_angle:
+            with collecting():
+                means = typical_means(fit, number)
+            cause = Cause.NOT_REQUESTED if fit.settings.se == "none" else None
+            for at in np.ndindex(means.value.shape):
+                if emission.levels:
+                    name, what = emission.name, f"Probability of {emission.levels[at[0]]}"
+                else:
+                    name, what = emission.output.columns[at[0]], "Mean"
+                lines = printed(means.value.item(at), means.se.item(at), cause)
+                yield Entry(_OUTPUT + name, f"{what} {_TYPICAL}", fit.model.states[at[1]], lines)
+
+
 def entries(fit: Fit) -> list[Entry]:
     """The outputs first, then the moves, and then the first state and any classes."""
     layout = fit.parameters.layout
     model = fit.model
     smooths = {name for name, term in layout.penalised.items() if not term.grouping}
     estimates = fit.summary().set_index("name")
+    curved = {p.output for p in map(layout.named.__getitem__, smooths) if p.symbol == "sd"}
     by_kind: dict[str, list[Entry]] = {"output": [], "move": [], "other": []}
     for name, p in layout.named.items():
         value, se = estimates.loc[name, ["estimate", "se"]]
@@ -157,11 +177,18 @@ def entries(fit: Fit) -> list[Entry]:
             lines = f"{fit.edf.get(p.name(model.states), np.nan):.1f}".replace("nan", "shared"), ""
         is_line = any(factor.basis == "smooth" for factor, _ in p.inputs)
         is_plain = p.symbol == "alpha" and not (move_terms(model) or p.group or model.random)
+        output = output_columns(model).get(p.output)
+        is_intercept = bool(output and output.terms and not output.is_angle) and (
+            p.kind == "emission" and p.predictor.has_inputs and not p.is_slope
+        )
+        is_line |= is_intercept and p.output in curved and p.symbol in ("mu", "lambda", "p")
         if not (is_line or is_plain or (p.kind == "initial" and len(model.initial_states) == 1)):
             kind = "output" if p.output else "move" if len(p.states) == 2 else "other"
-            by_kind[kind].append(Entry(*_place(p, fit), lines))
+            section, row, states = _place(p, fit)
+            row += " at inputs of 0" if is_intercept else ""
+            by_kind[kind] += [Entry(section, row, state, lines) for state in states]
     matrix = list(_matrix(fit)) if model.moves else []
-    return [*by_kind["output"], *matrix, *by_kind["move"], *by_kind["other"]]
+    return [*_typical_means(fit), *by_kind["output"], *matrix, *by_kind["move"], *by_kind["other"]]
 
 # %% ../../nbs/report/estimates.ipynb #466ea664
 def _sizes(fit: Fit) -> str:
@@ -204,15 +231,17 @@ def _note(fits: Mapping[str, Fit]) -> str:
     if any(model.moves for model in models):
         sentences.append("A move goes from the row's state to the column's.")
     if any(map(move_terms, models)):
-        sentences.append("The first matrix is at mean inputs and reference levels.")
+        sentences.append(
+            "The moves' probabilities or rates are at mean inputs and reference levels."
+        )
     if any(m.random or m.classes.names for m in models) or any(
         fit.parameters.layout.groupings for fit in fits.values()
     ):
-        sentences.append("The first matrix is averaged over any classes and random effects.")
-    if any(output.terms for model in models for output in model.outputs):
         sentences.append(
-            "An output's parameters are at inputs of 0, and effects are on its link scale."
+            "Probabilities and rates of moves are averaged over any classes and random effects."
         )
+    if any(output.terms for model in models for output in model.outputs):
+        sentences.append("Effects on an output are on its link scale.")
     sizes = [f"{name}: {_sizes(fit)}" if name else _sizes(fit) for name, fit in fits.items()]
     return " ".join(sentences + sizes)
 
@@ -258,7 +287,8 @@ def table(fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
         sections, key=lambda title: (title in ("First state", "Classes"), title.startswith("Moves"))
     ):
         rows.append([_title(section, fits), *[""] * len(columns)])
-        for row, cells in sections[section].items():
+        for row in sorted(sections[section], key=lambda row: not row.endswith(_TYPICAL)):
+            cells = sections[section][row]
             values, errors = zip(*(cells.get(column, ("", "")) for column in columns), strict=True)
             rows += [[row, *values], *([["", *errors]] if any(errors) else [])]
     headings = pd.MultiIndex.from_tuples([("", ""), *columns])

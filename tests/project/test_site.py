@@ -151,8 +151,7 @@ def test_a_hit_lands_on_its_row(tab, address, phrase):
     page, element = LANDINGS[phrase]
     tab.goto(address)
     first = hits(tab, phrase).all()[:3]
-    (answer,) = (link for link in first if f"/{page}.html" in link.get_attribute("href"))
-    answer.click()
+    next(link for link in first if f"/{page}.html" in link.get_attribute("href")).click()
     tab.wait_for_url(f"**/{page}.html*")
     expect(tab.locator(f"{element}:visible")).to_be_in_viewport(ratio=0.9)
 

@@ -130,3 +130,17 @@ def test_the_commands_files_compile(fit, table, run):
     result = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], capture_output=True)
     assert result.returncode == 0, result.stdout[-2_000:]
     assert r"\multicolumn{2}{c}{with\_x}" in Path("t.tex").read_text("utf-8")
+
+
+@pytest.mark.parametrize("term", ["year", "smooth(year)"])
+def test_a_states_mean_is_given_where_the_data_are(term):
+    years = np.tile(np.arange(1980, 2005), 40)
+    y = 2 - 0.07 * (years - 1992) + np.random.default_rng(0).normal(0, 0.1, len(years))
+    rows = pd.DataFrame({"id": np.arange(1_000) // 25, "year": years, "y": y})
+    model = ie.Model(1, id="id", emissions={"y": {"family": "gaussian", "inputs": [term]}})
+    cells = dict(report.table(ie.fit(rows, model)).to_numpy())
+    assert float(cells["Mean at mean inputs"]) == pytest.approx(2, abs=0.015)
+    if term == "year":
+        assert float(cells["Mean at inputs of 0"]) == pytest.approx(2 + 0.07 * 1992, abs=3)
+    else:
+        assert "Mean at inputs of 0" not in cells
