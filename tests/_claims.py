@@ -30,7 +30,9 @@ def how_to(page, printed):
     assert robust["se"]["mu[lwage,low]"] > plain["se"]["mu[lwage,low]"]
 
     assert "Here both slopes fail. Once a wage may remember the year before" in page
-    assert "Both findings fail." in printed and "a memory of 1 row in lwage, only" in printed
+    assert (
+        "Both findings fail." in printed and "a memory of 1 row in lwage and its other" in printed
+    )
 
     assert "The fit still keeps it in `fit.warnings`" in page
     assert [doubt.name for doubt in ie.load_fit("few").warnings] == ["few_clusters"]

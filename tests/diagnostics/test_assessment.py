@@ -36,7 +36,7 @@ def test_peers_come_with_their_caveat():
     fit = ie.fit(table := faulty("peers", people=600), MODEL)
     found = ie.check(fit, table, group="county", whatif={"add": {"x": 0.3}}, **QUICK)
     assert found.verdict == "caution" and "Report the mended value" in found.doubted[0]
-    assert "shock" in " ".join(found.not_tested) and "--mended" in found.next_steps[0]
+    assert "shock" in " ".join(found.not_tested) and "the mended fit" in found.next_steps[0]
 
 
 def test_a_fault_that_moves_no_claim_is_a_note():

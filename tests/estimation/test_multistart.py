@@ -215,8 +215,8 @@ def test_a_miss_is_more_than_1_below_the_truths_fit():
 
 
 def test_the_stored_count_of_misses_covers_the_catalogue():
-    stored = pd.read_csv(TABLES / "search.csv").query("fitter == 'now'")
-    assert stored["design"].tolist() == list(DESIGNS), "run make search-study"
+    stored = pd.read_csv(TABLES / "search.csv").query("fitter == 'iohmm-evac'")
+    assert stored["design"].tolist() == list(DESIGNS), "run make study-search"
     assert set(stored["fits"]) == {PANELS}
 
 

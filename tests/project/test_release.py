@@ -57,6 +57,8 @@ def test_every_name_remains_and_signatures_gained_only_optional_keywords_at_the_
             ), name
             if name == "iohmm_evac.select":  # where None stands for the same 10: see the next test
                 keywords[0] = ("starts", "None")
+            if name == "iohmm_evac.planners_measures":  # and None for "ER" and "SH", if they exist
+                keywords = [(keyword, "None") for keyword, _ in keywords]
             assert our_keywords[: len(keywords)] == keywords, name
             assert all(default for _, default in our_keywords), name
 
