@@ -95,7 +95,7 @@ UPGRADE = "iohmm_evac.inference.totals", "iohmm_evac.likelihood.posterior"  # fr
 @pytest.mark.full
 @pytest.mark.parametrize(("release", "page"), PAGES, indirect=["release"], scope="module")
 def test_the_released_pages_run(release, page, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(release / "nbs" / "guide", tmp_path / "guide"))
+    monkeypatch.chdir(shutil.copytree(release / "nbs", tmp_path / "nbs") / "guide")
     upgraded = tmp_path / Path(page).name
     upgraded.write_text((release / page).read_text("utf-8").replace(*UPGRADE), "utf-8")
     assert run_samples(upgraded)
