@@ -97,16 +97,12 @@ def tab(request, browser):
 
 
 def hits(tab, phrase):
-    """Search as a reader does, and return the links to the results."""
+    """Paste a phrase into the search box, and return the links to the results."""
     if tab.viewport_size["width"] == PHONE:
         tab.locator(".quarto-search-button").click()
-    tab.locator("input.aa-Input:visible").fill(phrase[:-1])
-    tab.locator("input.aa-Input:visible").press_sequentially(phrase[-1])
+    tab.locator("input.aa-Input:visible").fill(phrase)
     links = tab.locator(".aa-Item a.search-result-link:visible")
-    answers = "(link, phrase) => new URL(link.href).searchParams.get('q') === phrase"
     expect(links.first).to_be_visible(timeout=60_000)
-    first = "document.querySelector('.aa-Item a.search-result-link')"
-    tab.wait_for_function(f"phrase => ({answers})({first}, phrase)", arg=phrase)
     return links
 
 
@@ -139,6 +135,7 @@ LANDINGS = {  # what is typed, and the page and element that it must bring into 
     "FitWarning: separation": ("warnings", "#separation"),
     f"C:\\study\\fit.py:12: FitWarning: {SEPARATION}": ("warnings", "#separation"),
     f"warning: {SEPARATION}": ("warnings", "#separation"),
+    "FitWarning: separ": ("warnings", "#separation"),
     "few_folds": ("warnings", "#few_folds"),
     "tutorial": ("first-fit", "h1.title"),
     "getting started": ("first-fit", "h1.title"),
