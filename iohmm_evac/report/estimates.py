@@ -147,8 +147,10 @@ def _matrix(fit: Fit) -> Iterator[Entry]:
 
 
 def _typical_means(fit: Fit) -> Iterator[Entry]:
-    for number, emission in enumerate(fit.parameters.layout.emissions):
-        if emission.output.terms and not emission.output.is_angle:
+    layout = fit.parameters.layout
+    with_slopes = {p.output for p in layout.named.values() if p.symbol == "slope"}
+    for number, emission in enumerate(layout.emissions):
+        if with_slopes & set(emission.output.columns) and not emission.output.is_angle:
             with collecting():
                 means = typical_means(fit, number)
             cause = Cause.NOT_REQUESTED if fit.settings.se == "none" else None
@@ -168,6 +170,7 @@ def entries(fit: Fit) -> list[Entry]:
     smooths = {name for name, term in layout.penalised.items() if not term.grouping}
     estimates = fit.summary().set_index("name")
     curved = {p.output for p in map(layout.named.__getitem__, smooths) if p.symbol == "sd"}
+    with_slopes = {(p.output, p.predictor.symbol) for p in layout.named.values() if p.is_slope}
     by_kind: dict[str, list[Entry]] = {"output": [], "move": [], "other": []}
     for name, p in layout.named.items():
         value, se = estimates.loc[name, ["estimate", "se"]]
@@ -177,10 +180,8 @@ def entries(fit: Fit) -> list[Entry]:
             lines = f"{fit.edf.get(p.name(model.states), np.nan):.1f}".replace("nan", "shared"), ""
         is_line = any(factor.basis == "smooth" for factor, _ in p.inputs)
         is_plain = p.symbol == "alpha" and not (move_terms(model) or p.group or model.random)
-        output = output_columns(model).get(p.output)
-        is_intercept = bool(output and output.terms and not output.is_angle) and (
-            p.kind == "emission" and p.predictor.has_inputs and not p.is_slope
-        )
+        is_intercept = (p.output, p.predictor.symbol) in with_slopes and not p.is_slope
+        is_intercept &= p.kind == "emission" and not p.predictor.circular
         is_line |= is_intercept and p.output in curved and p.symbol in ("mu", "lambda", "p")
         if not (is_line or is_plain or (p.kind == "initial" and len(model.initial_states) == 1)):
             kind = "output" if p.output else "move" if len(p.states) == 2 else "other"
@@ -241,7 +242,9 @@ def _note(fits: Mapping[str, Fit]) -> str:
             "Probabilities and rates of moves are averaged over any classes and random effects."
         )
     if any(output.terms for model in models for output in model.outputs):
-        sentences.append("Effects on an output are on its link scale.")
+        sentences.append(
+            "An output's effects are on its link scale, and any thresholds are at inputs of 0."
+        )
     sizes = [f"{name}: {_sizes(fit)}" if name else _sizes(fit) for name, fit in fits.items()]
     return " ".join(sentences + sizes)
 
