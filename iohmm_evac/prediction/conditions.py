@@ -29,7 +29,7 @@ from ..data.panel import DataSummary, Origin, Panel
 from ..data.running_inputs import Course
 from ..estimation.degeneracy import Cause
 from ..estimation.results import Fit
-from ..likelihood.posterior import Given, state_probabilities
+from ..likelihood.posterior import Given, row_log_likelihoods, state_probabilities
 from ..model.component import Component
 from ..model.graph import add_up
 from ..model.parameters import FitParameters, Layout
@@ -400,6 +400,13 @@ def softened(fit: Fit, panel: Panel, names: list[str]) -> FitParameters:
     return FitParameters(layout, layout.assign(vector, {}))
 
 
+def _explains_better(fit: Fit, rival: FitParameters, panel: Panel, kind: Given) -> Array:
+    """By row, whether the outputs that its probabilities rest on are likelier under `rival`."""
+    gains = row_log_likelihoods(rival, panel) - row_log_likelihoods(fit.parameters, panel)
+    by_sequence = pd.Series(gains).groupby(panel.sequence)
+    return (by_sequence.transform("sum" if kind == "smoothed" else "cumsum") > 0).to_numpy()
+
+
 def warn_if_boundary_decides(
     fit: Fit, panel: Panel, kind: Given, as_fitted: Array | None = None, rows: Array | bool = True
 ) -> None:
@@ -413,9 +420,12 @@ def warn_if_boundary_decides(
         return
     if as_fitted is None:
         as_fitted = state_probabilities(fit.parameters, panel, kind)
-    soft = state_probabilities(softened(fit, panel, names), panel, kind)
-    decided = (np.abs(as_fitted - soft).sum(axis=1) > 1) & rows
-    if decided.any() and fit.data_summary.difference(DataSummary.of(panel)):
+    soft = softened(fit, panel, names)
+    decided = (np.abs(as_fitted - state_probabilities(soft, panel, kind)).sum(axis=1) > 1) & rows
+    if not decided.any() or not fit.data_summary.difference(DataSummary.of(panel)):
+        return
+    decided &= _explains_better(fit, soft, panel, kind)
+    if decided.any():
         warn(
             "boundary_decides",
             f"{panel.source}, row {panel.source_rows[first(decided)]} "

@@ -306,6 +306,7 @@ def test_states_that_become_others_are_not_recommended_under_their_old_names():
         found.headline == "Both findings fail." and "its other remedies, only" in found.doubted[0]
     )
     assert "its states are not the ones that you named" in found.next_steps[0]
-    ie.decode(found.mended, roads)  # which has separated slopes, but no boundary that decides
+    for rows in (roads, roads.query("state == 49")):  # a separated slope overrules no output here
+        ie.decode(found.mended, rows)
     autoregression = report.table(found.mended).set_index("").loc["Autoregression, lag 1"]
     assert autoregression["safe"] == autoregression["dangerous"] != ""
