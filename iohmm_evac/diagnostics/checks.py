@@ -318,7 +318,7 @@ class PeerInfluence(Check):
 
     def how_to_run(self, case: Case) -> str:
         if case.group is None and case.fit.data_summary.n_sequences > 1:
-            return "If sequences may influence each other, check again with their --group."
+            return "If sequences may influence each other, name their group and check again."
         return ""
 
     def title(self, group: str | None) -> str:
