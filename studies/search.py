@@ -24,7 +24,7 @@ PANELS, PANELS_FOR_HMMLEARN = 27, 4  # of each design
 # The warnings that tell a user to doubt the search. One about the data does not count.
 DOUBTS = ("lone_start", "still_improving", "rival_maximum", "not_converged", "empty_state")
 
-Fitter = Callable[[list[Case], Generator], list[Outcome | None]]
+Fitter = Callable[[Case, Generator], Outcome | None]
 
 
 def height(fit: ie.Fit) -> float:
@@ -34,20 +34,17 @@ def height(fit: ie.Fit) -> float:
     return float(fit.trace.groupby("start")["objective"].last().max())
 
 
-def _by_us(from_truth: bool, cases: list[Case], rng: Generator) -> list[Outcome | None]:
-    starts = [truth if from_truth else None for _, _, truth in cases]
-    fits = (
-        ie.fit(table, model, start_from=start, se="none", threads=1)
-        for (table, model, _), start in zip(cases, starts, strict=True)
-    )
-    return [Outcome(height(fit), fit.warnings) for fit in fits]
+def _by_us(from_truth: bool, case: Case, rng: Generator) -> Outcome:
+    table, model, truth = case
+    fit = ie.fit(table, model, start_from=truth if from_truth else None, se="none", threads=1)
+    return Outcome(height(fit), fit.warnings)
 
 
 def _replication(fitter: Fitter, rng: Generator) -> dict[str, Any]:
     """One new panel of every design. Each fitter is given the same ones."""
     streams = rng.spawn(len(DESIGNS))
     cases = [design(own) for design, own in zip(DESIGNS.values(), streams, strict=True)]
-    return {"outcomes": fitter(cases, rng)}
+    return {"outcomes": [fitter(case, rng) for case in cases]}
 
 
 def _outcomes(name: str, fitter: Fitter, panels: int) -> pd.DataFrame:
@@ -82,11 +79,7 @@ def main() -> None:
     from_truth = _outcomes("truth", partial(_by_us, True), PANELS)
     outcomes = [_outcomes("iohmm-evac", partial(_by_us, False), PANELS)]
     write_toml(_storms(), TABLES / "storms.toml")
-
-    def hmmlearn(cases: list[Case], rng: Generator) -> list[Outcome | None]:
-        return [by_hmmlearn(case, rng) for case in cases]
-
-    outcomes.append(_outcomes("hmmlearn", hmmlearn, PANELS_FOR_HMMLEARN))
+    outcomes.append(_outcomes("hmmlearn", by_hmmlearn, PANELS_FOR_HMMLEARN))
     table = count_misses(pd.concat(outcomes), from_truth)
     table.to_csv(TABLES / "search.csv", index=False)
     print(table.to_string(index=False))
