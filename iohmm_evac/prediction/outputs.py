@@ -174,7 +174,7 @@ def output_curves(
         grid = grid_of(fit, panel, emission, over, points)
         inputs, given = conditions_at(fit, [at | {over: value} for value in grid])
         warn_if_beyond(fit, {name: inputs[name] for name in readers[number]})
-        held = replace(panel.take(np.zeros(len(grid), int), np.ones(len(grid), int)), inputs=inputs)
+        held = held_panel(fit.parameters.layout, inputs, 1, 1)
         columns = _curves_of(fit, number, held, given).columns(level)
         keys = [labels_of(emission), fit.model.states, grid]
         table = pd.MultiIndex.from_product(keys).to_frame(False, ["output", "state", "over"])

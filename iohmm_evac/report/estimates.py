@@ -146,11 +146,17 @@ def _matrix(fit: Fit) -> Iterator[Entry]:
         yield Entry(section, f"From {origin}", target, printed(value, se, cause))
 
 
-def _typical_means(fit: Fit) -> Iterator[Entry]:
-    layout = fit.parameters.layout
-    with_slopes = {p.output for p in layout.named.values() if p.symbol == "slope"}
-    for number, emission in enumerate(layout.emissions):
-        if with_slopes & set(emission.output.columns) and not emission.output.is_angle:
+def _intercepts(fit: Fit) -> list[Parameter]:
+    """The outputs' parameters that hold only where the inputs are 0."""
+    named = [p for p in fit.parameters.layout.named.values() if p.kind == "emission"]
+    with_slopes = {(p.output, p.predictor.symbol) for p in named if p.is_slope}
+    plain = (p for p in named if not p.is_slope and not p.predictor.circular)
+    return [p for p in plain if (p.output, p.predictor.symbol) in with_slopes]
+
+
+def _typical_means(fit: Fit, columns: set[str]) -> Iterator[Entry]:
+    for number, emission in enumerate(fit.parameters.layout.emissions):
+        if columns & set(emission.output.columns) and not emission.output.is_angle:
             with collecting():
                 means = typical_means(fit, number)
             cause = Cause.NOT_REQUESTED if fit.settings.se == "none" else None
@@ -170,7 +176,9 @@ def entries(fit: Fit) -> list[Entry]:
     smooths = {name for name, term in layout.penalised.items() if not term.grouping}
     estimates = fit.summary().set_index("name")
     curved = {p.output for p in map(layout.named.__getitem__, smooths) if p.symbol == "sd"}
-    with_slopes = {(p.output, p.predictor.symbol) for p in layout.named.values() if p.is_slope}
+    intercepts = _intercepts(fit)
+    of_means = [p for p in intercepts if not p.predictor.is_scale]
+    of_curves = [p for p in of_means if p.output in curved and p.symbol != "cut"]
     by_kind: dict[str, list[Entry]] = {"output": [], "move": [], "other": []}
     for name, p in layout.named.items():
         value, se = estimates.loc[name, ["estimate", "se"]]
@@ -178,18 +186,16 @@ def entries(fit: Fit) -> list[Entry]:
         if name in smooths:
             p = p._replace(symbol=p.symbol.replace("sd", "edf"))
             lines = f"{fit.edf.get(p.name(model.states), np.nan):.1f}".replace("nan", "shared"), ""
-        is_line = any(factor.basis == "smooth" for factor, _ in p.inputs)
+        is_line = p in of_curves or any(factor.basis == "smooth" for factor, _ in p.inputs)
         is_plain = p.symbol == "alpha" and not (move_terms(model) or p.group or model.random)
-        is_intercept = (p.output, p.predictor.symbol) in with_slopes and not p.is_slope
-        is_intercept &= p.kind == "emission" and not p.predictor.circular
-        is_line |= is_intercept and p.output in curved and p.symbol in ("mu", "lambda", "p")
         if not (is_line or is_plain or (p.kind == "initial" and len(model.initial_states) == 1)):
             kind = "output" if p.output else "move" if len(p.states) == 2 else "other"
             section, row, states = _place(p, fit)
-            row += " at inputs of 0" if is_intercept else ""
+            row += " at inputs of 0" if p in intercepts else ""
             by_kind[kind] += [Entry(section, row, state, lines) for state in states]
     matrix = list(_matrix(fit)) if model.moves else []
-    return [*_typical_means(fit), *by_kind["output"], *matrix, *by_kind["move"], *by_kind["other"]]
+    means = _typical_means(fit, {p.output for p in of_means})
+    return [*means, *by_kind["output"], *matrix, *by_kind["move"], *by_kind["other"]]
 
 # %% ../../nbs/report/estimates.ipynb #466ea664
 def _sizes(fit: Fit) -> str:
