@@ -57,6 +57,7 @@ class Case(NamedTuple):
     candidates: list[Alternative]
     whole: Panel  # with every sequence
     data: Data | Panel  # as the user gave it
+    original: Layout  # of the user's own model, even once `fit` is a rival's
 
 # %% ../../nbs/diagnostics/checks.ipynb #bfd04890
 class Remedy(NamedTuple):

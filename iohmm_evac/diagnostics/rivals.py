@@ -289,9 +289,11 @@ def _aligned_fit(
     fit = _climbed(start, panel, settings, rough)
     before, after = (fitted.posterior_states["state"] for fitted in (case.fit, fit))
     perm = align_states(before, after, fit.model.n_states)
-    if (perm != np.sort(perm)).any() and preserves(case.fit.parameters.layout, perm):
+    if (perm != np.sort(perm)).any() and preserves(case.original, perm):
+        one_climb = replace(settings, starts=1, effort="low")
+        if settings != one_climb:
+            return _aligned_fit(case, start, panel, one_climb, rough)
         with suppress(InputError):  # the states that peers count cannot be renamed
-            one_climb = replace(settings, starts=1, effort="low")
             return _climbed(relabel(fit.parameters, perm), panel, one_climb, rough)
     return fit
 

@@ -103,7 +103,7 @@ def open_case(
     counted = grouped.counted
     groups = None if group is None else counted.clusters.repeat(counted.frequencies)
     offered = [_read_candidate(fit, data, term) for term in terms]
-    return Case(fit, panel.individuals, group, groups, offered, panel, data)
+    return Case(fit, panel.individuals, group, groups, offered, panel, data, fit.parameters.layout)
 
 # %% ../../nbs/diagnostics/specification.ipynb #7ba8c7af
 def _remedies(case: Case, suspects: list[Tested], past: Histories) -> list[Model]:

@@ -1,5 +1,6 @@
 """Claims get the right status, and the mended fit holds the truth."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import signal
 
 import iohmm_evac as ie
 from iohmm_evac import report
-from iohmm_evac.diagnostics import mending
+from iohmm_evac.diagnostics import mending, rivals
 from iohmm_evac.diagnostics.checks import start_for
 from iohmm_evac.diagnostics.claims import Claims
 from iohmm_evac.diagnostics.rivals import propose, refit
@@ -115,6 +116,34 @@ def test_the_mended_fit_is_as_high_as_a_blind_fit_of_its_model():
     assert found.mended.log_likelihood == pytest.approx(-1581.93, abs=0.01)
     assert ie.fit(men, found.mended.model).log_likelihood == pytest.approx(-1581.93, abs=0.01)
     assert found.claims["mended"][0] == pytest.approx(-1.01, abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def lopsided():
+    """A case with dwell in 'on', where the truth has it in 'off'. Its mirror image fits better."""
+    case = open_case(fitted(table := faulty("dwell")), table, None)
+    moves = {"inputs": ["x"], "inputs_by_move": {"on->off": ["x", "dwell"]}, "dwell": {"on": 8}}
+    return refit(case, MODEL.replace(transitions=moves, start={}))
+
+
+def test_the_search_for_the_mended_fit_keeps_the_states_and_the_remedy(lopsided):
+    model = lopsided.fit.model
+    thorough = replace(lopsided.fit.settings, starts=10, effort="normal")
+    found = refit(lopsided, model, rough=False, search_like=thorough).fit
+    assert found.parameters.to_dict()["mu[y,on]"] == pytest.approx(4, abs=0.1)
+    assert found.model.dwell == model.dwell
+
+
+def test_a_second_remedy_keeps_the_states_though_its_climb_exchanges_them(lopsided, monkeypatch):
+    def exchanged(old, old_panel, layout, panel):
+        return ie.FitParameters(layout, layout.assign(start_for(old, layout).vector, means))
+
+    means = {"mu[y,off]": 4, "mu[y,on]": 0}
+    monkeypatch.setattr(rivals, "_start", exchanged)
+    wider = lopsided.fit.model.replace(emissions={"y": "student_t"})
+    found = refit(lopsided, wider).fit.parameters.to_dict()
+    assert found["mu[y,on]"] == pytest.approx(4, abs=0.1)
+    assert found[SLOPE] == pytest.approx(0.5, abs=0.1)
 
 
 def test_frequencies_are_the_table_written_out():
