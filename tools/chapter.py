@@ -24,7 +24,7 @@ abstract: |
   understate the gain, and households that never leave make it overstate. Fitting the richer
   models that the data point to shows which conclusions survive, and mends the rest. On raw
   positions with commuting, a careful distance rule does as well as the hidden states, an
-  allowance for neighbours matters more than either, and the mending is slow and less sure. Under
+  allowance for neighbours matters more than either, and the mending warns but does not cure. Under
   Hurricane Irma's real orders and forecasts, a few hundred phones separate the order from the
   threat if each household's zone is known. If only its county is, orders that do nothing seem to
   work. In the game, a logit that respects the shelter's capacity predicts new trials as well as
