@@ -286,7 +286,12 @@ class Screen:
         if self.stand_in:
             estimate = part.coordinates.to_user(x)
             others = (exchanged(estimate, order) for order in self.stand_in.open_labellings())
-            starts = [x, *(self.settle(part.coordinates.to_standard(other)).x for other in others)]
+            # An exchange carries slopes to moves that lack their inputs, where they must be 0.
+            allowed = (
+                part.coordinates.with_values(part.coordinates.to_standard(other), {})
+                for other in others
+            )
+            starts = [x, *(self.settle(other).x for other in allowed)]
             runs = [self.finish(self.to_whole(start)) for start in starts]
             best, *lower = sorted(runs, key=partial(rank_of, whole), reverse=True)
             return [self._with_best_levels(best), *lower]

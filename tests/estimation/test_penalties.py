@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from _faults import MODEL, faulty
 from scipy import special
 
 import iohmm_evac as ie
@@ -233,6 +234,17 @@ def test_a_term_on_one_move_outweighs_a_weak_input_that_favours_the_other():
     table = herd(drawn, sd=1.5, **{"beta[rest->go,x]": 0, "beta[go->rest,x]": 0.7})
     values = ie.fit(table, model).parameters.to_dict()
     assert values["mu[y,go]"] - values["mu[y,rest]"] == pytest.approx(4, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("fault", "term"), [("curvature", "smooth(x)"), ("groups differ", "random(county)")]
+)
+def test_a_move_gets_no_slope_from_the_other_in_an_exchange_of_labels(fault, term):
+    moves = {"inputs": ["x"], "inputs_by_move": {"off->on": [term]}}
+    model = MODEL.replace(transitions=moves, start={})
+    found = ie.fit(faulty(fault, 300), model).parameters
+    transitions = found.layout.transitions
+    assert transitions.of(found.vector)[0, 1 + transitions.columns.index("x")] == 0
 
 
 def test_a_labelling_that_a_term_hardly_decides_is_a_rival_maximum():
