@@ -4920,6 +4920,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                'iohmm_evac/report/diagnostic_plots.py')},
             'iohmm_evac.report.estimates': { 'iohmm_evac.report.estimates.Entry': ( 'report/estimates.html#entry',
                                                                                     'iohmm_evac/report/estimates.py'),
+                                             'iohmm_evac.report.estimates._causes': ( 'report/estimates.html#_causes',
+                                                                                      'iohmm_evac/report/estimates.py'),
                                              'iohmm_evac.report.estimates._heading': ( 'report/estimates.html#_heading',
                                                                                        'iohmm_evac/report/estimates.py'),
                                              'iohmm_evac.report.estimates._intercepts': ( 'report/estimates.html#_intercepts',

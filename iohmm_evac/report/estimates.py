@@ -30,7 +30,6 @@ from ..prediction.sojourn import rates
 _REASONS = {
     Cause.FIXED: "(fixed)",
     Cause.BOUNDARY: "(boundary)",
-    Cause.SEPARATED: "(separated)",
     Cause.COLLAPSED: "(collapsed)",
     Cause.PENALISED: "(set by ridge)",
     Cause.NOT_REQUESTED: "",
@@ -46,10 +45,10 @@ def printed(
             return f"{value:.2e}", f"({se:.1e})"
         decimals = max(1 - int(np.floor(np.log10(se))), 0)
         return f"{value:z.{decimals}f}", f"({se:.{decimals}f})"
-    if cause in (Cause.BOUNDARY, Cause.SEPARATED):
+    if cause is Cause.SEPARATED:
+        return "", "(separated)"
+    if cause is Cause.BOUNDARY:
         unbounded = value > 1 if link == "log" else link == "identity" and abs(value) > 1
-        if cause is Cause.SEPARATED and not unbounded:
-            return "", _REASONS[cause]
         value = np.sign(value) * np.inf if unbounded else round(value, 3)
     if cause in (Cause.EMPTY, Cause.UNSEEN):
         return "", "(no rows)"
@@ -154,6 +153,15 @@ def _intercepts(fit: Fit) -> list[Parameter]:
     return [p for p in plain if (p.output, p.predictor.symbol) in with_slopes]
 
 
+def _causes(fit: Fit) -> dict[str, Cause]:
+    """An intercept that ran off with a separated slope is as arbitrary as that slope."""
+    named = fit.parameters.layout.named
+    regression = {n: (p.output, p.states, p.group, p.predictor) for n, p in named.items()}
+    separated = [regression[name] for name in fit.uncertainty.lacking(Cause.SEPARATED)]
+    lost = (n for n in fit.uncertainty.lacking(Cause.BOUNDARY) if regression[n] in separated)
+    return {**fit.uncertainty.causes, **dict.fromkeys(lost, Cause.SEPARATED)}
+
+
 def _typical_means(fit: Fit, columns: set[str]) -> Iterator[Entry]:
     for number, emission in enumerate(fit.parameters.layout.emissions):
         if columns & set(emission.output.columns) and not emission.output.is_angle:
@@ -175,6 +183,7 @@ def entries(fit: Fit) -> list[Entry]:
     model = fit.model
     smooths = {name for name, term in layout.penalised.items() if not term.grouping}
     estimates = fit.summary().set_index("name")
+    causes = _causes(fit)
     curved = {p.output for p in map(layout.named.__getitem__, smooths) if p.symbol == "sd"}
     intercepts = _intercepts(fit)
     of_means = [p for p in intercepts if not p.predictor.is_scale]
@@ -182,7 +191,7 @@ def entries(fit: Fit) -> list[Entry]:
     by_kind: dict[str, list[Entry]] = {"output": [], "move": [], "other": []}
     for name, p in layout.named.items():
         value, se = estimates.loc[name, ["estimate", "se"]]
-        lines = printed(value, se, fit.uncertainty.causes.get(name), p.link)
+        lines = printed(value, se, causes.get(name), p.link)
         if name in smooths:
             p = p._replace(symbol=p.symbol.replace("sd", "edf"))
             lines = f"{fit.edf.get(p.name(model.states), np.nan):.1f}".replace("nan", "shared"), ""

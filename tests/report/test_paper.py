@@ -144,3 +144,14 @@ def test_a_states_mean_is_given_where_the_data_are(term):
         assert float(cells["Mean at inputs of 0"]) == pytest.approx(2 + 0.07 * 1992, abs=3)
     else:
         assert "Mean at inputs of 0" not in cells
+
+
+@pytest.mark.filterwarnings("ignore:separation")
+@pytest.mark.parametrize("origin", [0, 2_000, -2_000])
+def test_a_move_that_never_happens_has_no_infinite_coefficient(table, origin):
+    both_ways = MODEL.replace(transitions={"inputs": ["x"]})
+    paper = report.table(ie.fit(table.assign(x=origin + table["x"] / 100), both_ways))
+    backward = np.flatnonzero(paper.iloc[:, 0] == f"From {GONE}")
+    chance, intercept, slope = (paper[HOME][row : row + 2].tolist() for row in backward)
+    assert chance == ["0", "(boundary)"]
+    assert intercept == slope == ["", "(separated)"]
